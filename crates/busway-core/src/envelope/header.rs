@@ -1,0 +1,44 @@
+//! The names of the headers that Busway reads and writes.
+//!
+//! Names follow CloudEvents and W3C where those have one, and start with `busway-` otherwise.
+//! Times are RFC 3339 in UTC.
+
+/// The message's wire name.
+pub const TYPE: &str = "type";
+/// The message's id: a UUIDv7, when Busway sent it.
+pub const ID: &str = "id";
+/// When the message was sent.
+pub const TIME: &str = "time";
+/// The endpoint whose handler sent the message.
+pub const SOURCE: &str = "source";
+/// The id of the message that began the conversation. That first message does not carry it.
+pub const CORRELATION_ID: &str = "correlationid";
+/// The id of the message whose handler sent this one.
+pub const CAUSATION_ID: &str = "causationid";
+/// The key that groups related messages.
+pub const PARTITION_KEY: &str = "partitionkey";
+/// When the message stops being worth handling.
+pub const EXPIRY_TIME: &str = "expirytime";
+/// The key by which duplicates are recognised, in place of the id.
+pub const IDEMPOTENCY_KEY: &str = "idempotencykey";
+
+/// What the name of each of the following headers starts with.
+pub const PREFIX: &str = "busway-";
+/// How many attempts have failed.
+pub const ATTEMPTS: &str = "busway-attempts";
+/// The one handler that a retry or a dead letter of an event is for.
+pub const HANDLER: &str = "busway-handler";
+/// What went wrong in the last attempt.
+pub const ERROR: &str = "busway-error";
+/// The kind of failure that made a dead letter.
+pub const DEAD_REASON: &str = "busway-dead-reason";
+/// When a dead letter was made.
+pub const DEAD_TIME: &str = "busway-dead-time";
+/// Present on a message that was held by workers that died, and so runs alone.
+pub const SUSPECT: &str = "busway-suspect";
+/// The endpoint that a command in a store's waiting list is for.
+pub const DESTINATION: &str = "busway-destination";
+
+/// The headers that tell of earlier failures, which a replayed dead letter loses.
+pub const CLEARED_BY_REPLAY: &[&str] =
+    &[ATTEMPTS, ERROR, DEAD_REASON, DEAD_TIME, SUSPECT, EXPIRY_TIME];

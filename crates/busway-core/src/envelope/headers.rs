@@ -1,0 +1,126 @@
+use std::fmt::{self, Display, Write};
+
+use smallvec::SmallVec;
+
+/// A message's headers: text values under case-sensitive names.
+///
+/// ```
+/// # use busway_core::envelope::Headers;
+/// let mut headers = Headers::from_iter([("tenant", "acme")]);
+/// headers.set("tenant", "globex");
+/// assert_eq!(headers.get("tenant"), Some("globex"));
+/// ```
+#[derive(Clone, Default)]
+pub struct Headers {
+    /// Every name and value end to end, so that a message's headers cost one allocation.
+    text: String,
+    /// Where each name and its value end in `text`.
+    ends: SmallVec<[(u32, u32); 4]>,
+}
+
+impl Headers {
+    /// No headers.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// No headers yet, and room for names and values that add up to `bytes`.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { text: String::with_capacity(bytes), ends: SmallVec::new() }
+    }
+
+    /// The value under `name`.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.spans().find_map(|(start, middle, end)| {
+            (self.text.as_bytes()[start..middle] == *name.as_bytes())
+                .then(|| &self.text[middle..end])
+        })
+    }
+
+    /// Adds a header without looking for an earlier one of that name, which would hide it.
+    pub fn push(&mut self, name: &str, value: &str) {
+        self.push_with(name, |text| text.push_str(value));
+    }
+
+    /// Adds a header, in place of any other of that name.
+    pub fn set(&mut self, name: &str, value: impl Display) {
+        self.remove(name);
+        self.push_with(name, |text| {
+            // Writing to a `String` cannot fail.
+            let _ = write!(text, "{value}");
+        });
+    }
+
+    /// Sets each header of `other`.
+    pub fn merge(&mut self, other: &Self) {
+        for (name, value) in other.iter() {
+            self.set(name, value);
+        }
+    }
+
+    /// Removes the header of that name, if there is one.
+    pub fn remove(&mut self, name: &str) {
+        if self.get(name).is_some() {
+            *self = self.iter().filter(|(other, _)| *other != name).collect();
+        }
+    }
+
+    /// Each name with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.spans()
+            .map(|(start, middle, end)| (&self.text[start..middle], &self.text[middle..end]))
+    }
+
+    /// How many headers there are.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// The bytes in all names and values.
+    pub fn size(&self) -> usize {
+        self.text.len()
+    }
+
+    fn push_with(&mut self, name: &str, write_value: impl FnOnce(&mut String)) {
+        self.text.push_str(name);
+        let middle = self.text.len() as u32;
+        write_value(&mut self.text);
+        self.ends.push((middle, self.text.len() as u32));
+    }
+
+    fn spans(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        self.ends.iter().scan(0, |start, &(middle, end)| {
+            Some((std::mem::replace(start, end as usize), middle as usize, end as usize))
+        })
+    }
+}
+
+impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let mut headers = Self::new();
+        for (name, value) in pairs {
+            headers.push(name.as_ref(), value.as_ref());
+        }
+        headers
+    }
+}
+
+/// Brokers reorder headers, so order plays no part.
+impl PartialEq for Headers {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.iter().all(|(name, value)| other.get(name) == Some(value))
+    }
+}
+
+impl Eq for Headers {}
+
+impl fmt::Debug for Headers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,57 @@
+//! A message as it travels: a JSON body, with text headers beside it.
+
+pub mod header;
+mod headers;
+
+use std::fmt;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+pub use headers::Headers;
+
+/// The largest body that is sent or handled: 8 MiB.
+pub const MAX_BODY_BYTES: usize = 8 << 20;
+
+/// The most that a sender's header names and values may add up to: 32 KiB.
+pub const MAX_HEADER_BYTES: usize = 32 << 10;
+
+/// The longest delay: ten years.
+pub const MAX_DELAY: Duration = Duration::from_secs(3653 * 24 * 60 * 60);
+
+/// A message as a transport sees it.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Envelope {
+    /// The metadata. [`header`] has the names that Busway uses.
+    pub headers: Headers,
+    /// The message's JSON. What a foreign sender wrote may be any bytes.
+    pub body: Bytes,
+}
+
+impl Envelope {
+    /// The message's wire name.
+    pub fn message_type(&self) -> Option<&str> {
+        self.headers.get(header::TYPE)
+    }
+
+    /// The message's id.
+    pub fn id(&self) -> Option<&str> {
+        self.headers.get(header::ID)
+    }
+
+    /// The bytes in the body and the headers together.
+    pub fn size(&self) -> usize {
+        self.body.len() + self.headers.size()
+    }
+}
+
+// Bodies and users' headers may hold secrets, so they stay out of logs.
+impl fmt::Debug for Envelope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Envelope")
+            .field("type", &self.message_type())
+            .field("id", &self.id())
+            .field("body_bytes", &self.body.len())
+            .finish_non_exhaustive()
+    }
+}

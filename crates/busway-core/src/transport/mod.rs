@@ -1,0 +1,125 @@
+//! The seam between Busway and a broker.
+//!
+//! A transport only moves envelopes, in batches. Routing, retries, deadlines, backoff and the
+//! consumer loop are the core's.
+//!
+//! # What every method may rely on
+//!
+//! - The core puts a deadline on each call, and drops the future when it passes. The connection
+//!   may then be dead without saying so, and must not be used again: see [`Link`].
+//! - After an error the core backs off and calls again, on the same value. A transport
+//!   reconnects on the next call, and has no retry loop of its own.
+//! - After [`BrokerErrorKind::Missing`] the core prepares and declares again.
+//! - A queue's name is an endpoint's (`[a-z][a-z0-9_-]*`, up to 32 bytes) or [`DELAYED_EVENTS`].
+//!   Names with a dot are therefore free for a transport's own use.
+
+mod dead_letters;
+mod error;
+mod link;
+mod outgoing;
+mod queue;
+mod receiver;
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::clock::Clock;
+use crate::envelope::MAX_DELAY;
+use crate::store::Store;
+
+pub use dead_letters::DeadLetterCursor;
+pub use error::{BrokerError, BrokerErrorKind};
+pub use link::{Lent, Link};
+pub use outgoing::{Accepted, Destination, Due, Outgoing};
+pub use queue::{DELAYED_EVENTS, Depth, QueueSpec, Setup};
+pub use receiver::{Delivery, Outcome, Receipt, Receiver, Settlement, Successor};
+
+/// A broker, as Busway uses it. Connecting to one creates nothing in it.
+#[async_trait]
+pub trait Transport: Any + Debug + Send + Sync {
+    /// What this transport can do, and the batches that suit it.
+    fn limits(&self) -> Limits;
+
+    /// Creates, or looks for, whatever all queues share. Many processes may call it at once.
+    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError>;
+
+    /// Creates, or looks for, a queue with its dead-letter queue, and changes its subscriptions.
+    ///
+    /// Once this returns, every publish from any process follows the change. Subscriptions that
+    /// `queue` does not mention stay. Many processes may call it at once.
+    async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError>;
+
+    /// Stores each envelope, and gives one result for each, in order.
+    ///
+    /// `Ok` means that the broker has it. An envelope that is refused must not fail the others.
+    /// The core declares a queue before it first sends to it.
+    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>>;
+
+    /// Opens a declared queue for one worker, which holds each message for `lease` at a time.
+    async fn receiver(
+        &self,
+        queue: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError>;
+
+    /// Every declared queue, with the events that it subscribes to.
+    async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError>;
+
+    /// How many messages a queue holds.
+    async fn depth(&self, queue: &str) -> Result<Depth, BrokerError>;
+
+    /// Opens a queue's dead letters.
+    async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError>;
+
+    /// The name under which a store keeps this broker's waiting messages. It holds no password.
+    ///
+    /// It is kept in the broker, so that processes agree on it however they reach the broker.
+    /// `prepare` first sets it to the address in use, so that a broker which was rebuilt at the
+    /// same address finds its messages again.
+    async fn identity(&self) -> Result<String, BrokerError>;
+
+    /// The store that this broker doubles as, if it does.
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        None
+    }
+
+    /// The clock that a bus on this transport follows.
+    fn clock(&self) -> Clock {
+        Clock::system()
+    }
+}
+
+/// What a transport can do, and the batches that suit it.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The most envelopes in one [`Transport::send`].
+    pub send_batch: usize,
+    /// How many calls of [`Transport::send`] may be under way at once.
+    pub sends_in_flight: usize,
+    /// The most messages to ask of one [`Receiver::fetch`].
+    pub fetch_batch: usize,
+    /// How many calls of [`Receiver::fetch`] may be under way at once on one receiver.
+    pub fetches_in_flight: usize,
+    /// The longest delay that the broker keeps to.
+    pub max_delay: Duration,
+    /// Whether the broker can hold back an event and fan it out when it falls due. If not, the
+    /// transport is given no delayed event: the core keeps those in [`DELAYED_EVENTS`].
+    pub delays_events: bool,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            send_batch: 512,
+            sends_in_flight: 2,
+            fetch_batch: 512,
+            fetches_in_flight: 1,
+            max_delay: MAX_DELAY,
+            delays_events: false,
+        }
+    }
+}

@@ -1,0 +1,56 @@
+use std::borrow::Cow;
+use std::time::{Duration, SystemTime};
+
+use crate::envelope::Envelope;
+
+/// An envelope on its way to the broker.
+#[derive(Clone, Debug)]
+pub struct Outgoing {
+    /// Where it goes.
+    pub destination: Destination,
+    /// When it may first be delivered.
+    pub due: Due,
+    /// The message. It has a type and an id, and no header holds a NUL.
+    pub envelope: Envelope,
+}
+
+/// Where an envelope goes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Destination {
+    /// Into one queue.
+    Queue(Cow<'static, str>),
+    /// Into each queue that subscribes to the envelope's type.
+    Subscribers,
+}
+
+/// When a message may first be delivered. A transport rounds up, never down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Due {
+    /// At once.
+    #[default]
+    Now,
+    /// This long after the broker takes it, by the broker's clock.
+    After(Duration),
+    /// At this time, which may have passed but is not before 1970.
+    At(SystemTime),
+}
+
+impl Due {
+    /// How long is left to wait, for one whose clock reads `now`.
+    pub fn delay(self, now: SystemTime) -> Duration {
+        match self {
+            Self::Now => Duration::ZERO,
+            Self::After(delay) => delay,
+            Self::At(time) => time.duration_since(now).unwrap_or_default(),
+        }
+    }
+}
+
+/// What the broker did with an envelope that it accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Accepted {
+    /// It is stored in every queue that it was meant for.
+    Stored,
+    /// It is an event to which no queue subscribes.
+    NoSubscriber,
+}

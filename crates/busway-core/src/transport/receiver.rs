@@ -1,0 +1,118 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::BrokerError;
+use crate::envelope::{Envelope, Headers};
+
+/// One worker's hold on one queue.
+///
+/// The core fetches while it has room, and waits only after a fetch that came back short. It
+/// never fetches and waits at once, but renews and settles beside either. It settles each
+/// receipt once, also one that it has lost.
+#[async_trait]
+pub trait Receiver: Send + Sync {
+    /// Takes up to `max` messages that are due, oldest first, without waiting for any.
+    ///
+    /// Fewer than `max` means that no more are due now. Messages whose lease has run out are due
+    /// again, and must come back even while new ones keep arriving. No entry is an error,
+    /// whatever its bytes: the core dead-letters what it cannot read.
+    async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError>;
+
+    /// Waits until a fetch may find something, and no longer than `poll`.
+    ///
+    /// It ends when a message arrives or falls due, and misses nothing that has happened since
+    /// the last fetch began. Where the broker hands over messages with its signal, return up to
+    /// `max` of them and they count as a fetch. Otherwise return none, and a fetch follows.
+    /// A stopping worker drops this future.
+    async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError>;
+
+    /// Starts the lease of each receipt afresh, and returns those that are no longer ours.
+    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError>;
+
+    /// Carries out each outcome.
+    ///
+    /// A receipt that is no longer ours, or is already settled, is passed over without an error:
+    /// after an error the core sends the same batch again. [`Outcome::Done`] alone may skip that
+    /// check, since its message was handled whoever holds it now. The core keeps `Done` in
+    /// batches of its own, so that it never waits behind a copy.
+    async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError>;
+
+    /// Says how many unsettled messages the worker wants to hold, for a broker that pushes them.
+    ///
+    /// It is called before the first fetch, and as the handlers' pace changes. It must not block.
+    fn set_window(&self, _messages: usize) {}
+
+    /// Hands back, uncounted, whatever was taken from the broker and never returned from `fetch`
+    /// or `wait`, and leaves nothing of this receiver in the broker. It is the last call.
+    async fn close(&self) -> Result<(), BrokerError> {
+        Ok(())
+    }
+}
+
+/// A message that a worker holds.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    /// The message. If it came with no id, the transport gives it the broker's own, if any.
+    pub envelope: Envelope,
+    /// What renews and settles it.
+    pub receipt: Receipt,
+    /// How often this entry was delivered before and never settled, as counted by the broker.
+    /// A successor starts from zero.
+    pub redeliveries: u32,
+}
+
+/// Names one delivery of one entry. Only the transport that made it reads its fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Receipt {
+    /// Which entry: a stream id, a row id, a delivery tag.
+    pub entry: u128,
+    /// Which delivery of it: a read count, a channel's generation.
+    pub turn: u64,
+}
+
+/// What is to become of one delivery.
+#[derive(Clone, Debug)]
+pub struct Settlement {
+    /// The delivery.
+    pub receipt: Receipt,
+    /// What becomes of it.
+    pub outcome: Outcome,
+}
+
+/// How a delivery ends.
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// Remove the message.
+    Done,
+    /// Hand the message back for any worker to take now. This delivery is not counted.
+    Release,
+    /// Store the successors, and only then remove the message. An event with several handlers
+    /// has one for each handler that failed.
+    Replace {
+        /// The message as it was delivered, for a broker that cannot copy it in place.
+        original: Box<Envelope>,
+        /// At least one.
+        successors: Vec<Successor>,
+    },
+}
+
+/// A copy that takes a message's place.
+///
+/// It has the original's body, byte for byte, and its headers, also those that are not text.
+/// The headers in `stamp` are set on top.
+#[derive(Clone, Debug)]
+pub enum Successor {
+    /// A copy in the same queue.
+    Retry {
+        /// How long it waits in the broker: zero or more.
+        after: Duration,
+        /// The headers to set.
+        stamp: Headers,
+    },
+    /// A copy in the queue's dead-letter queue.
+    Dead {
+        /// The headers to set.
+        stamp: Headers,
+    },
+}
