@@ -1,0 +1,139 @@
+//! One worker's hold on one queue.
+
+mod ledger;
+mod prefetch;
+mod session;
+mod settle;
+mod steward;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use busway_core::async_trait;
+use busway_core::transport::{BrokerError, Delivery, Receipt, Receiver, Settlement};
+use lapin::types::ShortString;
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Delays;
+use crate::connection::Connections;
+use crate::error::short;
+use crate::publish::Publisher;
+use session::Session;
+
+/// Numbers the channels of this process, so that a receipt is good on only one.
+static TURNS: AtomicU64 = AtomicU64::new(0);
+
+pub(crate) struct QueueReceiver {
+    source: Arc<Source>,
+    lease: Duration,
+    connections: Arc<Connections>,
+    current: Mutex<Option<Running>>,
+}
+
+/// What outlasts a channel.
+struct Source {
+    queue: ShortString,
+    delays: Delays,
+    publisher: Arc<Publisher>,
+    window: AtomicUsize,
+}
+
+struct Running {
+    session: Arc<Session>,
+    steward: AbortOnDropHandle<Result<(), BrokerError>>,
+}
+
+impl QueueReceiver {
+    pub(crate) fn new(
+        queue: &str,
+        lease: Duration,
+        delays: Delays,
+        connections: Arc<Connections>,
+        publisher: Arc<Publisher>,
+    ) -> Result<Self, BrokerError> {
+        let queue = short("queue name", queue)?;
+        let source = Arc::new(Source { queue, delays, publisher, window: 64.into() });
+        Ok(Self { source, lease, connections, current: Mutex::new(None) })
+    }
+
+    fn session(&self) -> Option<Arc<Session>> {
+        self.current.lock().as_ref().map(|running| Arc::clone(&running.session))
+    }
+
+    async fn open(&self) -> Result<Arc<Session>, BrokerError> {
+        let channel = self.connections.channel_with_lease(self.lease).await?;
+        let mut current = self.current.lock();
+        let running = current.get_or_insert_with(|| {
+            let turn = TURNS.fetch_add(1, Relaxed);
+            let session = Arc::new(Session::new(Arc::clone(&self.source), channel, turn));
+            let steward = AbortOnDropHandle::new(tokio::spawn(steward::run(Arc::clone(&session))));
+            Running { session, steward }
+        });
+        Ok(Arc::clone(&running.session))
+    }
+
+    async fn take(&self, max: usize, patience: Duration) -> Result<Vec<Delivery>, BrokerError> {
+        let session = match self.session() {
+            Some(session) => session,
+            None => Box::pin(self.open()).await?,
+        };
+        let mut deadline = pin!(tokio::time::sleep(patience));
+        loop {
+            let news = session.news();
+            match session.take(max) {
+                Ok(None) => news.await,
+                Ok(Some(taken)) if !taken.is_empty() || patience.is_zero() => return Ok(taken),
+                Ok(Some(nothing)) => tokio::select! {
+                    biased;
+                    () = news => {}
+                    () = &mut deadline => return Ok(nothing),
+                },
+                Err(error) => {
+                    self.current.lock().take_if(|running| Arc::ptr_eq(&running.session, &session));
+                    return Err(error);
+                }
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Receiver for QueueReceiver {
+    async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
+        self.take(max, Duration::ZERO).await
+    }
+
+    async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
+        self.take(max, poll).await
+    }
+
+    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        Ok(self.session().map_or_else(|| receipts.to_vec(), |session| session.lost(receipts)))
+    }
+
+    async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
+        match self.session() {
+            Some(session) => session.settle(batch).await,
+            None => Ok(()),
+        }
+    }
+
+    fn set_window(&self, messages: usize) {
+        let before = self.source.window.swap(messages, Relaxed);
+        if prefetch::for_window(before) != prefetch::for_window(messages)
+            && let Some(session) = self.session()
+        {
+            session.chores.notify_one();
+        }
+    }
+
+    async fn close(&self) -> Result<(), BrokerError> {
+        let Some(Running { session, steward }) = self.current.lock().take() else { return Ok(()) };
+        session.state().closing = true;
+        session.chores.notify_one();
+        steward.await.map_err(BrokerError::unknown)?
+    }
+}

@@ -1,0 +1,190 @@
+//! One channel's deliveries. They are ours for exactly as long as the channel is open.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Wake, Waker};
+
+use busway_core::transport::{BrokerError, Delivery, Receipt};
+use futures_util::{FutureExt, StreamExt};
+use lapin::options::BasicAckOptions;
+use lapin::{Channel, Consumer};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
+use tokio::sync::futures::Notified;
+
+use super::ledger::Ledger;
+use super::{Source, prefetch};
+use crate::error::explain;
+
+pub(super) struct Session {
+    pub(super) source: Arc<Source>,
+    pub(super) channel: Channel,
+    /// Wakes the steward to look at the prefetch, or to close.
+    pub(super) chores: Notify,
+    /// Wakes the steward to see to acks that wait for an older message.
+    pub(super) stragglers: Notify,
+    turn: u64,
+    state: Mutex<State>,
+    news: Arc<News>,
+    /// lapin keeps one waker for a consumer, so everyone who polls it uses this one.
+    waker: Waker,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) consumer: Option<Consumer>,
+    /// Zero until the first consumer has started.
+    pub(super) prefetch: u16,
+    pub(super) ledger: Ledger,
+    /// The tags that the core has not been given yet.
+    pub(super) waiting: VecDeque<u64>,
+    /// Deliveries since the prefetch was last put to the test.
+    pub(super) arrivals: usize,
+    pub(super) acks_paused: bool,
+    pub(super) cancelling: bool,
+    pub(super) closing: bool,
+    pub(super) failure: Option<BrokerError>,
+}
+
+impl State {
+    /// Whether the prefetch may be what holds deliveries back.
+    pub(super) fn is_pressed(&self) -> bool {
+        self.arrivals.max(self.ledger.unacked()) >= self.prefetch.into()
+    }
+}
+
+#[derive(Default)]
+struct News(Notify);
+
+impl Wake for News {
+    fn wake(self: Arc<Self>) {
+        self.0.notify_waiters();
+    }
+}
+
+impl Session {
+    pub(super) fn new(source: Arc<Source>, channel: Channel, turn: u64) -> Self {
+        let news = Arc::new(News::default());
+        let waker = Arc::clone(&news).into();
+        let (chores, stragglers) = Default::default();
+        Self { source, channel, chores, stragglers, turn, state: Mutex::default(), news, waker }
+    }
+
+    /// Ends when [`take`](Self::take) may have something new to say.
+    pub(super) fn news(&self) -> Notified<'_> {
+        self.news.0.notified()
+    }
+
+    pub(super) fn announce(&self) {
+        self.waker.wake_by_ref();
+    }
+
+    pub(super) fn wanted_prefetch(&self) -> u16 {
+        prefetch::for_window(self.source.window.load(Relaxed))
+    }
+
+    /// The state, with all that lapin has received entered in it.
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        let arrivals = state.arrivals;
+        if let Err(failure) = self.receive(&mut state) {
+            state.consumer = None;
+            state.failure.get_or_insert(failure);
+        }
+        if state.arrivals > arrivals
+            && state.is_pressed()
+            && prefetch::is_too_small(state.prefetch, self.wanted_prefetch())
+        {
+            self.chores.notify_one();
+        }
+        state
+    }
+
+    fn receive(&self, state: &mut State) -> Result<(), BrokerError> {
+        let queue = &self.source.queue;
+        let mut context = Context::from_waker(&self.waker);
+        while let Some(consumer) = &mut state.consumer
+            && let Poll::Ready(next) = consumer.poll_next_unpin(&mut context)
+        {
+            match next {
+                Some(Ok(delivery)) => {
+                    let tag = delivery.delivery_tag;
+                    if !state.ledger.enter(tag, delivery.into()) {
+                        return Err(self.interrupted("a delivery went missing"));
+                    }
+                    state.waiting.push_back(tag);
+                    state.arrivals += 1;
+                }
+                Some(Err(error)) => return Err(explain(&error, format_args!("consume '{queue}'"))),
+                None if state.cancelling || !self.is_open() => state.consumer = None,
+                None => {
+                    return Err(BrokerError::missing(format_args!(
+                        "RabbitMQ stopped the consumer of queue '{queue}', as it does when a \
+                         queue is deleted"
+                    )));
+                }
+            }
+        }
+        // While there is a consumer, it is about to give the reason.
+        if state.consumer.is_none() && state.prefetch > 0 && !self.is_open() {
+            return Err(self.interrupted("its channel closed"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.channel.status().connected()
+    }
+
+    fn interrupted(&self, cause: &str) -> BrokerError {
+        let queue = &self.source.queue;
+        BrokerError::unavailable(format_args!("could not consume '{queue}' on RabbitMQ: {cause}"))
+    }
+
+    /// Up to `max` deliveries, or `None` until the broker has accepted the consumer.
+    pub(super) fn take(&self, max: usize) -> Result<Option<Vec<Delivery>>, BrokerError> {
+        let State { failure, prefetch, waiting, ledger, .. } = &mut *self.state();
+        if let Some(failure) = failure {
+            return Err(failure.clone());
+        }
+        let mut taken = Vec::with_capacity(max.min(waiting.len()));
+        for tag in waiting.drain(..max.min(waiting.len())) {
+            let receipt = Receipt { entry: tag.into(), turn: self.turn };
+            taken.extend(ledger.held(tag).map(|held| held.message.delivery(receipt)));
+        }
+        Ok((*prefetch > 0).then_some(taken))
+    }
+
+    pub(super) fn tag(&self, receipt: Receipt) -> Option<u64> {
+        u64::try_from(receipt.entry).ok().filter(|_| receipt.turn == self.turn)
+    }
+
+    pub(super) fn lost(&self, receipts: &[Receipt]) -> Vec<Receipt> {
+        let mut state = self.state();
+        let is_alive = state.failure.is_none() && self.is_open();
+        let mut is_held =
+            |receipt| self.tag(receipt).is_some_and(|tag| state.ledger.held(tag).is_some());
+        receipts.iter().copied().filter(|receipt| !is_alive || !is_held(*receipt)).collect()
+    }
+
+    /// Acks the finished run with one frame, and singly what is finished beyond it up to a tag.
+    ///
+    /// The frames are queued under the state's lock, because an ack that is overtaken by one that
+    /// covers it closes the channel.
+    pub(super) fn acknowledge(&self, state: &mut State, stragglers_up_to: u64) {
+        if state.acks_paused {
+            return;
+        }
+        let ack = |tag, multiple| {
+            self.channel.basic_ack(tag, BasicAckOptions { multiple }).now_or_never();
+        };
+        if let Some(tag) = state.ledger.take_run() {
+            ack(tag, true);
+        }
+        state.ledger.take_stragglers(stragglers_up_to).for_each(|tag| ack(tag, false));
+        if state.ledger.last_straggler().is_some() {
+            self.stragglers.notify_one();
+        }
+    }
+}

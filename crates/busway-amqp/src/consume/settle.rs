@@ -1,0 +1,97 @@
+//! A nack counts as a delivery, so all but a success is settled by storing a copy and acking.
+
+use busway_core::transport::{BrokerError, Outcome, Settlement, Successor};
+use lapin::options::ChannelFlowOptions;
+
+use super::prefetch;
+use super::session::Session;
+use crate::message::{Draft, Message};
+use crate::names;
+use crate::publish::Publication;
+
+impl Session {
+    pub(super) async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
+        let ours = batch.iter().filter_map(|one| Some((self.tag(one.receipt)?, &one.outcome)));
+        let is_done = |(_, outcome): &(u64, &Outcome)| matches!(outcome, Outcome::Done);
+        self.finish(ours.clone().filter(is_done).map(|(tag, _)| tag));
+        let replaced: Vec<_> = ours.filter(|one| !is_done(one)).collect();
+        if replaced.is_empty() { Ok(()) } else { Box::pin(self.replace(&replaced)).await }
+    }
+
+    pub(super) async fn replace(&self, batch: &[(u64, &Outcome)]) -> Result<(), BrokerError> {
+        // A process that was paused has yet to hear that its messages went to another worker.
+        if self.channel.channel_flow(ChannelFlowOptions { active: true }).await.is_err() {
+            return Ok(());
+        }
+        let (mut places, mut copies) = (Vec::new(), Vec::new());
+        {
+            let mut state = self.state();
+            if state.failure.is_some() {
+                return Ok(());
+            }
+            for &(tag, outcome) in batch {
+                let Some(held) = state.ledger.held(tag) else { continue };
+                for index in (0..copy_count(outcome)).filter(|index| !held.stored.contains(index)) {
+                    places.push((tag, index));
+                    copies.push(self.copy(&held.message, outcome, index));
+                }
+            }
+        }
+        let results = self.source.publisher.publish(copies).await;
+
+        let mut complete = Vec::new();
+        {
+            let ledger = &mut self.state().ledger;
+            for (&(tag, index), result) in places.iter().zip(&results) {
+                if let (Ok(_), Some(held)) = (result, ledger.held(tag)) {
+                    held.stored.push(index);
+                }
+            }
+            for &(tag, outcome) in batch {
+                if ledger.held(tag).is_some_and(|held| held.stored.len() >= copy_count(outcome)) {
+                    complete.push(tag);
+                }
+            }
+        }
+        self.finish(complete);
+        results.into_iter().try_for_each(|result| result.map(drop))
+    }
+
+    fn copy(
+        &self,
+        message: &Message,
+        outcome: &Outcome,
+        index: usize,
+    ) -> Result<Publication, BrokerError> {
+        let queue = self.source.queue.as_str();
+        let Outcome::Replace { successors, .. } = outcome else {
+            return Publication::to_queue(queue, Draft::handed_back(message));
+        };
+        let copy = Draft::copy(message);
+        match &successors[index] {
+            Successor::Retry { after, stamp } => {
+                Ok(Publication::to_queue(queue, copy.stamp(stamp)?)?
+                    .after(*after, self.source.delays))
+            }
+            Successor::Dead { stamp } => {
+                Publication::to_queue(&names::dead_letters(queue), copy.stamp(stamp)?)
+            }
+        }
+    }
+
+    fn finish(&self, tags: impl IntoIterator<Item = u64>) {
+        let mut state = self.state();
+        tags.into_iter().for_each(|tag| state.ledger.finish(tag));
+        // Among quick messages a gap soon closes, and one ack then does for all.
+        let stragglers_up_to = if prefetch::is_large(state.prefetch) { 0 } else { u64::MAX };
+        self.acknowledge(&mut state, stragglers_up_to);
+    }
+}
+
+fn copy_count(outcome: &Outcome) -> usize {
+    match outcome {
+        Outcome::Done => 0,
+        Outcome::Release => 1,
+        Outcome::Replace { successors, .. } => successors.len(),
+    }
+}

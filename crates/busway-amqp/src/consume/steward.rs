@@ -1,0 +1,188 @@
+//! The task that starts, resizes and stops a session's consumer.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use busway_core::transport::{BrokerError, Outcome};
+use lapin::protocol::constants::REPLY_SUCCESS;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::prefetch::{is_too_large, is_too_small};
+use super::session::Session;
+use crate::error::Explain;
+use crate::topology::inspect;
+
+/// How long the prefetch must have been too large before it shrinks.
+const SHRINK_AFTER: Duration = Duration::from_millis(500);
+
+/// How long an ack waits for the older messages to finish.
+const STRAGGLER_PATIENCE: Duration = Duration::from_millis(10);
+
+/// The longest that acks are held back for deliveries to stop.
+const STANDSTILL_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) async fn run(session: Arc<Session>) -> Result<(), BrokerError> {
+    let mut steward = Steward { session: &session, started_after: 0 };
+    let ended = tokio::select! {
+        ended = steward.serve() => ended,
+        never = ack_stragglers(&session) => match never {},
+    };
+    if let Err(error) = &ended {
+        session.state().failure.get_or_insert_with(|| error.clone());
+        session.announce();
+    }
+    ended
+}
+
+async fn ack_stragglers(session: &Session) -> Infallible {
+    loop {
+        session.stragglers.notified().await;
+        let Some(last) = session.state().ledger.last_straggler() else { continue };
+        sleep(STRAGGLER_PATIENCE).await;
+        session.acknowledge(&mut session.state(), last);
+    }
+}
+
+struct Steward<'a> {
+    session: &'a Session,
+    /// The last tag of earlier consumers.
+    started_after: u64,
+}
+
+impl Steward<'_> {
+    async fn serve(&mut self) -> Result<(), BrokerError> {
+        let session = self.session;
+        self.start().await?;
+        let mut shrink_at = None;
+        loop {
+            let (prefetch, is_pressed, closing) = {
+                let state = session.state();
+                (state.prefetch, state.is_pressed(), state.closing)
+            };
+            if closing {
+                return self.close().await;
+            }
+            let wanted = session.wanted_prefetch();
+            shrink_at = is_too_large(prefetch, wanted)
+                .then(|| shrink_at.unwrap_or_else(|| Instant::now() + SHRINK_AFTER));
+
+            if shrink_at.take_if(|at| *at <= Instant::now()).is_some() {
+                self.shrink(wanted).await?;
+            } else if is_pressed && is_too_small(prefetch, wanted) {
+                self.grow().await?;
+            }
+            match shrink_at {
+                Some(at) => _ = timeout_at(at, session.chores.notified()).await,
+                None => session.chores.notified().await,
+            }
+        }
+    }
+
+    async fn grow(&mut self) -> Result<(), BrokerError> {
+        if self.standstill().await? {
+            self.stop().await?;
+            self.start().await
+        } else {
+            self.session.state().arrivals = 0;
+            self.resume_acks();
+            Ok(())
+        }
+    }
+
+    async fn shrink(&mut self, keep: u16) -> Result<(), BrokerError> {
+        self.standstill().await?;
+        self.stop().await?;
+        let surplus = self.take_waiting_beyond(keep.into());
+        self.start().await?;
+        if let Err(error) = self.hand_back(&surplus).await {
+            tracing::debug!(%error, "keeping the prefetched messages that could not be handed back");
+            let mut state = self.session.state();
+            surplus.iter().rev().for_each(|tag| state.waiting.push_front(*tag));
+            self.session.announce();
+        }
+        Ok(())
+    }
+
+    async fn close(&mut self) -> Result<(), BrokerError> {
+        let session = self.session;
+        if session.state().failure.is_some() {
+            return Ok(());
+        }
+        self.standstill().await?;
+        self.stop().await?;
+        let handed_back = self.hand_back(&self.take_waiting_beyond(0)).await;
+        self.resume_acks();
+        session.channel.close(REPLY_SUCCESS, "OK".into()).await.could_not("close a channel")?;
+        handed_back
+    }
+
+    async fn start(&mut self) -> Result<(), BrokerError> {
+        let Session { channel, source, .. } = self.session;
+        let prefetch = self.session.wanted_prefetch();
+        let consumer = async {
+            channel.basic_qos(prefetch, Default::default()).await?;
+            let queue = source.queue.clone();
+            channel.basic_consume(queue, "".into(), Default::default(), Default::default()).await
+        };
+        let consumer = consumer.await.could_not(format_args!("consume '{}'", source.queue))?;
+
+        let mut state = self.session.state();
+        self.started_after = state.ledger.latest();
+        state.consumer = Some(consumer);
+        (state.prefetch, state.arrivals, state.cancelling) = (prefetch, 0, false);
+        self.session.announce();
+        Ok(())
+    }
+
+    /// Pauses acks until no delivery is under way, and says whether the prefetch is used up.
+    ///
+    /// RabbitMQ requeues what is under way when a consumer is cancelled, and counts it as delivered.
+    async fn standstill(&self) -> Result<bool, BrokerError> {
+        let Session { channel, source, .. } = self.session;
+        self.session.state().acks_paused = true;
+        let deadline = Instant::now() + STANDSTILL_PATIENCE;
+        while !self.is_full() && Instant::now() < deadline {
+            if inspect(channel, source.queue.as_str()).await?.message_count() == 0 {
+                break;
+            }
+            sleep(Duration::from_millis(1)).await;
+        }
+        Ok(self.is_full())
+    }
+
+    fn is_full(&self) -> bool {
+        let state = self.session.state();
+        state.ledger.unacked_after(self.started_after) >= state.prefetch.into()
+    }
+
+    async fn stop(&self) -> Result<(), BrokerError> {
+        let tag = {
+            let mut state = self.session.state();
+            state.cancelling = true;
+            state.consumer.as_ref().map(lapin::Consumer::tag)
+        };
+        if let Some(tag) = tag {
+            let cancelled = self.session.channel.basic_cancel(tag, Default::default()).await;
+            cancelled.could_not("stop a consumer")?;
+        }
+        self.resume_acks();
+        Ok(())
+    }
+
+    fn resume_acks(&self) {
+        let mut state = self.session.state();
+        state.acks_paused = false;
+        self.session.acknowledge(&mut state, u64::MAX);
+    }
+
+    fn take_waiting_beyond(&self, keep: usize) -> Vec<u64> {
+        let waiting = &mut self.session.state().waiting;
+        waiting.split_off(keep.min(waiting.len())).into()
+    }
+
+    async fn hand_back(&self, tags: &[u64]) -> Result<(), BrokerError> {
+        let batch: Vec<_> = tags.iter().map(|tag| (*tag, &Outcome::Release)).collect();
+        self.session.replace(&batch).await
+    }
+}

@@ -1,0 +1,186 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::mem;
+
+use busway_core::Bytes;
+use busway_core::envelope::{Envelope, Headers, header};
+use busway_core::transport::BrokerError;
+use lapin::BasicProperties;
+use lapin::types::{AMQPValue, ShortString, is_sendable_short_string};
+
+use super::{Message, reserved};
+use crate::error::short;
+
+const PERSISTENT: u8 = 2;
+
+/// The most that a frame's own fields and the properties beside the headers can take.
+const BYTES_BESIDE_HEADERS: usize = 2700;
+
+/// How many headers a copy lost because they did not fit in a frame.
+const HEADERS_DROPPED: &str = "busway-headers-dropped";
+
+type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
+
+/// A message on its way to the broker.
+pub(crate) struct Draft {
+    properties: BasicProperties,
+    headers: BTreeMap<ShortString, AMQPValue>,
+    body: Bytes,
+    is_copy: bool,
+}
+
+impl Draft {
+    pub(crate) fn new(envelope: &Envelope) -> Result<Self, BrokerError> {
+        let properties = persistent().with_content_type("application/json".into());
+        let body = envelope.body.clone();
+        Self { properties, headers: BTreeMap::new(), body, is_copy: false }.stamp(&envelope.headers)
+    }
+
+    /// A copy that is safe to publish, with all that its sender wrote.
+    pub(crate) fn copy(message: &Message) -> Self {
+        let original = &message.properties;
+        let mut properties = persistent();
+        let texts: [(_, Setter); _] = [
+            (original.content_type(), BasicProperties::with_content_type),
+            (original.content_encoding(), BasicProperties::with_content_encoding),
+            (original.correlation_id(), BasicProperties::with_correlation_id),
+            (original.reply_to(), BasicProperties::with_reply_to),
+            (original.message_id(), BasicProperties::with_message_id),
+            (original.kind(), BasicProperties::with_type),
+            (original.app_id(), BasicProperties::with_app_id),
+            (original.cluster_id(), BasicProperties::with_cluster_id),
+        ];
+        for (value, set) in texts {
+            properties = value.iter().cloned().fold(properties, set);
+        }
+        properties =
+            original.priority().iter().copied().fold(properties, BasicProperties::with_priority);
+        properties =
+            original.timestamp().iter().copied().fold(properties, BasicProperties::with_timestamp);
+
+        let mut headers = BTreeMap::new();
+        for (name, value) in message.headers() {
+            if reserved::routes(name.as_str()) {
+                headers.insert(reserved::escape(name.as_str()).as_ref().into(), value.clone());
+            } else if !reserved::is_per_trip(name.as_str()) {
+                headers.insert(name.clone(), value.clone());
+            }
+        }
+        // As properties, one would cut a delay short and the other close the channel.
+        for (name, value) in
+            [("busway-expiration", original.expiration()), ("busway-user-id", original.user_id())]
+        {
+            headers.extend(value.as_ref().map(|value| (name.into(), string(value.as_str()))));
+        }
+        Self { properties, headers, body: message.body.clone(), is_copy: true }
+    }
+
+    /// A copy that stands for the message itself, and so keeps its count of redeliveries.
+    pub(crate) fn handed_back(message: &Message) -> Self {
+        let mut copy = Self::copy(message);
+        if let count @ 1.. = message.redeliveries() {
+            copy.steer(reserved::EARLIER_REDELIVERIES, AMQPValue::LongLongInt(count.into()));
+        }
+        copy
+    }
+
+    pub(crate) fn stamp(mut self, headers: &Headers) -> Result<Self, BrokerError> {
+        for (name, value) in headers.iter() {
+            match property(name).filter(|_| is_sendable_short_string(value)) {
+                Some(set) => self.properties = set(mem::take(&mut self.properties), value.into()),
+                None => {
+                    let name = short("header name", &reserved::escape(name))?;
+                    self.headers.insert(name, string(value));
+                }
+            }
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn without(mut self, names: &[&str]) -> Self {
+        self.headers.retain(|name, _| !names.contains(&name.as_str()));
+        self
+    }
+
+    /// Sets a header that is meant for the broker or this transport.
+    pub(crate) fn steer(&mut self, name: &'static str, value: AMQPValue) {
+        self.headers.insert(name.into(), value);
+    }
+
+    /// The properties must fit in one frame, or the connection is lost.
+    pub(crate) fn finish(
+        mut self,
+        frame_bytes: usize,
+    ) -> Result<(BasicProperties, Bytes), BrokerError> {
+        let room = frame_bytes.saturating_sub(BYTES_BESIDE_HEADERS);
+        let size: usize = self.headers.iter().map(entry_bytes).sum();
+        if size > room && !self.is_copy {
+            return Err(BrokerError::refused(format_args!(
+                "the headers take {size} bytes, and RabbitMQ's frame_max leaves room for {room}: \
+                 send fewer, or raise it"
+            )));
+        }
+        if size > room {
+            self.shed(size - room);
+        }
+        if !self.headers.is_empty() {
+            self.properties = self.properties.with_headers(self.headers.into());
+        }
+        Ok((self.properties, self.body))
+    }
+
+    /// Drops the largest headers, since a copy that is refused would pin its original for good.
+    fn shed(&mut self, mut excess: usize) {
+        let mut candidates: Vec<_> = (self.headers.iter())
+            .filter(|(name, _)| !reserved::delays(name.as_str()))
+            .map(|entry @ (name, _)| (name.clone(), entry_bytes(entry)))
+            .collect();
+        candidates.sort_by_key(|(name, size)| {
+            (name.as_str().starts_with(header::PREFIX), Reverse(*size))
+        });
+        let mut dropped = 0;
+        for (name, size) in candidates {
+            self.headers.remove(&name);
+            dropped += 1;
+            excess = excess.saturating_sub(size);
+            if excess == 0 {
+                break;
+            }
+        }
+        self.steer(HEADERS_DROPPED, AMQPValue::LongLongInt(dropped));
+        tracing::warn!(dropped, "a message's copy lost headers that do not fit in an AMQP frame");
+    }
+}
+
+fn persistent() -> BasicProperties {
+    BasicProperties::default().with_delivery_mode(PERSISTENT)
+}
+
+fn property(header: &str) -> Option<Setter> {
+    match header {
+        header::TYPE => Some(BasicProperties::with_type),
+        header::ID => Some(BasicProperties::with_message_id),
+        header::CORRELATION_ID => Some(BasicProperties::with_correlation_id),
+        header::SOURCE => Some(BasicProperties::with_app_id),
+        _ => None,
+    }
+}
+
+fn string(text: &str) -> AMQPValue {
+    AMQPValue::LongString(text.into())
+}
+
+fn entry_bytes((name, value): (&ShortString, &AMQPValue)) -> usize {
+    1 + name.len() + value_bytes(value)
+}
+
+/// Exact, but for numbers, which count as the widest.
+fn value_bytes(value: &AMQPValue) -> usize {
+    5 + match value {
+        AMQPValue::LongString(text) => text.len(),
+        AMQPValue::ByteArray(bytes) => bytes.len(),
+        AMQPValue::FieldArray(items) => items.into_iter().map(value_bytes).sum(),
+        AMQPValue::FieldTable(table) => table.into_iter().map(entry_bytes).sum(),
+        _ => 4,
+    }
+}

@@ -1,0 +1,58 @@
+use std::time::{Duration, SystemTime};
+
+use busway_core::transport::{BrokerError, Destination, Outgoing};
+use lapin::types::ShortString;
+
+use crate::delay::{self, Delays};
+use crate::error::short;
+use crate::message::Draft;
+use crate::names;
+
+/// A message with its route.
+pub(crate) struct Publication {
+    pub(super) exchange: &'static str,
+    pub(super) routing_key: ShortString,
+    pub(super) draft: Draft,
+}
+
+impl Publication {
+    pub(crate) fn outgoing(
+        outgoing: &Outgoing,
+        delays: Delays,
+        now: SystemTime,
+    ) -> Result<Self, BrokerError> {
+        let delay = outgoing.due.delay(now);
+        if delay > delays.longest() {
+            return Err(BrokerError::refused(format_args!(
+                "a delay of {delay:?} is longer than the {:?} that RabbitMQ keeps to with \
+                 {delays:?} delays",
+                delays.longest(),
+            )));
+        }
+        let draft = Draft::new(&outgoing.envelope)?;
+        let publication = match &outgoing.destination {
+            Destination::Queue(queue) => Self::to_queue(queue, draft)?,
+            Destination::Subscribers => {
+                let event = outgoing.envelope.message_type().unwrap_or_default();
+                Self { exchange: names::EVENTS, routing_key: short("event type", event)?, draft }
+            }
+        };
+        Ok(publication.after(delay, delays))
+    }
+
+    pub(crate) fn to_queue(queue: &str, draft: Draft) -> Result<Self, BrokerError> {
+        let routing_key = short("queue name", queue)?;
+        Ok(Self { exchange: names::DEFAULT_EXCHANGE, routing_key, draft })
+    }
+
+    pub(crate) fn after(mut self, delay: Duration, delays: Delays) -> Self {
+        if delay.is_zero() {
+            return self;
+        }
+        if self.exchange == names::EVENTS {
+            self.draft.steer(delay::EVENT_HEADER, true.into());
+        }
+        self.exchange = delays.spell(delay, |name, value| self.draft.steer(name, value));
+        self
+    }
+}

@@ -1,0 +1,90 @@
+//! Every exchange, queue and binding, in an order in which they can be declared.
+//!
+//! RabbitMQ refuses to declare a queue again with other arguments, so none here may ever change
+//! or depend on a setting.
+
+use lapin::ExchangeKind::{Custom, Direct, Fanout, Headers};
+use lapin::types::AMQPValue;
+
+use super::part::{PLUGIN_EXCHANGE_TYPE, Part};
+use crate::delay::{self, Delays, Level};
+use crate::names::{self, COMMANDS, DISCARD, DUE, EVENTS, PARKED, PLUGIN, REGISTRY};
+
+/// RabbitMQ 4 drops a message after 20 redeliveries unless told otherwise, and 3.10 takes the
+/// usual "no limit" of -1 for a limit.
+const DELIVERY_LIMIT: i64 = i32::MAX as i64;
+
+pub(super) fn shared(delays: Delays) -> Vec<Part> {
+    let mut parts = vec![
+        Part::exchange(EVENTS, Direct),
+        Part::exchange(PARKED, Fanout),
+        keeping(PARKED),
+        Part::queue_binding(PARKED, PARKED, ""),
+        Part::exchange(COMMANDS, Direct).with("alternate-exchange", text(PARKED)),
+        Part::exchange(DUE, Headers).with("alternate-exchange", text(COMMANDS)),
+        Part::exchange_binding(DUE, EVENTS).with(delay::EVENT_HEADER, true),
+        // An event with no subscriber needs somewhere to go, or it would clog its level.
+        quorum(DISCARD).with("x-max-length", 0_i64),
+        Part::queue_binding(DUE, DISCARD, "").with(delay::EVENT_HEADER, true),
+    ];
+    match delays {
+        Delays::Cascade => {
+            let mut below = DUE;
+            for level in delay::LEVELS.iter() {
+                parts.extend(cascade_level(level, below));
+                below = &level.name;
+            }
+        }
+        Delays::Plugin => parts.extend([
+            Part::exchange(PLUGIN, Custom(PLUGIN_EXCHANGE_TYPE.into()))
+                .with("x-delayed-type", text("fanout")),
+            Part::exchange_binding(PLUGIN, DUE),
+        ]),
+    }
+    parts.push(Part::queue(REGISTRY).with("x-queue-type", text("stream")));
+    parts
+}
+
+fn cascade_level(Level { name, header, millis }: &Level, below: &str) -> [Part; 4] {
+    [
+        Part::exchange(name, Headers).with("alternate-exchange", text(below)),
+        dead_lettering(quorum(name), below).with("x-message-ttl", *millis as i64),
+        Part::queue_binding(name, name, "").with(header, true),
+        // Should the queue be deleted, this match still keeps its messages from the alternate
+        // exchange, through which they would arrive early.
+        Part::exchange_binding(name, name).with(header, true),
+    ]
+}
+
+pub(super) fn endpoint<'a>(queue: &str, events: impl Iterator<Item = &'a String>) -> Vec<Part> {
+    let dead = names::dead_letters(queue);
+    let mut parts = vec![
+        keeping(&dead),
+        // For what RabbitMQ itself takes out: an expired message, or one rejected by a stranger.
+        dead_lettering(keeping(queue), names::DEFAULT_EXCHANGE)
+            .with("x-dead-letter-routing-key", text(&dead)),
+        Part::queue_binding(COMMANDS, queue, queue),
+    ];
+    parts.extend(events.map(|event| Part::queue_binding(EVENTS, queue, event)));
+    parts
+}
+
+fn quorum(name: &str) -> Part {
+    Part::queue(name).with("x-queue-type", text("quorum"))
+}
+
+/// A queue that drops nothing, also under an operator's limit on its length.
+fn keeping(name: &str) -> Part {
+    quorum(name).with("x-delivery-limit", DELIVERY_LIMIT).with("x-overflow", text("reject-publish"))
+}
+
+fn dead_lettering(queue: Part, exchange: &str) -> Part {
+    queue
+        .with("x-dead-letter-exchange", text(exchange))
+        .with("x-dead-letter-strategy", text("at-least-once"))
+        .with("x-overflow", text("reject-publish"))
+}
+
+fn text(value: &str) -> AMQPValue {
+    AMQPValue::LongString(value.into())
+}

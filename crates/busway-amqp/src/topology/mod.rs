@@ -1,0 +1,120 @@
+//! Creates and finds what Busway keeps in a virtual host.
+
+mod layout;
+mod part;
+mod registry;
+
+use std::sync::Arc;
+
+use busway_core::transport::{BrokerError, BrokerErrorKind, QueueSpec, Setup};
+use lapin::types::FieldTable;
+
+use crate::connection::Connections;
+use crate::error::{Explain, short};
+use crate::publish::Publisher;
+use crate::{Delays, names};
+use registry::{Record, Registry};
+
+pub(crate) use part::inspect;
+
+pub(crate) struct Topology {
+    connections: Arc<Connections>,
+    publisher: Arc<Publisher>,
+}
+
+pub(crate) struct Declared {
+    /// The queue had been declared before, and was gone.
+    pub(crate) was_deleted: bool,
+}
+
+impl Topology {
+    pub(crate) fn new(connections: Arc<Connections>, publisher: Arc<Publisher>) -> Self {
+        Self { connections, publisher }
+    }
+
+    pub(crate) async fn prepare(
+        &self,
+        delays: Delays,
+        identity: String,
+        setup: Setup,
+    ) -> Result<(), BrokerError> {
+        let is_new = setup == Setup::Create && !self.exists(names::REGISTRY).await?;
+        let channel = self.connections.channel().await?;
+        for part in layout::shared(delays) {
+            part.ensure(&channel, setup).await?;
+        }
+        if setup == Setup::Create && (is_new || Registry::read(&channel).await?.identity.is_none())
+        {
+            Record::Identity(identity).append(&self.publisher).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn declare(
+        &self,
+        queue: &QueueSpec,
+        setup: Setup,
+    ) -> Result<Declared, BrokerError> {
+        let channel = self.connections.channel().await?;
+        let registry = Registry::read(&channel).await?;
+        let change = registry.change_for(queue);
+        let earlier = registry.queues.get(&queue.name);
+        let was_deleted = earlier.is_some() && !self.exists(&queue.name).await?;
+
+        // A queue's bindings go with it, but a subscription ends only when it is asked to.
+        let lost = earlier.filter(|_| was_deleted).into_iter().flatten();
+        let events =
+            lost.chain(&queue.subscribe).filter(|event| !queue.unsubscribe.contains(event));
+        for part in layout::endpoint(&queue.name, events) {
+            part.ensure(&channel, setup).await?;
+        }
+        if setup == Setup::Verify {
+            return change.map_or(Ok(Declared { was_deleted }), |change| Err(change.is_missing()));
+        }
+        for event in &queue.unsubscribe {
+            let (name, key) = (short("queue name", &queue.name)?, short("event type", event)?);
+            (channel.queue_unbind(name, names::EVENTS.into(), key, FieldTable::default()).await)
+                .could_not(format_args!("unsubscribe '{}' from '{event}'", queue.name))?;
+        }
+        if let Some(change) = change {
+            change.append(&self.publisher).await?;
+        }
+        Ok(Declared { was_deleted })
+    }
+
+    pub(crate) async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
+        let mut queues = Vec::new();
+        if !self.exists(names::REGISTRY).await? {
+            return Ok(queues);
+        }
+        for (name, events) in self.registry().await?.queues {
+            if self.exists(&name).await? {
+                queues
+                    .push(QueueSpec { subscribe: Vec::from_iter(events), ..QueueSpec::new(name) });
+            }
+        }
+        Ok(queues)
+    }
+
+    pub(crate) async fn identity(&self) -> Result<String, BrokerError> {
+        self.registry().await?.identity.ok_or_else(|| {
+            BrokerError::missing(format_args!("RabbitMQ's stream '{}' is empty", names::REGISTRY))
+        })
+    }
+
+    /// How many messages wait in a queue.
+    pub(crate) async fn ready(&self, queue: &str) -> Result<u64, BrokerError> {
+        Ok(inspect(&self.connections.channel().await?, queue).await?.message_count().into())
+    }
+
+    async fn exists(&self, queue: &str) -> Result<bool, BrokerError> {
+        match self.ready(queue).await {
+            Err(error) if error.kind() == BrokerErrorKind::Missing => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
+    async fn registry(&self) -> Result<Registry, BrokerError> {
+        Registry::read(&self.connections.channel().await?).await
+    }
+}
