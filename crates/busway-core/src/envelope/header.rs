@@ -34,11 +34,13 @@ pub const ERROR: &str = "busway-error";
 pub const DEAD_REASON: &str = "busway-dead-reason";
 /// When a dead letter was made.
 pub const DEAD_TIME: &str = "busway-dead-time";
-/// Present on a message that was held by workers that died, and so runs alone.
+/// How many runs of an `on_exhausted` handler have failed. Present once one is due to run.
+pub const REACTIONS: &str = "busway-reactions";
+/// `true` on a message that was held by workers that died, and so runs alone.
 pub const SUSPECT: &str = "busway-suspect";
 /// The endpoint that a command in a store's waiting list is for.
 pub const DESTINATION: &str = "busway-destination";
 
 /// The headers that tell of earlier failures, which a replayed dead letter loses.
 pub const CLEARED_BY_REPLAY: &[&str] =
-    &[ATTEMPTS, ERROR, DEAD_REASON, DEAD_TIME, SUSPECT, EXPIRY_TIME];
+    &[ATTEMPTS, ERROR, DEAD_REASON, DEAD_TIME, REACTIONS, SUSPECT, EXPIRY_TIME];

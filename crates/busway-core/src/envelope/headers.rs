@@ -1,6 +1,10 @@
 use std::fmt::{self, Display, Write};
+use std::time::SystemTime;
 
+use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
 use smallvec::SmallVec;
+use uuid::Uuid;
 
 /// A message's headers: text values under case-sensitive names.
 ///
@@ -49,6 +53,21 @@ impl Headers {
             // Writing to a `String` cannot fail.
             let _ = write!(text, "{value}");
         });
+    }
+
+    /// Adds a time, in RFC 3339 to the millisecond, as [`push`](Self::push) does.
+    pub(crate) fn push_time(&mut self, name: &str, time: SystemTime) {
+        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
+        let time = Timestamp::try_from(time).unwrap_or(Timestamp::MAX);
+        self.push_with(name, |text| {
+            // Writing to a `String` cannot fail.
+            let _ = PRINTER.print_timestamp(&time, text);
+        });
+    }
+
+    /// Adds an id, as [`push`](Self::push) does.
+    pub(crate) fn push_id(&mut self, name: &str, id: Uuid) {
+        self.push(name, id.hyphenated().encode_lower(&mut Uuid::encode_buffer()));
     }
 
     /// Sets each header of `other`.

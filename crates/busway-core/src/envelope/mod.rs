@@ -4,9 +4,10 @@ pub mod header;
 mod headers;
 
 use std::fmt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use jiff::Timestamp;
 
 pub use headers::Headers;
 
@@ -37,6 +38,16 @@ impl Envelope {
     /// The message's id.
     pub fn id(&self) -> Option<&str> {
         self.headers.get(header::ID)
+    }
+
+    /// The number in a header that counts, or zero.
+    pub(crate) fn count(&self, name: &str) -> u32 {
+        self.headers.get(name).and_then(|count| count.trim().parse().ok()).unwrap_or(0)
+    }
+
+    /// The time in a header, if it holds one.
+    pub fn time(&self, name: &str) -> Option<SystemTime> {
+        self.headers.get(name)?.trim().parse::<Timestamp>().ok()?.try_into().ok()
     }
 
     /// The bytes in the body and the headers together.

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::transport::{BrokerError, DeadLetterCursor, Receiver, Setup};
+use crate::transport::{BrokerError, DeadLetterCursor, Limits, Receiver, Setup};
 
 pub use mark::{MarkAction, MarkChange, MarkState};
 pub use waiting::{Scheduled, WaitingChange};
@@ -51,6 +51,11 @@ pub trait Store: Any + Debug + Send + Sync {
     /// when it falls due. From then on nothing can cancel or replace it. A dead successor is
     /// parked.
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError>;
+
+    /// How often an idle relay looks at its waiting list in case a signal was lost.
+    fn poll(&self) -> Duration {
+        Limits::default().poll
+    }
 
     /// Up to `max` of the messages in a waiting list that still have their key, soonest first.
     async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError>;

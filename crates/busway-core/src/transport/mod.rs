@@ -10,10 +10,11 @@
 //! - After an error the core backs off and calls again, on the same value. A transport
 //!   reconnects on the next call, and has no retry loop of its own.
 //! - After [`BrokerErrorKind::Missing`] the core prepares and declares again.
-//! - A queue's name is an endpoint's (`[a-z][a-z0-9_-]*`, up to 32 bytes) or [`DELAYED_EVENTS`].
+//! - A queue's name is an endpoint's (`[a-z][a-z0-9_-]*`, up to 32 bytes).
 //!   Names with a dot are therefore free for a transport's own use.
 
 mod dead_letters;
+pub(crate) mod deadline;
 mod error;
 mod link;
 mod outgoing;
@@ -28,14 +29,14 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::clock::Clock;
-use crate::envelope::MAX_DELAY;
+use crate::envelope::{Envelope, MAX_DELAY};
 use crate::store::Store;
 
 pub use dead_letters::DeadLetterCursor;
 pub use error::{BrokerError, BrokerErrorKind};
 pub use link::{Lent, Link};
 pub use outgoing::{Accepted, Destination, Due, Outgoing};
-pub use queue::{DELAYED_EVENTS, Depth, QueueSpec, Setup};
+pub use queue::{Depth, QueueSpec, Setup};
 pub use receiver::{Delivery, Outcome, Receipt, Receiver, Settlement, Successor};
 
 /// A broker, as Busway uses it. Connecting to one creates nothing in it.
@@ -52,6 +53,14 @@ pub trait Transport: Any + Debug + Send + Sync {
     /// Once this returns, every publish from any process follows the change. Subscriptions that
     /// `queue` does not mention stay. Many processes may call it at once.
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError>;
+
+    /// Refuses an envelope that this broker can never hold, without asking the broker.
+    ///
+    /// The core calls it where the application sends, also for a message that first waits in a
+    /// store or a handler's outbox.
+    fn check(&self, _envelope: &Envelope) -> Result<(), BrokerError> {
+        Ok(())
+    }
 
     /// Stores each envelope, and gives one result for each, in order.
     ///
@@ -107,8 +116,11 @@ pub struct Limits {
     /// The longest delay that the broker keeps to.
     pub max_delay: Duration,
     /// Whether the broker can hold back an event and fan it out when it falls due. If not, the
-    /// transport is given no delayed event: the core keeps those in [`DELAYED_EVENTS`].
+    /// transport is given no delayed event: the core keeps those in the store's waiting list.
     pub delays_events: bool,
+    /// How often an idle worker looks at its queue in case a signal was lost, unless the
+    /// endpoint says otherwise.
+    pub poll: Duration,
 }
 
 impl Default for Limits {
@@ -120,6 +132,7 @@ impl Default for Limits {
             fetches_in_flight: 1,
             max_delay: MAX_DELAY,
             delays_events: false,
+            poll: Duration::from_secs(5),
         }
     }
 }

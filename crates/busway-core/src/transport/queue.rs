@@ -1,8 +1,5 @@
 use std::time::Duration;
 
-/// The queue where delayed events wait, on a broker that cannot hold them back itself.
-pub const DELAYED_EVENTS: &str = "busway.events";
-
 /// Whether a bus may create what it needs in the broker and the store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Setup {

@@ -40,7 +40,8 @@ pub trait Receiver: Send + Sync {
 
     /// Says how many unsettled messages the worker wants to hold, for a broker that pushes them.
     ///
-    /// It is called before the first fetch, and as the handlers' pace changes. It must not block.
+    /// It is called before the first fetch, and as the handlers' pace changes. Zero means that the
+    /// worker is stopping, and will fetch no more. It must not block.
     fn set_window(&self, _messages: usize) {}
 
     /// Hands back, uncounted, whatever was taken from the broker and never returned from `fetch`

@@ -1,0 +1,95 @@
+//! The handle through which an application sends, and starts its endpoints.
+
+mod builder;
+mod relay;
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::admin::Admin;
+use crate::consumer::Isolation;
+use crate::endpoint::Endpoint;
+use crate::error::Error;
+use crate::send::{Sender, Sending, sending_methods};
+use crate::worker::Worker;
+
+pub use builder::{BusBuilder, IntoStore, IntoTransport};
+
+/// A connection to a broker, and to a store if there is one. It is cheap to clone.
+///
+/// ```
+/// use busway::prelude::*;
+///
+/// #[derive(Serialize, Deserialize, Command)]
+/// struct Greet { name: String }
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), BoxError> {
+/// let bus = busway::connect("memory:").await?;
+/// let greeter = Endpoint::new("greeter").handle(async |cmd: Greet| println!("Hi {}", cmd.name));
+/// let worker = bus.start(greeter).await?;
+/// bus.send(Greet { name: "there".into() }).await?;
+/// worker.shutdown().await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Bus(Arc<Shared>);
+
+struct Shared {
+    sender: Arc<Sender>,
+    isolation: Isolation,
+    _stops_the_relay: DropGuard,
+}
+
+impl Bus {
+    /// Builds a bus on a transport that the application has set up itself.
+    pub fn builder(transport: impl IntoTransport) -> BusBuilder {
+        BusBuilder::new(transport.into_transport())
+    }
+
+    sending_methods!();
+
+    /// Removes the message that waits under this schedule key, and says whether it did.
+    ///
+    /// `true` means that the message will never be delivered. `false` means that none was waiting:
+    /// it has left for the broker, was cancelled before, or was never sent.
+    pub async fn cancel(&self, key: impl Display) -> Result<bool, Error> {
+        self.0.sender.cancel(key.to_string()).await
+    }
+
+    /// Starts one endpoint, or an array or `Vec` of them.
+    ///
+    /// Once this returns, their queues exist and every later publish reaches them.
+    pub async fn start(
+        &self,
+        endpoints: impl IntoIterator<Item = Endpoint>,
+    ) -> Result<Worker, Error> {
+        let endpoints = endpoints.into_iter().collect();
+        Worker::start(endpoints, &self.0.sender, &self.0.isolation, self.clone()).await
+    }
+
+    /// Queue depths and dead letters.
+    pub fn admin(&self) -> Admin {
+        Admin::new(Arc::clone(&self.0.sender))
+    }
+
+    async fn new(sender: Sender) -> Result<Self, Error> {
+        let (sender, stop) = (Arc::new(sender), CancellationToken::new());
+        relay::start(&sender, &stop).await?;
+        let isolation = Isolation::default();
+        Ok(Self(Arc::new(Shared { sender, isolation, _stops_the_relay: stop.drop_guard() })))
+    }
+
+    fn sending<Kind, Count>(&self, drafts: Result<Count, Error>) -> Sending<'_, Kind, Count> {
+        Sending::new(&self.0.sender, None, drafts)
+    }
+}
+
+impl fmt::Debug for Bus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Bus").field(&self.0.sender).finish()
+    }
+}

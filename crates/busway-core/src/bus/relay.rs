@@ -1,0 +1,78 @@
+//! Moves the messages of the store's waiting list to the broker as they fall due.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::consumer::{Consumer, Process, Settings, Status};
+use crate::envelope::{Envelope, Headers, header};
+use crate::failure::{Advice, DeadReason, Failure};
+use crate::gateway::Parcel;
+use crate::send::{Sender, from_waiting_list};
+use crate::transport::deadline::{self, within};
+use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Successor};
+
+const LEASE: Duration = Duration::from_secs(10);
+const TRY_AGAIN: Duration = Duration::from_secs(1);
+
+/// Starts the relay and the purging of marks, if the bus has a store.
+pub(super) async fn start(
+    sender: &Arc<Sender>,
+    stop: &CancellationToken,
+) -> Result<(), BrokerError> {
+    let Ok(store) = sender.gateway.store("the relay") else { return Ok(()) };
+    let receiver = within(deadline::CALL, store.store.waiting(&store.bus, LEASE)).await?;
+    let settings = Settings {
+        concurrency: 512,
+        batch: 512,
+        fetches_in_flight: 1,
+        lease: LEASE,
+        poll: store.store.poll(),
+        shutdown_timeout: LEASE,
+        isolation: None,
+    };
+    let (relay, status) = (Relay(Arc::clone(sender)), Arc::new(Status::new("waiting list")));
+    tokio::spawn(Consumer::new(receiver, relay, settings, status, stop.clone()).run());
+
+    let sender = Arc::clone(sender);
+    tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+        if let Ok(store) = sender.gateway.store("purging") {
+            store.purge_forever().await;
+        }
+    }));
+    Ok(())
+}
+
+struct Relay(Arc<Sender>);
+
+impl Process for Relay {
+    async fn process(&self, envelope: Envelope) -> Outcome {
+        let parcel = Parcel::Direct(from_waiting_list(envelope.clone()));
+        let Err(error) = self.0.gateway.dispatch(parcel).await else { return Outcome::Done };
+        // Only a fault in the message parks it. An outage, however long, does not.
+        let successor = if error.kind() == BrokerErrorKind::Refused {
+            tracing::error!(id = envelope.id(), %error, "the broker refused a message, which is parked");
+            let failure = Failure::new(DeadReason::Permanent, Advice::GiveUp, error);
+            let mut stamp = Headers::new();
+            stamp.push(header::DEAD_REASON, failure.reason.as_str());
+            stamp.push(header::ERROR, &failure.text);
+            stamp.push_time(header::DEAD_TIME, self.0.gateway.clock.now());
+            Successor::Dead { stamp }
+        } else {
+            Successor::Retry { after: TRY_AGAIN, stamp: Headers::new() }
+        };
+        Outcome::Replace { original: Box::new(envelope), successors: vec![successor] }
+    }
+
+    fn condemn(&self, _: Envelope, _: u32) -> Outcome {
+        Outcome::Release
+    }
+
+    async fn redeclare(&self) -> Result<(), BrokerError> {
+        match self.0.gateway.store("the relay") {
+            Ok(store) => store.prepare_again().await,
+            Err(_) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+use std::collections::{BTreeMap, VecDeque};
+
+use tokio::task::AbortHandle;
+use tokio::time::Instant;
+
+use super::settle::Unsettled;
+use super::window::Window;
+use crate::transport::{Delivery, Outcome, Receipt, Settlement};
+
+/// With this many outcomes waiting for the broker, nothing more is fetched.
+const MAX_UNSETTLED: usize = 4096;
+
+/// Every message that a consumer holds, by the stage that it has reached.
+pub(super) struct Holding {
+    /// Asked of the broker, and not yet here.
+    pub(super) requested: usize,
+    pub(super) buffer: VecDeque<Delivery>,
+    pub(super) suspects: Vec<Delivery>,
+    pub(super) slots: BTreeMap<u64, Slot>,
+    pub(super) slots_opened: u64,
+    /// How many slots have a message.
+    pub(super) running: usize,
+    pub(super) acks: Unsettled,
+    pub(super) copies: Unsettled,
+    pub(super) window: Window,
+    /// Every lease lasts at least until then.
+    pub(super) leased_until: Instant,
+    /// A suspect is on trial, so nothing else may start.
+    pub(super) isolating: bool,
+    pub(super) stopping: bool,
+    /// Some task is waiting for a message to move on.
+    pub(super) awaited: bool,
+}
+
+/// A task that runs one message after another.
+pub(super) struct Slot {
+    pub(super) task: AbortHandle,
+    pub(super) running: Option<Receipt>,
+}
+
+impl Holding {
+    pub(super) fn new(concurrency: usize) -> Self {
+        let now = Instant::now();
+        Self {
+            requested: 0,
+            buffer: VecDeque::new(),
+            suspects: Vec::new(),
+            slots: BTreeMap::new(),
+            slots_opened: 0,
+            running: 0,
+            acks: Unsettled::default(),
+            copies: Unsettled::default(),
+            window: Window::new(concurrency, now),
+            leased_until: now,
+            isolating: false,
+            stopping: false,
+            awaited: false,
+        }
+    }
+
+    pub(super) fn unsettled(&self) -> usize {
+        self.acks.len() + self.copies.len()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.buffer.len() + self.suspects.len() + self.running + self.unsettled() == 0
+    }
+
+    /// How many messages to ask for now. While slots have work queued, it lets room build up, so
+    /// that one round trip brings many.
+    pub(super) fn room(&self, batch: usize) -> Option<usize> {
+        let waiting = self.buffer.len() + self.suspects.len() + self.requested;
+        let room = self.window.size().saturating_sub(waiting + self.running).min(batch);
+        let worth_a_trip = room == batch || room * 2 >= waiting;
+        (room > 0 && worth_a_trip && self.unsettled() < MAX_UNSETTLED).then_some(room)
+    }
+
+    /// Whether to wake the tasks that wait for progress. A long buffer spares them the wake-up
+    /// after each message, since none has anything to do until there is room.
+    pub(super) fn take_wake_up(&mut self) -> bool {
+        let worth_waking =
+            self.isolating || self.stopping || self.window.has_drained(self.buffer.len());
+        worth_waking && std::mem::take(&mut self.awaited)
+    }
+
+    pub(super) fn settle(&mut self, receipt: Receipt, outcome: Outcome) {
+        let lane = if matches!(outcome, Outcome::Done) { &mut self.acks } else { &mut self.copies };
+        lane.push(Settlement { receipt, outcome });
+    }
+
+    pub(super) fn receipts(&self) -> Vec<Receipt> {
+        let unstarted = self.buffer.iter().chain(&self.suspects).map(|held| held.receipt);
+        let running = self.slots.values().filter_map(|slot| slot.running);
+        unstarted.chain(running).chain(self.acks.receipts()).chain(self.copies.receipts()).collect()
+    }
+
+    /// Hands back the chosen messages that have not started.
+    pub(super) fn release_unstarted(&mut self, chosen: impl Fn(Receipt) -> bool) {
+        let mut released = Vec::new();
+        let mut keep = |held: &Delivery| {
+            let release = chosen(held.receipt);
+            released.extend(release.then_some(held.receipt));
+            !release
+        };
+        self.buffer.retain(&mut keep);
+        self.suspects.retain(&mut keep);
+        released.into_iter().for_each(|receipt| self.settle(receipt, Outcome::Release));
+    }
+
+    /// Hands back the chosen messages, and cancels the handlers of those that are running.
+    /// Returns how many it cancelled.
+    pub(super) fn release(&mut self, chosen: impl Fn(Receipt) -> bool) -> usize {
+        self.release_unstarted(&chosen);
+        let cancelled: Vec<_> =
+            self.slots.extract_if(.., |_, slot| slot.running.is_some_and(&chosen)).collect();
+        self.running -= cancelled.len();
+        for (_, slot) in &cancelled {
+            slot.task.abort();
+            slot.running.into_iter().for_each(|receipt| self.settle(receipt, Outcome::Release));
+        }
+        cancelled.len()
+    }
+}

@@ -1,0 +1,166 @@
+//! The one consumer loop, which every transport and every store's waiting list runs.
+//!
+//! A few tasks share one [`Holding`]. `fetch` fills its buffer, `slots` run the messages, `settle`
+//! reports how they ended, `renew` keeps their leases, and `suspects` finds the one that kills
+//! processes.
+
+mod fetch;
+mod holding;
+mod renew;
+mod settle;
+mod slots;
+mod status;
+mod stop;
+mod suspects;
+mod window;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::{JoinError, JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::envelope::Envelope;
+use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Receiver};
+
+use holding::Holding;
+use settle::Lane;
+use status::Activity;
+pub(crate) use status::Status;
+pub(crate) use suspects::Isolation;
+
+/// What a consumer does with its messages.
+pub(crate) trait Process: Send + Sync + 'static {
+    fn process(&self, envelope: Envelope) -> impl Future<Output = Outcome> + Send;
+
+    /// What becomes of a message that keeps killing the process.
+    fn condemn(&self, envelope: Envelope, crashes: u32) -> Outcome;
+
+    /// Creates the queue again, after it has gone missing.
+    fn redeclare(&self) -> impl Future<Output = Result<(), BrokerError>> + Send;
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) concurrency: usize,
+    pub(crate) batch: usize,
+    pub(crate) fetches_in_flight: usize,
+    pub(crate) lease: Duration,
+    pub(crate) poll: Duration,
+    pub(crate) shutdown_timeout: Duration,
+    /// Unset where no application code runs, so that no message can be to blame for a crash.
+    pub(crate) isolation: Option<Isolation>,
+}
+
+pub(crate) struct Consumer<P> {
+    receiver: Box<dyn Receiver>,
+    process: P,
+    settings: Settings,
+    status: Arc<Status>,
+    stop: CancellationToken,
+    holding: Mutex<Holding>,
+    signals: Signals,
+}
+
+#[derive(Default)]
+struct Signals {
+    /// A message has finished or been settled. It wakes whoever is waiting at the time.
+    progress: Notify,
+    acks: Notify,
+    copies: Notify,
+    /// Something is held, after nothing was.
+    holding: Notify,
+    /// The connection has failed, and leases may have gone with it.
+    check_leases: Notify,
+    suspects: Notify,
+}
+
+impl<P: Process> Consumer<P> {
+    pub(crate) fn new(
+        receiver: Box<dyn Receiver>,
+        process: P,
+        settings: Settings,
+        status: Arc<Status>,
+        stop: CancellationToken,
+    ) -> Arc<Self> {
+        let holding = Mutex::new(Holding::new(settings.concurrency));
+        let signals = Signals::default();
+        Arc::new(Self { receiver, process, settings, status, stop, holding, signals })
+    }
+
+    /// Consumes until `stop` is cancelled, and then winds down. It fails only if we panicked.
+    pub(crate) async fn run(self: Arc<Self>) -> Result<(), JoinError> {
+        let mut fetching = JoinSet::new();
+        fetching.spawn(Arc::clone(&self).fetch_until_stopped());
+        let mut chores = JoinSet::new();
+        chores.spawn(Arc::clone(&self).settle_forever(Lane::Acks));
+        chores.spawn(Arc::clone(&self).settle_forever(Lane::Copies));
+        chores.spawn(Arc::clone(&self).renew_forever());
+        if let Some(isolation) = self.settings.isolation.clone() {
+            chores.spawn(Arc::clone(&self).try_suspects_forever(isolation));
+        }
+
+        let result = tokio::select! {
+            biased;
+            () = self.stop.cancelled() => Ok(()),
+            Some(Err(panic)) = fetching.join_next() => Err(panic),
+            Some(Err(panic)) = chores.join_next() => Err(panic),
+        };
+        // One broken endpoint stops its whole worker, so that the process is restarted.
+        self.stop.cancel();
+        self.wind_down(fetching, chores).await;
+        self.status.set_stopped();
+        result
+    }
+
+    /// Records how a call on the receiver went, and declares a queue again if it has gone.
+    async fn note<T>(&self, activity: Activity, result: &Result<T, BrokerError>) {
+        let error = result.as_ref().err();
+        self.status.report(activity, error);
+        if let Some(error) = error.filter(|error| error.kind() == BrokerErrorKind::Missing) {
+            let queue = self.status.name();
+            match Box::pin(self.process.redeclare()).await {
+                Ok(()) => tracing::error!(
+                    queue, %error, "a queue was deleted with whatever it held, and is declared again"
+                ),
+                Err(error) => self.status.report(activity, Some(&error)),
+            }
+        }
+    }
+
+    /// Waits until `check` gives something, asking again whenever a message moves on.
+    async fn until<T>(&self, mut check: impl FnMut(&mut Holding) -> Option<T>) -> T {
+        loop {
+            let progress = self.signals.progress.notified();
+            {
+                let mut holding = self.holding.lock();
+                if let Some(found) = check(&mut holding) {
+                    return found;
+                }
+                holding.awaited = true;
+            }
+            progress.await;
+        }
+    }
+
+    /// Changes the holding, and then wakes the tasks that the change gave work to.
+    fn change<T>(&self, change: impl FnOnce(&mut Holding) -> T) -> T {
+        let mut holding = self.holding.lock();
+        let result = change(&mut holding);
+        let (acks, copies) = (holding.acks.take_wake_up(), holding.copies.take_wake_up());
+        let progress = holding.take_wake_up();
+        drop(holding);
+        if acks {
+            self.signals.acks.notify_one();
+        }
+        if copies {
+            self.signals.copies.notify_one();
+        }
+        if progress {
+            self.signals.progress.notify_waiters();
+        }
+        result
+    }
+}

@@ -1,0 +1,71 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+
+use super::{Activity, Consumer, Process};
+use crate::transport::Receipt;
+use crate::transport::deadline::{self, within};
+
+/// How often to look for buffered messages that another worker could be running.
+const SURPLUS_CHECK: Duration = Duration::from_secs(1);
+
+impl<P: Process> Consumer<P> {
+    /// Renews every lease at once, a third of the way through the oldest, so that one time says
+    /// how long all of them last.
+    pub(super) async fn renew_forever(self: Arc<Self>) {
+        let lease = self.settings.lease;
+        let mut not_before = Instant::now();
+        loop {
+            while self.holding.lock().is_empty() {
+                self.status.report(Activity::Renew, None);
+                self.signals.holding.notified().await;
+            }
+            let due = || (self.holding.lock().leased_until - lease * 2 / 3).max(not_before);
+            let wake_at = due().min(Instant::now() + SURPLUS_CHECK);
+            let alarmed = timeout_at(wake_at, self.signals.check_leases.notified()).await.is_ok();
+            self.release_surplus();
+            if (alarmed || Instant::now() >= due()) && !self.renew().await {
+                not_before = Instant::now() + lease / 30;
+            }
+        }
+    }
+
+    /// Says whether the broker answered.
+    async fn renew(self: &Arc<Self>) -> bool {
+        let began = Instant::now();
+        let (receipts, leased_until) = {
+            let holding = self.holding.lock();
+            (holding.receipts(), holding.leased_until)
+        };
+        if receipts.is_empty() {
+            return true;
+        }
+        if began >= leased_until {
+            self.give_up(receipts, began);
+            return true;
+        }
+        // Half of what is left, so that a silent connection leaves time to try a new one.
+        let limit = ((leased_until - began) / 2).max(self.settings.lease / 30).min(deadline::CALL);
+        let renewed = within(limit, self.receiver.renew(&receipts)).await;
+        self.note(Activity::Renew, &renewed).await;
+        renewed.map(|lost| self.give_up(lost, began)).is_ok()
+    }
+
+    /// Drops the lost messages. All others have been leased since `leased_at` or later.
+    fn give_up(self: &Arc<Self>, lost: Vec<Receipt>, leased_at: Instant) {
+        let lost: HashSet<_> = lost.into_iter().collect();
+        let cancelled = self.change(|holding| {
+            let cancelled =
+                if lost.is_empty() { 0 } else { holding.release(|r| lost.contains(&r)) };
+            holding.leased_until = leased_at + self.settings.lease;
+            self.open_slots(holding);
+            cancelled
+        });
+        if cancelled > 0 {
+            let queue = self.status.name();
+            tracing::warn!(queue, cancelled, "leases were lost, and their handlers are cancelled");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! A slot is a task that takes messages from the buffer until it is empty. Quick handlers thus
+//! run back to back with no task of their own, and a slow one holds up only its slot.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::holding::{Holding, Slot};
+use super::{Consumer, Process};
+use crate::envelope::Envelope;
+use crate::transport::{Delivery, Outcome};
+
+/// How long a slot may keep its thread while handlers finish without ever waiting.
+const TIME_SLICE: Duration = Duration::from_micros(500);
+
+impl<P: Process> Consumer<P> {
+    /// Opens a slot for each buffered message that no open slot is about to take.
+    pub(super) fn open_slots(self: &Arc<Self>, holding: &mut Holding) {
+        if !holding.isolating {
+            let wanted = (holding.running + holding.buffer.len()).min(self.settings.concurrency);
+            for _ in holding.slots.len()..wanted {
+                self.open_slot(holding, None);
+            }
+        }
+    }
+
+    /// Opens a slot, which begins with `first` if that is given.
+    pub(super) fn open_slot(self: &Arc<Self>, holding: &mut Holding, first: Option<Delivery>) {
+        holding.slots_opened += 1;
+        holding.running += usize::from(first.is_some());
+        let (id, running) = (holding.slots_opened, first.as_ref().map(|first| first.receipt));
+        let first = first.map(|first| Box::new(first.envelope));
+        let task = tokio::spawn(Arc::clone(self).run_slot(id, first)).abort_handle();
+        holding.slots.insert(id, Slot { task, running });
+    }
+
+    async fn run_slot(self: Arc<Self>, id: u64, first: Option<Box<Envelope>>) {
+        let mut slice_began = Instant::now();
+        let mut next = match first {
+            Some(first) => Some(*first),
+            None => self.change(|holding| holding.take_next(id, slice_began)),
+        };
+        while let Some(envelope) = next {
+            let outcome = self.process.process(envelope).await;
+            let now = Instant::now();
+            let slice_is_over = now - slice_began > TIME_SLICE;
+            next = self.change(|holding| {
+                holding.finish(id, outcome, now);
+                if slice_is_over && !holding.buffer.is_empty() {
+                    None
+                } else {
+                    holding.take_next(id, now)
+                }
+            });
+            if slice_is_over && next.is_none() {
+                tokio::task::yield_now().await;
+                slice_began = Instant::now();
+                next = self.change(|holding| holding.take_next(id, slice_began));
+            }
+        }
+    }
+}
+
+impl Holding {
+    /// A slot that is no longer listed was cancelled, and its outcome no longer counts.
+    fn finish(&mut self, slot: u64, outcome: Outcome, now: Instant) {
+        if let Some(receipt) = self.slots.get_mut(&slot).and_then(|slot| slot.running.take()) {
+            self.running -= 1;
+            self.window.count_finished(now);
+            self.settle(receipt, outcome);
+        }
+    }
+
+    /// Gives a slot its next message, or closes it.
+    fn take_next(&mut self, id: u64, now: Instant) -> Option<Envelope> {
+        let slot = self.slots.get_mut(&id)?;
+        // After a pause of the whole process, a slot may run before `renew` has seen the lapse.
+        if !self.isolating
+            && now < self.leased_until
+            && let Some(next) = self.buffer.pop_front()
+        {
+            slot.running = Some(next.receipt);
+            self.running += 1;
+            return Some(next.envelope);
+        }
+        self.slots.remove(&id);
+        None
+    }
+}

@@ -1,0 +1,111 @@
+//! Finds the message that kills the process, without blaming its neighbours.
+//!
+//! The broker counts deliveries, and a crash adds one to every message that the worker held. So a
+//! message that is delivered a third time is only a suspect: it is stamped as one, which starts
+//! its count afresh, and from then on runs alone. Before a suspect runs, each other suspect with a
+//! count is stamped again. Only the one that was running can therefore gather a count.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::holding::Holding;
+use super::{Consumer, Process};
+use crate::envelope::{Headers, header};
+use crate::transport::{Delivery, Outcome, Successor};
+
+const CRASHES_TO_SUSPECT: u32 = 2;
+const CRASHES_TO_CONDEMN: u32 = 3;
+
+/// Time for the rest of what the last crash left behind to arrive and be stamped again.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// Lets one suspect run at a time among all the endpoints of a bus.
+pub(crate) type Isolation = Arc<tokio::sync::Mutex<()>>;
+
+impl<P: Process> Consumer<P> {
+    pub(super) fn take_suspects(&self, deliveries: &mut Vec<Delivery>) -> Vec<Delivery> {
+        if self.settings.isolation.is_none() {
+            return Vec::new();
+        }
+        let is_suspect = |d: &mut Delivery| d.redeliveries >= CRASHES_TO_SUSPECT || is_stamped(d);
+        deliveries.extract_if(.., is_suspect).collect()
+    }
+
+    pub(super) fn admit_suspect(&self, holding: &mut Holding, suspect: Delivery) {
+        let Delivery { receipt, redeliveries, .. } = suspect;
+        if !is_stamped(&suspect) {
+            holding.settle(receipt, stamp(suspect));
+        } else if redeliveries >= CRASHES_TO_CONDEMN {
+            holding.settle(receipt, self.process.condemn(suspect.envelope, redeliveries));
+        } else {
+            holding.isolating = true;
+            holding.suspects.push(suspect);
+        }
+    }
+
+    pub(super) async fn try_suspects_forever(self: Arc<Self>, isolation: Isolation) {
+        loop {
+            self.signals.suspects.notified().await;
+            while self.still_has_suspects() {
+                let _alone = match isolation.try_lock() {
+                    Ok(alone) => alone,
+                    Err(_) => {
+                        self.change(|holding| holding.clear_counts_of_suspects(0));
+                        isolation.lock().await
+                    }
+                };
+                self.try_one().await;
+            }
+        }
+    }
+
+    fn still_has_suspects(self: &Arc<Self>) -> bool {
+        self.change(|holding| {
+            holding.isolating = !holding.suspects.is_empty();
+            self.open_slots(holding);
+            holding.isolating
+        })
+    }
+
+    async fn try_one(self: &Arc<Self>) {
+        let all_quiet = || self.until(|h| (h.running + h.unsettled() == 0).then_some(()));
+        all_quiet().await;
+        if self.holding.lock().suspects.iter().any(|suspect| suspect.redeliveries > 0) {
+            tokio::time::sleep(GRACE).await;
+        }
+        self.change(|holding| {
+            holding.suspects.sort_by_key(|suspect| std::cmp::Reverse(suspect.redeliveries));
+            holding.clear_counts_of_suspects(1);
+        });
+        all_quiet().await;
+        self.change(|holding| {
+            if !holding.suspects.is_empty() {
+                let suspect = holding.suspects.remove(0);
+                let (queue, id) = (self.status.name(), suspect.envelope.id());
+                tracing::warn!(queue, id, "running a message alone: workers died while holding it");
+                self.open_slot(holding, Some(suspect));
+            }
+        });
+        all_quiet().await;
+    }
+}
+
+impl Holding {
+    /// Stamps again each suspect that has a count, after the first `spared` suspects.
+    fn clear_counts_of_suspects(&mut self, spared: usize) {
+        let others = spared.min(self.suspects.len())..;
+        let counted: Vec<_> = self.suspects.extract_if(others, |s| s.redeliveries > 0).collect();
+        counted.into_iter().for_each(|suspect| self.settle(suspect.receipt, stamp(suspect)));
+    }
+}
+
+fn is_stamped(delivery: &Delivery) -> bool {
+    delivery.envelope.headers.get(header::SUSPECT) == Some("true")
+}
+
+fn stamp(suspect: Delivery) -> Outcome {
+    let id = suspect.envelope.id().map(|id| (header::ID, id));
+    let stamp: Headers = id.into_iter().chain([(header::SUSPECT, "true")]).collect();
+    let successors = vec![Successor::Retry { after: Duration::ZERO, stamp }];
+    Outcome::Replace { original: Box::new(suspect.envelope), successors }
+}

@@ -1,0 +1,64 @@
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// The buffer holds about as many messages as the handlers finish in this long.
+const PERIOD: Duration = Duration::from_millis(100);
+const MAX_BUFFER: usize = 2048;
+const MAX_BUFFER_BYTES: usize = 16 << 20;
+
+/// How many messages to hold: one for each slot, and a buffer that follows the handlers' pace.
+///
+/// Quick handlers double the buffer with each round trip. Slow ones leave it near zero, and so
+/// leave the messages to other workers.
+pub(super) struct Window {
+    concurrency: usize,
+    period_began: Instant,
+    finished_now: usize,
+    finished_before: usize,
+    /// The most that the buffer may hold, given the size of recent messages.
+    most: usize,
+}
+
+impl Window {
+    pub(super) fn new(concurrency: usize, now: Instant) -> Self {
+        Self {
+            concurrency,
+            period_began: now,
+            finished_now: 0,
+            finished_before: 0,
+            most: MAX_BUFFER,
+        }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.concurrency + self.buffer()
+    }
+
+    pub(super) fn buffer(&self) -> usize {
+        self.finished_now.max(self.finished_before).min(self.most)
+    }
+
+    /// Whether enough of the buffer has been used to make a fetch likely.
+    pub(super) fn has_drained(&self, buffered: usize) -> bool {
+        buffered * 4 <= self.buffer() * 3
+    }
+
+    pub(super) fn advance(&mut self, now: Instant) {
+        let elapsed = now.saturating_duration_since(self.period_began);
+        if elapsed >= PERIOD {
+            self.finished_before = if elapsed < PERIOD * 2 { self.finished_now } else { 0 };
+            self.finished_now = 0;
+            self.period_began = now;
+        }
+    }
+
+    pub(super) fn count_finished(&mut self, now: Instant) {
+        self.advance(now);
+        self.finished_now += 1;
+    }
+
+    pub(super) fn weigh(&mut self, messages: usize, bytes: usize) {
+        self.most = (MAX_BUFFER_BYTES / (bytes / messages).max(1)).min(MAX_BUFFER);
+    }
+}

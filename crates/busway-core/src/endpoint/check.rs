@@ -1,0 +1,160 @@
+//! Everything that can be known to be wrong with endpoints before they start.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use super::Endpoint;
+use crate::gateway::Gateway;
+use crate::handler::{Ladder, Registration};
+use crate::message::Kind;
+use crate::send::names;
+
+const SHORTEST_LEASE: Duration = Duration::from_millis(100);
+const LONGEST_LEASE: Duration = Duration::from_hours(24);
+
+/// Each problem, with its fix.
+pub(crate) fn problems(endpoints: &[Endpoint], gateway: &Gateway) -> Vec<String> {
+    let mut problems = Vec::new();
+    if endpoints.is_empty() {
+        problems.push("there is no endpoint to start".to_owned());
+    }
+    let mut seen = HashSet::new();
+    for endpoint in endpoints {
+        let mut check = Check { endpoint, gateway, problems: endpoint.problems.clone() };
+        check.that(seen.insert(&endpoint.name), "it is given twice: give one all the handlers");
+        check.settings();
+        check.handlers();
+        check.recurring();
+        problems.extend(names::check_endpoint(&endpoint.name).err());
+        let name = &endpoint.name;
+        problems
+            .extend(check.problems.iter().map(|problem| format!("endpoint `{name}`: {problem}")));
+    }
+    problems.extend(shared_wire_names(endpoints));
+    problems
+}
+
+struct Check<'a> {
+    endpoint: &'a Endpoint,
+    gateway: &'a Gateway,
+    problems: Vec<String>,
+}
+
+impl Check<'_> {
+    fn that(&mut self, holds: bool, problem: impl ToString) {
+        if !holds {
+            self.problems.push(problem.to_string());
+        }
+    }
+
+    fn has_store(&mut self, feature: &'static str) {
+        self.problems.extend(self.gateway.store(feature).err().map(|error| error.to_string()));
+    }
+
+    fn settings(&mut self) {
+        let endpoint = self.endpoint;
+        let in_range = (1..=1_000_000).contains(&endpoint.concurrency);
+        self.that(in_range, "`.concurrency(..)` must be from 1 to 1,000,000");
+        self.that(endpoint.batch != Some(0), "`.batch(..)` must be at least 1");
+        self.that(endpoint.poll != Some(Duration::ZERO), "`.poll(..)` must be longer than zero");
+        self.that(!endpoint.keep_marks.is_zero(), "`.keep_marks(..)` must be longer than zero");
+        let in_range = (SHORTEST_LEASE..=LONGEST_LEASE).contains(&endpoint.lease);
+        self.that(in_range, "`.lease(..)` must be from 100 ms to 24 hours");
+        self.retries(Some(&endpoint.ladder), Some(endpoint.timeout));
+        if endpoint.idempotent {
+            self.has_store("`.idempotent()`");
+        }
+    }
+
+    fn retries(&mut self, ladder: Option<&Ladder>, timeout: Option<Duration>) {
+        self.that(timeout != Some(Duration::ZERO), "`.timeout(..)` must be longer than zero");
+        let longest = self.gateway.limits.max_delay;
+        self.that(
+            ladder.is_none_or(|ladder| ladder.waits().iter().all(|wait| *wait <= longest)),
+            format_args!(
+                "a ladder waits longer than this broker's limit of {} days: use `.capped_at(..)`",
+                longest.as_secs() / 86_400
+            ),
+        );
+    }
+
+    fn handlers(&mut self) {
+        let endpoint = self.endpoint;
+        let has_work =
+            endpoint.handlers.len() + endpoint.recurring.len() + endpoint.unsubscribe.len();
+        self.that(has_work > 0, "it has no handler: add one with `.handle(..)`");
+        let mut earlier = HashMap::new();
+        for handler in &endpoint.handlers {
+            self.handler(handler);
+            let (message, is_event) = (handler.message_name, handler.kind == Kind::Event);
+            self.that(
+                !endpoint.unsubscribe.contains(&message),
+                format_args!("it both handles and unsubscribes from `{message}`: remove one"),
+            );
+            let identity = (handler.message_type.0, is_event.then_some(&handler.name));
+            if let Some(other) = earlier.insert(identity, handler) {
+                self.problems.push(if is_event {
+                    format!(
+                        "{other:?} and {handler:?} both handle `{message}` under the name {:?}: \
+                         give the newer one its own with `.named(\"..\")`",
+                        handler.name
+                    )
+                } else {
+                    format!(
+                        "{other:?} and {handler:?} both handle the command `{message}`: keep one, \
+                         or make it an event"
+                    )
+                });
+            }
+        }
+    }
+
+    fn handler(&mut self, handler: &Registration) {
+        self.problems.extend(names::check_key("name of a handler", &handler.name).err());
+        self.retries(handler.ladder.as_ref(), handler.timeout);
+        for &(state, name) in &handler.needs.states {
+            self.that(
+                self.endpoint.states.has(state),
+                format_args!("{handler:?} takes `State<{name}>`: add `.state(..)` with a `{name}`"),
+            );
+        }
+        if let Some(reaction) = &handler.reaction {
+            self.handler(reaction);
+            self.that(reaction.reaction.is_none(), "an `on_exhausted` handler cannot have its own");
+        }
+    }
+
+    fn recurring(&mut self) {
+        let mut seen = HashSet::new();
+        for recurring in &self.endpoint.recurring {
+            let name = &recurring.name;
+            self.that(
+                seen.insert(name),
+                format_args!("two schedules are named {name:?}: rename one"),
+            );
+            let key = recurring.key(&self.endpoint.name);
+            self.problems.extend(names::check_key("name of a schedule", &key).err());
+            let problem = recurring.schedule.problem();
+            self.problems.extend(problem.map(|problem| format!("the schedule {name:?} {problem}")));
+        }
+        if !seen.is_empty() {
+            self.has_store("`.recurring(..)`");
+        }
+    }
+}
+
+fn shared_wire_names(endpoints: &[Endpoint]) -> Vec<String> {
+    let (mut first_types, mut reported) = (HashMap::new(), HashSet::new());
+    let handlers = endpoints.iter().flat_map(|endpoint| &endpoint.handlers);
+    handlers
+        .filter_map(|&Registration { message_name, message_type: (id, name), .. }| {
+            let (first_id, first_name) = *first_types.entry(message_name).or_insert((id, name));
+            (first_id != id && reported.insert(id)).then(|| {
+                format!(
+                    "`{first_name}` and `{name}` share the wire name `{message_name}`: give one \
+                     another with `#[message(name = \"..\")]`"
+                )
+            })
+        })
+        .collect()
+}

@@ -1,0 +1,213 @@
+//! An endpoint: a name, one queue, one dead-letter queue and a set of handlers.
+
+mod check;
+mod dispatch;
+mod recurring;
+mod schedule;
+
+use std::any::{TypeId, type_name};
+use std::fmt;
+use std::time::Duration;
+
+use crate::envelope::MAX_DELAY;
+use crate::handler::{Handler, HandlerLayer, Ladder, Layers, Registration, States};
+use crate::message::{Event, Kind, Message};
+use crate::send::Draft;
+use crate::transport::QueueSpec;
+
+pub(crate) use check::problems;
+pub(crate) use dispatch::Dispatcher;
+pub(crate) use recurring::Recurring;
+pub use schedule::Schedule;
+
+/// A named queue and the handlers that serve it. Run it in more processes to scale.
+///
+/// Nothing here fails: `Bus::start` checks the whole endpoint and lists every problem.
+///
+/// ```
+/// # use busway::prelude::*;
+/// # use std::time::Duration;
+/// # #[derive(Serialize, Deserialize, Command)]
+/// # struct ChargeCard;
+/// # async fn charge(_: ChargeCard) {}
+/// let billing = Endpoint::new("billing")
+///     .concurrency(16)
+///     .retry(Ladder::exponential(Duration::from_secs(1), 8))
+///     .handle(charge);
+/// ```
+#[must_use = "an endpoint does nothing until it is passed to `Bus::start`"]
+pub struct Endpoint {
+    pub(crate) name: String,
+    pub(crate) handlers: Vec<Registration>,
+    pub(crate) recurring: Vec<Recurring>,
+    pub(crate) concurrency: usize,
+    pub(crate) batch: Option<usize>,
+    pub(crate) poll: Option<Duration>,
+    pub(crate) lease: Duration,
+    pub(crate) shutdown_timeout: Duration,
+    states: States,
+    layers: Layers,
+    ladder: Ladder,
+    timeout: Duration,
+    idempotent: bool,
+    keep_marks: Duration,
+    unsubscribe: Vec<&'static str>,
+    /// The mistakes that were noticed as they were made.
+    problems: Vec<String>,
+}
+
+impl Endpoint {
+    /// An endpoint whose name has up to 32 lower-case letters, digits, `_` and `-`, and starts
+    /// with a letter.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            handlers: Vec::new(),
+            recurring: Vec::new(),
+            concurrency: 64,
+            batch: None,
+            poll: None,
+            lease: Duration::from_secs(30),
+            shutdown_timeout: Duration::from_secs(25),
+            states: States::default(),
+            layers: Layers::default(),
+            ladder: Ladder::default(),
+            timeout: Duration::from_mins(5),
+            idempotent: false,
+            keep_marks: Duration::from_hours(7 * 24),
+            unsubscribe: Vec::new(),
+            problems: Vec::new(),
+        }
+    }
+
+    /// Adds a handler. One that takes an event subscribes the endpoint to it.
+    pub fn handle<M: Message, Extractors>(mut self, handler: impl Handler<M, Extractors>) -> Self {
+        self.handlers.push(handler.configured().registration);
+        self
+    }
+
+    /// Gives handlers a value that they take as `State<T>`. There is one of each type.
+    pub fn state<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
+        if self.states.has(TypeId::of::<T>()) {
+            let name = type_name::<T>();
+            self.problems.push(format!("two states have the type `{name}`: wrap one in a struct"));
+        }
+        self.states.insert(value);
+        self
+    }
+
+    /// How many messages each worker handles at once. The default is 64.
+    pub fn concurrency(mut self, messages: usize) -> Self {
+        self.concurrency = messages;
+        self
+    }
+
+    /// The ladder of each handler that has none of its own.
+    pub fn retry(mut self, ladder: Ladder) -> Self {
+        self.ladder = ladder;
+        self
+    }
+
+    /// The timeout of each handler that has none of its own. The default is five minutes.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = limit;
+        self
+    }
+
+    /// How long a dead worker's messages wait before another takes them. The default is 30 s.
+    ///
+    /// A live worker renews its leases, so this need not be longer than a handler runs.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.lease = lease;
+        self
+    }
+
+    /// Skips a message whose id the handler has already completed. It needs a store.
+    pub fn idempotent(mut self) -> Self {
+        self.idempotent = true;
+        self
+    }
+
+    /// How long a completed message is remembered. The default is seven days.
+    pub fn keep_marks(mut self, retention: Duration) -> Self {
+        self.keep_marks = retention.min(MAX_DELAY);
+        self
+    }
+
+    /// Wraps all handlers in one instance of a tower layer, outside those added before.
+    pub fn layer(mut self, layer: impl HandlerLayer) -> Self {
+        self.layers.push(layer);
+        self
+    }
+
+    /// Ends the endpoint's subscription to an event. Removing its handler does not, so that a
+    /// rolling deploy loses nothing.
+    pub fn unsubscribe<E: Event>(mut self) -> Self {
+        self.unsubscribe.push(E::NAME);
+        self
+    }
+
+    /// Sends `message` once at each tick of `schedule`, however many workers run. It needs a store.
+    ///
+    /// An event is published. A command goes to this endpoint if it handles it, and by its route
+    /// otherwise. If ticks were missed while no worker ran, the latest fires at start.
+    pub fn recurring(
+        mut self,
+        name: impl Into<String>,
+        schedule: Schedule,
+        message: impl Message,
+    ) -> Self {
+        match Draft::new(&message) {
+            Ok(draft) => self.recurring.push(Recurring { name: name.into(), schedule, draft }),
+            Err(error) => self.problems.push(error.to_string()),
+        }
+        self
+    }
+
+    /// How long a stopping worker may take. The default is 25 s, of which the last quarter, or
+    /// 5 s at most, is kept for handing back what has not finished.
+    pub fn shutdown_timeout(mut self, limit: Duration) -> Self {
+        self.shutdown_timeout = limit.min(MAX_DELAY);
+        self
+    }
+
+    /// The most messages in one fetch. The default suits the transport.
+    pub fn batch(mut self, messages: usize) -> Self {
+        self.batch = Some(messages);
+        self
+    }
+
+    /// How often an idle worker looks at its queue in case a signal was lost. The default is 5 s.
+    pub fn poll(mut self, interval: Duration) -> Self {
+        self.poll = Some(interval.min(MAX_DELAY));
+        self
+    }
+
+    pub(crate) fn queue(&self) -> QueueSpec {
+        let events = self.handlers.iter().filter(|handler| handler.kind == Kind::Event);
+        let mut subscribe: Vec<_> = events.map(|handler| handler.message_name.to_owned()).collect();
+        subscribe.sort();
+        subscribe.dedup();
+        let unsubscribe = self.unsubscribe.iter().map(|&event| event.to_owned()).collect();
+        QueueSpec { name: self.name.clone(), subscribe, unsubscribe }
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint")
+            .field("name", &self.name)
+            .field("handlers", &self.handlers)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Lets `Bus::start` take one endpoint as it takes several.
+impl IntoIterator for Endpoint {
+    type Item = Self;
+    type IntoIter = std::iter::Once<Self>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        std::iter::once(self)
+    }
+}

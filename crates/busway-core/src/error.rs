@@ -1,0 +1,93 @@
+//! What can go wrong in a call on a bus.
+
+use std::fmt;
+
+use crate::transport::{BrokerError, BrokerErrorKind};
+
+/// Any error. Handlers may return whatever converts into it.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A failure to connect, start, send, cancel or administer.
+///
+/// Its `Debug` form is its text, so that it reads well when `main` returns it.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The URL names no broker or store that this build can use.
+    #[error("{0}")]
+    Url(String),
+
+    /// The broker or the store failed.
+    #[error(transparent)]
+    Broker(#[from] BrokerError),
+
+    /// The endpoints cannot start. Each problem comes with its fix.
+    #[error("the worker cannot start:\n  - {}", .0.join("\n  - "))]
+    Start(Vec<String>),
+
+    /// The message or its options cannot be sent as they are. Nothing was sent.
+    #[error("{message_type} cannot be sent: {problem}")]
+    Invalid {
+        /// The message's wire name.
+        message_type: &'static str,
+        /// What is wrong.
+        problem: String,
+    },
+
+    /// A name or a key breaks the rules for it.
+    #[error("{0}")]
+    BadName(String),
+
+    /// A feature needs a store, and the bus has none.
+    #[error(
+        "{0} needs a store, and this broker is not one: connect with \
+         `busway::connect(url).store(\"postgres://..\")` or `.store(\"redis://..\")`"
+    )]
+    NeedsStore(&'static str),
+
+    /// The message is not stored, and can safely be sent again.
+    #[error("the message was not sent: {0}")]
+    NotSent(BrokerError),
+
+    /// The message may or may not be stored. Sending it again may duplicate it.
+    #[error("it is unknown whether the message was sent: {0}")]
+    SendUnknown(BrokerError),
+
+    /// Some messages of a `send_all` or `publish_all` are not known to be stored. The rest are.
+    #[error("{} of {total} messages were not confirmed; for the first, {cause}", failed.len())]
+    PartlySent {
+        /// How many were given.
+        total: usize,
+        /// The positions of those that were not confirmed, ascending.
+        failed: Vec<usize>,
+        /// Why the first of them was not.
+        cause: Box<Error>,
+    },
+
+    /// A `Context` was used to send or cancel after its handler had returned.
+    #[error("the handler has already returned: work that outlives it must use a `Bus`")]
+    AttemptOver,
+
+    /// The process cannot listen for the signal to stop.
+    #[error("cannot listen for a shutdown signal: {0}")]
+    Signal(std::io::Error),
+
+    /// A worker's own task panicked. The messages that it held return when their lease ends.
+    #[error("the worker stopped unexpectedly: {0}")]
+    WorkerPanicked(String),
+}
+
+impl Error {
+    pub(crate) fn of_send(cause: BrokerError) -> Self {
+        match cause.kind() {
+            BrokerErrorKind::Unknown => Self::SendUnknown(cause),
+            _ => Self::NotSent(cause),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,197 @@
+//! Why an attempt failed, and what a handler can ask to happen next.
+
+use std::error::Error as StdError;
+use std::fmt::{self, Display, Write};
+use std::time::Duration;
+
+use crate::error::BoxError;
+
+/// The most of an error's text that rides in a header.
+const MAX_TEXT_BYTES: usize = 2048;
+
+/// Marks an error as one that no retry can mend, so that its message is dead-lettered at once.
+///
+/// ```
+/// # use busway::prelude::*;
+/// fn check(cents: u64) -> Result<(), BoxError> {
+///     if cents == 0 {
+///         return Err(busway::permanent("nothing to charge"));
+///     }
+///     Ok(())
+/// }
+/// ```
+///
+/// With `anyhow`, return `Err(anyhow!(busway::permanent(error)))`.
+pub fn permanent(error: impl Into<BoxError>) -> BoxError {
+    advise(DeadReason::Permanent, Advice::GiveUp, error)
+}
+
+/// Asks for the next attempt after `delay`, in place of the ladder's own wait. It still uses up
+/// a rung.
+pub fn retry_after(delay: Duration, error: impl Into<BoxError>) -> BoxError {
+    advise(DeadReason::Failed, Advice::ClimbAfter(delay), error)
+}
+
+/// The kind of failure that made a dead letter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeadReason {
+    /// The handler returned an error on its last attempt.
+    Failed,
+    /// The handler returned a [`permanent`] error.
+    Permanent,
+    /// The handler panicked on its last attempt.
+    Panicked,
+    /// The handler outran its timeout on its last attempt.
+    TimedOut,
+    /// The process kept dying while the message ran alone.
+    Crashed,
+    /// The message was past its expiry time.
+    Expired,
+    /// No worker of the endpoint had a handler for it.
+    Unhandled,
+    /// Its JSON did not have the shape of the handler's type.
+    WrongShape,
+    /// It had no type, was not JSON, or was past a limit.
+    Malformed,
+}
+
+impl DeadReason {
+    const ALL: [Self; 9] = [
+        Self::Failed,
+        Self::Permanent,
+        Self::Panicked,
+        Self::TimedOut,
+        Self::Crashed,
+        Self::Expired,
+        Self::Unhandled,
+        Self::WrongShape,
+        Self::Malformed,
+    ];
+
+    /// The word for it in the `busway-dead-reason` header.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Permanent => "permanent",
+            Self::Panicked => "panicked",
+            Self::TimedOut => "timed-out",
+            Self::Crashed => "crashed",
+            Self::Expired => "expired",
+            Self::Unhandled => "unhandled",
+            Self::WrongShape => "wrong-shape",
+            Self::Malformed => "malformed",
+        }
+    }
+
+    pub(crate) fn parse(word: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|reason| reason.as_str() == word)
+    }
+}
+
+impl Display for DeadReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// What should follow a failed attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Advice {
+    /// The ladder's next rung.
+    Climb,
+    /// The ladder's next rung, with this wait in place of its own.
+    ClimbAfter(Duration),
+    /// Another try after this wait, at no rung: the message is not at fault.
+    Postpone(Duration),
+    /// The dead-letter queue.
+    GiveUp,
+}
+
+/// A failed attempt.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) reason: DeadReason,
+    pub(crate) advice: Advice,
+    /// Fit for a header: short, and free of NUL.
+    pub(crate) text: String,
+}
+
+impl Failure {
+    pub(crate) fn new(reason: DeadReason, advice: Advice, text: impl Display) -> Self {
+        let text = text.to_string();
+        let mut short = text[..text.floor_char_boundary(MAX_TEXT_BYTES)].replace('\0', "\u{fffd}");
+        if text.len() > MAX_TEXT_BYTES {
+            short.push('…');
+        }
+        Self { reason, advice, text: short }
+    }
+
+    /// The text, unless it may quote the message's body.
+    pub(crate) fn loggable_text(&self) -> &str {
+        match self.reason {
+            DeadReason::WrongShape => "the body does not have the shape of the handler's type",
+            _ => &self.text,
+        }
+    }
+}
+
+impl From<BoxError> for Failure {
+    fn from(error: BoxError) -> Self {
+        let first: &(dyn StdError + 'static) = &*error;
+        let chain = || std::iter::successors(Some(first), |&error| error.source()).take(32);
+        let mut text = String::new();
+        for cause in chain().map(ToString::to_string) {
+            // Many errors repeat their source in their own text.
+            if !text.ends_with(&cause) {
+                let separator = if text.is_empty() { "" } else { ": " };
+                let _ = write!(text, "{separator}{cause}");
+            }
+        }
+        match chain().find_map(|error| error.downcast_ref::<Advised>()) {
+            Some(advised) => Self::new(advised.reason, advised.advice, text),
+            None => Self::new(DeadReason::Failed, Advice::Climb, text),
+        }
+    }
+}
+
+/// Attaches advice to an error, so that it passes through handlers and layers as a `BoxError`.
+pub(crate) fn advise(reason: DeadReason, advice: Advice, error: impl Into<BoxError>) -> BoxError {
+    Box::new(Carrier(Advised { reason, advice, error: error.into() }))
+}
+
+/// Wrappers such as `anyhow` hide the type of the error that they hold, but not of its source.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Carrier(#[source] Advised);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+struct Advised {
+    reason: DeadReason,
+    advice: Advice,
+    #[source]
+    error: BoxError,
+}
+
+#[cfg(test)]
+mod tests {
+    use anyhow::anyhow;
+
+    use super::*;
+
+    #[test]
+    fn advice_survives_anyhow_and_its_context() {
+        let error = anyhow!(permanent("card stolen")).context("charging order 7");
+        let failure = Failure::from(BoxError::from(error));
+        assert_eq!(failure.advice, Advice::GiveUp);
+        assert_eq!(failure.text, "charging order 7: card stolen");
+    }
+
+    #[test]
+    fn long_text_is_cut_between_characters_and_loses_its_nul() {
+        let failure = Failure::from(BoxError::from(format!("\0{}", "é".repeat(500_000))));
+        assert!(failure.text.starts_with("\u{fffd}éé") && failure.text.ends_with("é…"));
+        assert!(failure.text.len() < MAX_TEXT_BYTES + 8);
+    }
+}

@@ -1,0 +1,254 @@
+//! Turns concurrent requests into batches, with no linger timer: a lone request goes at once,
+//! and those that arrive while the lanes are busy go together.
+
+use std::collections::{HashSet, VecDeque};
+use std::hash::Hash;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::transport::deadline::{self, Backoff};
+use crate::transport::{BrokerError, BrokerErrorKind};
+
+/// A batch takes no further request once it holds this much.
+const BATCH_BYTES: usize = 1 << 20;
+
+/// Something that answers requests in batches.
+pub(super) trait Batched: Send + Sync + 'static {
+    type Request: Send + Sync;
+    type Reply: Send;
+
+    /// Gives one result for each request, in order.
+    fn call(
+        &self,
+        batch: &[Self::Request],
+    ) -> impl Future<Output = Vec<Result<Self::Reply, BrokerError>>> + Send;
+
+    fn size(_request: &Self::Request) -> usize {
+        0
+    }
+
+    /// Requests with equal keys go in different batches.
+    fn key(_request: &Self::Request) -> Option<impl Hash + Eq> {
+        None::<()>
+    }
+
+    /// Whether a request may be made again when it is unknown if the first was carried out.
+    fn repeatable(_request: &Self::Request) -> bool {
+        true
+    }
+}
+
+pub(super) struct Coalescer<B: Batched>(Arc<Shared<B>>);
+
+struct Shared<B: Batched> {
+    target: B,
+    batch: usize,
+    lanes: usize,
+    queue: Mutex<Queue<B>>,
+    latest_error: Mutex<Option<BrokerError>>,
+}
+
+struct Queue<B: Batched> {
+    waiting: VecDeque<(B::Request, Caller<B::Reply>)>,
+    open_lanes: usize,
+    /// A lane has been spawned and has not yet looked at `waiting`.
+    lane_starting: bool,
+}
+
+struct Caller<R> {
+    reply: oneshot::Sender<Result<R, BrokerError>>,
+    maybe_carried_out: bool,
+}
+
+type Batch<B> = (Vec<<B as Batched>::Request>, Vec<Caller<<B as Batched>::Reply>>);
+
+impl<B: Batched> Coalescer<B> {
+    pub(super) fn new(target: B, batch: usize, lanes: usize) -> Self {
+        let queue = Queue { waiting: VecDeque::new(), open_lanes: 0, lane_starting: false };
+        let (queue, latest_error) = (Mutex::new(queue), Mutex::new(None));
+        Self(Arc::new(Shared { target, batch, lanes, queue, latest_error }))
+    }
+
+    pub(super) fn target(&self) -> &B {
+        &self.0.target
+    }
+
+    pub(super) fn latest_error(&self) -> Option<BrokerError> {
+        self.0.latest_error.lock().clone()
+    }
+
+    /// Queues a request, which goes out whether or not its answer is awaited.
+    pub(super) fn submit(&self, request: B::Request) -> Answer<B::Reply> {
+        let (reply, answer) = oneshot::channel();
+        let mut queue = self.0.queue.lock();
+        queue.waiting.push_back((request, Caller { reply, maybe_carried_out: false }));
+        let opens_lane = self.0.claim_lane(&mut queue);
+        drop(queue);
+        if opens_lane {
+            Lane::spawn(&self.0);
+        }
+        Answer(answer)
+    }
+}
+
+/// A task that sends batches until none is left.
+struct Lane<B: Batched> {
+    shared: Arc<Shared<B>>,
+    started: bool,
+    closed: bool,
+}
+
+impl<B: Batched> Lane<B> {
+    fn spawn(shared: &Arc<Shared<B>>) {
+        let lane = Self { shared: Arc::clone(shared), started: false, closed: false };
+        // Without a runtime the lane is dropped, and the request waits for the next one.
+        if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(lane.run());
+        }
+    }
+
+    async fn run(mut self) {
+        while let Some(batch) = self.next_batch() {
+            let give_up = Instant::now() + deadline::CALL;
+            if let Some(failed) = self.shared.try_once(batch, give_up).await {
+                // Off the lane, so that one broken queue does not hold up the others.
+                tokio::spawn(Arc::clone(&self.shared).keep_trying(failed, give_up));
+            }
+        }
+    }
+
+    fn next_batch(&mut self) -> Option<Batch<B>> {
+        let mut queue = self.shared.queue.lock();
+        if !std::mem::replace(&mut self.started, true) {
+            queue.lane_starting = false;
+        }
+        if queue.waiting.is_empty() {
+            queue.open_lanes -= 1;
+            self.closed = true;
+            return None;
+        }
+        let count = self.shared.batch_length(&queue);
+        let batch = queue.waiting.drain(..count).unzip();
+        let opens_lane = !queue.waiting.is_empty() && self.shared.claim_lane(&mut queue);
+        drop(queue);
+        if opens_lane {
+            Self::spawn(&self.shared);
+        }
+        Some(batch)
+    }
+}
+
+/// A bus may outlive the runtime that a lane ran on.
+impl<B: Batched> Drop for Lane<B> {
+    fn drop(&mut self) {
+        if !self.closed {
+            let mut queue = self.shared.queue.lock();
+            queue.open_lanes -= 1;
+            queue.lane_starting &= self.started;
+        }
+    }
+}
+
+impl<B: Batched> Shared<B> {
+    fn claim_lane(&self, queue: &mut Queue<B>) -> bool {
+        let needed = !queue.lane_starting && queue.open_lanes < self.lanes;
+        if needed {
+            queue.lane_starting = true;
+            queue.open_lanes += 1;
+        }
+        needed
+    }
+
+    fn batch_length(&self, queue: &Queue<B>) -> usize {
+        let (mut bytes, mut keys) = (0, HashSet::new());
+        let fitting = queue.waiting.iter().take(self.batch).take_while(|(request, _)| {
+            let has_room = bytes < BATCH_BYTES;
+            bytes += B::size(request);
+            has_room && B::key(request).is_none_or(|key| keys.insert(key))
+        });
+        fitting.count()
+    }
+
+    /// Answers the callers whose fate is settled, and returns those worth another try.
+    async fn try_once(&self, batch: Batch<B>, give_up: Instant) -> Option<(Batch<B>, BrokerError)> {
+        let (requests, callers) = batch;
+        let Ok(results) = timeout_at(give_up, self.target.call(&requests)).await else {
+            self.fail(callers, deadline::no_answer(deadline::CALL));
+            let behind = std::mem::take(&mut self.queue.lock().waiting);
+            let stalled = BrokerError::unavailable("the server has stopped answering");
+            behind.into_iter().for_each(|(_, caller)| caller.fail(stalled.clone()));
+            return None;
+        };
+        let (mut again, mut latest_error): (Batch<B>, _) = Default::default();
+        for ((request, mut caller), result) in requests.into_iter().zip(callers).zip(results) {
+            let error = match result {
+                Ok(reply) => {
+                    let _ = caller.reply.send(Ok(reply));
+                    continue;
+                }
+                Err(error) => error,
+            };
+            caller.maybe_carried_out |= error.kind() == BrokerErrorKind::Unknown;
+            let unsafe_to_repeat = caller.maybe_carried_out && !B::repeatable(&request);
+            if error.kind() == BrokerErrorKind::Refused || unsafe_to_repeat {
+                caller.fail(error);
+            } else {
+                again.extend([(request, caller)]);
+                latest_error = Some(error);
+            }
+        }
+        self.latest_error.lock().clone_from(&latest_error);
+        latest_error.map(|error| (again, error))
+    }
+
+    async fn keep_trying(self: Arc<Self>, failed: (Batch<B>, BrokerError), give_up: Instant) {
+        let (mut failed, mut backoff) = (Some(failed), Backoff::new());
+        while let Some((batch, error)) = failed {
+            let pause = backoff.next_pause();
+            // A last try with no time to answer would turn a clear error into an unknown fate.
+            if Instant::now() + pause * 2 >= give_up {
+                return self.fail(batch.1, error);
+            }
+            sleep(pause).await;
+            failed = self.try_once(batch, give_up).await;
+        }
+    }
+
+    fn fail(&self, callers: Vec<Caller<B::Reply>>, error: BrokerError) {
+        callers.into_iter().for_each(|caller| caller.fail(error.clone()));
+        *self.latest_error.lock() = Some(error);
+    }
+}
+
+impl<R> Caller<R> {
+    fn fail(self, error: BrokerError) {
+        let error = if self.maybe_carried_out { BrokerError::unknown(error) } else { error };
+        let _ = self.reply.send(Err(error));
+    }
+}
+
+/// The fate of one request.
+pub(crate) struct Answer<R>(oneshot::Receiver<Result<R, BrokerError>>);
+
+impl<R> Answer<R> {
+    pub(super) fn refused(why: &str) -> Self {
+        let (reply, answer) = oneshot::channel();
+        let _ = reply.send(Err(BrokerError::refused(why)));
+        Self(answer)
+    }
+}
+
+impl<R> Future for Answer<R> {
+    type Output = Result<R, BrokerError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let dropped = |_| Err(BrokerError::unknown("the task that made the call has ended"));
+        Pin::new(&mut self.0).poll(cx).map(|answer| answer.unwrap_or_else(dropped))
+    }
+}

@@ -1,0 +1,209 @@
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::States;
+use crate::envelope::{Envelope, Headers, header};
+use crate::error::Error;
+use crate::send::{Cause, Outbox, Sender, Sending, sending_methods};
+
+/// One attempt at one message, as its handler sees it.
+///
+/// What is sent through it leaves only if the attempt succeeds, and carries the message's
+/// correlation id. It is cheap to clone, and refuses to send once the handler has returned.
+#[derive(Clone)]
+pub struct Context(Arc<Attempt>);
+
+struct Attempt {
+    envelope: Envelope,
+    site: Arc<Site>,
+    outbox: Outbox,
+    progress: Mutex<Progress>,
+}
+
+/// What all the attempts of one handler in one worker share.
+pub(crate) struct Site {
+    pub(crate) endpoint: String,
+    pub(crate) message_type: &'static str,
+    pub(crate) handler: String,
+    /// Its place among the endpoint's handlers.
+    pub(crate) index: usize,
+    /// A hash of the endpoint, the message's type and the handler's name. Marks and outgoing ids
+    /// derive from it.
+    pub(crate) identity: Uuid,
+    /// The header that counts this handler's failures.
+    pub(crate) failures_header: &'static str,
+    pub(crate) states: Arc<States>,
+    pub(crate) sender: Arc<Sender>,
+    pub(crate) shutdown: CancellationToken,
+}
+
+#[derive(Default)]
+struct Progress {
+    skipped: Option<Skipped>,
+    layers_waiting: u32,
+    layers_ready_at: Option<Instant>,
+}
+
+/// Why a message was acknowledged without its handler running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Skipped {
+    Unwanted,
+    Duplicate,
+}
+
+impl Context {
+    sending_methods!();
+
+    /// Removes the message that waits under this schedule key, and says whether it did.
+    ///
+    /// It takes effect at once, so that the answer is true, and stands if the attempt then fails.
+    pub async fn cancel(&self, key: impl Display) -> Result<bool, Error> {
+        let key = key.to_string();
+        let withdrawn = self.0.outbox.withdraw(&key)?;
+        Ok(self.0.site.sender.cancel(key).await? || withdrawn)
+    }
+
+    /// The message's id, which is the same in every attempt.
+    pub fn id(&self) -> &str {
+        self.0.envelope.id().unwrap_or_default()
+    }
+
+    /// The message's wire name.
+    pub fn message_type(&self) -> &str {
+        self.0.envelope.message_type().unwrap_or_default()
+    }
+
+    /// Which attempt this is, from 1. A redelivery after a crash or a shutdown is not a new one.
+    pub fn attempt(&self) -> u32 {
+        self.0.envelope.count(self.0.site.failures_header).saturating_add(1)
+    }
+
+    /// The message's headers.
+    pub fn headers(&self) -> &Headers {
+        &self.0.envelope.headers
+    }
+
+    /// The id of the message that began this conversation, which may be this one.
+    pub fn correlation_id(&self) -> &str {
+        self.headers().get(header::CORRELATION_ID).unwrap_or(self.id())
+    }
+
+    /// The id of the message whose handler sent this one.
+    pub fn causation_id(&self) -> Option<&str> {
+        self.headers().get(header::CAUSATION_ID)
+    }
+
+    /// A key to hand to a payment provider, which is the same in every attempt and redelivery.
+    ///
+    /// It is the sender's idempotency key if there is one, and otherwise a UUID that is unique to
+    /// this message and this handler.
+    pub fn idempotency_key(&self) -> String {
+        self.senders_key().map_or_else(|| self.mark_key().to_string(), str::to_owned)
+    }
+
+    /// What went wrong in the previous attempt. In `on_exhausted` it is the final failure.
+    pub fn last_error(&self) -> Option<&str> {
+        self.headers().get(header::ERROR)
+    }
+
+    /// The endpoint's name.
+    pub fn endpoint(&self) -> &str {
+        &self.0.site.endpoint
+    }
+
+    /// The handler's name.
+    pub fn handler(&self) -> &str {
+        &self.0.site.handler
+    }
+
+    /// A token that is cancelled when the worker begins to stop.
+    pub fn shutdown_token(&self) -> CancellationToken {
+        self.0.site.shutdown.child_token()
+    }
+}
+
+impl Context {
+    pub(crate) fn new(envelope: Envelope, site: Arc<Site>) -> Self {
+        Self(Arc::new(Attempt {
+            envelope,
+            site,
+            outbox: Outbox::new(),
+            progress: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn envelope(&self) -> &Envelope {
+        &self.0.envelope
+    }
+
+    pub(crate) fn site(&self) -> &Site {
+        &self.0.site
+    }
+
+    pub(crate) fn outbox(&self) -> &Outbox {
+        &self.0.outbox
+    }
+
+    pub(crate) fn senders_key(&self) -> Option<&str> {
+        self.headers().get(header::IDEMPOTENCY_KEY).filter(|key| !key.is_empty())
+    }
+
+    /// The key of this message's mark for this handler.
+    pub(crate) fn mark_key(&self) -> Uuid {
+        let seed = match self.senders_key() {
+            Some(key) => ["key:", key].concat(),
+            None => ["id:", self.id()].concat(),
+        };
+        Uuid::new_v5(&self.0.site.identity, seed.as_bytes())
+    }
+
+    pub(crate) fn skip(&self, why: Skipped) {
+        self.0.progress.lock().skipped = Some(why);
+    }
+
+    pub(crate) fn skipped(&self) -> Option<Skipped> {
+        self.0.progress.lock().skipped
+    }
+
+    /// Holds off the timeout while a layer is not ready, and starts it afresh when dropped.
+    pub(super) fn stop_the_clock(&self) -> impl Drop {
+        struct Stopped<'a>(&'a Mutex<Progress>);
+        impl Drop for Stopped<'_> {
+            fn drop(&mut self) {
+                let mut progress = self.0.lock();
+                progress.layers_waiting -= 1;
+                progress.layers_ready_at = Some(Instant::now());
+            }
+        }
+        self.0.progress.lock().layers_waiting += 1;
+        Stopped(&self.0.progress)
+    }
+
+    /// When the timeout was last started afresh, if ever.
+    pub(crate) fn clock_restarted_at(&self) -> Option<Instant> {
+        let progress = self.0.progress.lock();
+        if progress.layers_waiting > 0 { Some(Instant::now()) } else { progress.layers_ready_at }
+    }
+
+    fn sending<Kind, Count>(&self, drafts: Result<Count, Error>) -> Sending<'_, Kind, Count> {
+        let Attempt { envelope, site, outbox, .. } = &*self.0;
+        let cause =
+            Cause { incoming: envelope, endpoint: &site.endpoint, handler: site.identity, outbox };
+        Sending::new(&site.sender, Some(cause), drafts)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("endpoint", &self.endpoint())
+            .field("message", &self.0.envelope)
+            .field("attempt", &self.attempt())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,165 @@
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::envelope::Envelope;
+use crate::transport::{Delivery, Depth, Outcome, Receipt, Successor};
+
+/// An endpoint's queue, or a store's waiting list.
+#[derive(Default)]
+pub(super) struct Queue {
+    state: Mutex<State>,
+    pub(super) changed: Notify,
+}
+
+impl Queue {
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    /// Makes a change that may give a waiting receiver something to fetch.
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.lock());
+        self.changed.notify_waiters();
+        result
+    }
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Numbers deliveries, dead letters and delayed messages.
+    serial: u64,
+    ready: VecDeque<Entry>,
+    delayed: BTreeMap<(Instant, u64), (Option<String>, Envelope)>,
+    keyed: HashMap<String, (Instant, u64)>,
+    leased: BTreeMap<u64, (Entry, Instant)>,
+    /// No lease ends before this.
+    first_lease_end: Option<Instant>,
+    pub(super) dead: BTreeMap<u64, Envelope>,
+}
+
+struct Entry {
+    envelope: Envelope,
+    due: Instant,
+    redeliveries: u32,
+}
+
+impl State {
+    pub(super) fn add(&mut self, envelope: Envelope, now: Instant, delay: Duration) {
+        if delay.is_zero() {
+            self.ready.push_back(Entry { envelope, due: now, redeliveries: 0 });
+        } else {
+            self.schedule(None, envelope, now + delay);
+        }
+    }
+
+    /// Returns whether it replaced a message with that key.
+    pub(super) fn schedule(
+        &mut self,
+        key: Option<String>,
+        envelope: Envelope,
+        due: Instant,
+    ) -> bool {
+        let place = (due, self.next_serial());
+        let replaced = key.as_deref().is_some_and(|key| self.cancel(key));
+        self.keyed.extend(key.clone().map(|key| (key, place)));
+        self.delayed.insert(place, (key, envelope));
+        replaced
+    }
+
+    pub(super) fn cancel(&mut self, key: &str) -> bool {
+        self.keyed.remove(key).and_then(|place| self.delayed.remove(&place)).is_some()
+    }
+
+    pub(super) fn keyed(&self) -> impl Iterator<Item = (&str, Instant, &Envelope)> {
+        let delayed = self.delayed.iter();
+        delayed.filter_map(|((due, _), (key, envelope))| Some((key.as_deref()?, *due, envelope)))
+    }
+
+    pub(super) fn fetch(&mut self, max: usize, now: Instant, lease: Duration) -> Vec<Delivery> {
+        self.make_ready(now);
+        let until = now + lease;
+        let mut deliveries = Vec::with_capacity(max.min(self.ready.len()));
+        while deliveries.len() < max
+            && let Some(entry) = self.ready.pop_front()
+        {
+            let turn = self.next_serial();
+            let (envelope, redeliveries) = (entry.envelope.clone(), entry.redeliveries);
+            deliveries.push(Delivery {
+                envelope,
+                receipt: Receipt { entry: 0, turn },
+                redeliveries,
+            });
+            self.leased.insert(turn, (entry, until));
+            self.first_lease_end =
+                Some(self.first_lease_end.map_or(until, |first| first.min(until)));
+        }
+        deliveries
+    }
+
+    /// When a fetch may next find something without anyone sending.
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        let delayed = self.delayed.first_key_value().map(|((due, _), _)| *due);
+        delayed.into_iter().chain(self.first_lease_end).min()
+    }
+
+    /// Returns whether the receipt was still good.
+    pub(super) fn renew(&mut self, receipt: Receipt, until: Instant) -> bool {
+        self.leased.get_mut(&receipt.turn).map(|(_, end)| *end = until).is_some()
+    }
+
+    pub(super) fn settle(&mut self, receipt: Receipt, outcome: &Outcome, now: Instant) {
+        let Some((entry, _)) = self.leased.remove(&receipt.turn) else { return };
+        match outcome {
+            Outcome::Done => {}
+            Outcome::Release => self.ready.push_front(entry),
+            Outcome::Replace { successors, .. } => {
+                for successor in successors {
+                    let (Successor::Retry { stamp, .. } | Successor::Dead { stamp }) = successor;
+                    let mut copy = entry.envelope.clone();
+                    copy.headers.merge(stamp);
+                    if let Successor::Retry { after, .. } = successor {
+                        self.add(copy, now, *after);
+                    } else {
+                        let serial = self.next_serial();
+                        self.dead.insert(serial, copy);
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn depth(&mut self, now: Instant) -> Depth {
+        self.make_ready(now);
+        Depth {
+            ready: self.ready.len() as u64,
+            in_flight: Some(self.leased.len() as u64),
+            delayed: Some(self.delayed.len() as u64),
+            dead: self.dead.len() as u64,
+            oldest_ready: self.ready.front().map(|entry| now - entry.due),
+        }
+    }
+
+    fn make_ready(&mut self, now: Instant) {
+        while let Some(first) = self.delayed.first_entry().filter(|first| first.key().0 <= now) {
+            let ((due, _), (key, envelope)) = first.remove_entry();
+            key.and_then(|key| self.keyed.remove(&key));
+            self.ready.push_back(Entry { envelope, due, redeliveries: 0 });
+        }
+        if self.first_lease_end.is_some_and(|first| first <= now) {
+            let lapsed: Vec<_> = self.leased.extract_if(.., |_, (_, end)| *end <= now).collect();
+            for (_, (entry, _)) in lapsed.into_iter().rev() {
+                self.ready.push_front(Entry { redeliveries: entry.redeliveries + 1, ..entry });
+            }
+            self.first_lease_end = self.leased.values().map(|(_, end)| *end).min();
+        }
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+}

@@ -1,0 +1,154 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::POLL;
+use super::dead_letters::MemoryCursor;
+use super::queue::{Queue, State};
+use super::receiver::MemoryReceiver;
+use crate::clock::Clock;
+use crate::store::{MarkAction, MarkChange, MarkState, Scheduled, Store, WaitingChange};
+use crate::transport::{BrokerError, DeadLetterCursor, Receiver, Setup};
+
+/// A store in the process. Clones are the same store.
+#[derive(Clone)]
+pub struct MemoryStore(Arc<Shared>);
+
+struct Shared {
+    clock: Clock,
+    marks: Mutex<HashMap<Uuid, Mark>>,
+    lists: Mutex<HashMap<String, Arc<Queue>>>,
+    /// The latest tick, by bus and schedule.
+    ticks: Mutex<HashMap<(String, String), SystemTime>>,
+}
+
+#[derive(Clone, Copy)]
+struct Mark {
+    /// Who has the claim, or `None` once the message is done.
+    owner: Option<Uuid>,
+    until: Instant,
+}
+
+impl MemoryStore {
+    /// A new, empty store.
+    pub fn new() -> Self {
+        Self::with_clock(Clock::tokio())
+    }
+
+    pub(super) fn with_clock(clock: Clock) -> Self {
+        let (marks, lists, ticks) = Default::default();
+        Self(Arc::new(Shared { clock, marks, lists, ticks }))
+    }
+
+    fn list(&self, bus: &str) -> Arc<Queue> {
+        Arc::clone(self.0.lists.lock().entry(bus.to_owned()).or_default())
+    }
+
+    fn apply(&self, bus: &str, list: &mut State, change: &WaitingChange) -> bool {
+        match change {
+            WaitingChange::Add { key, due, envelope } => {
+                let delay = due.delay(self.0.clock.now());
+                list.schedule(key.clone(), envelope.clone(), Instant::now() + delay)
+            }
+            WaitingChange::Cancel { key } => list.cancel(key),
+            WaitingChange::Tick { name, tick, envelope } => {
+                let mut ticks = self.0.ticks.lock();
+                let latest = ticks.entry((bus.to_owned(), name.clone())).or_insert(*tick);
+                let is_new = *tick > *latest;
+                if is_new {
+                    *latest = *tick;
+                    let delay = self.0.clock.until(*tick);
+                    list.add(envelope.clone(), Instant::now(), delay);
+                }
+                is_new
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Store for MemoryStore {
+    async fn prepare(&self, _: Setup) -> Result<(), BrokerError> {
+        Ok(())
+    }
+
+    async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError> {
+        let (mut marks, now) = (self.0.marks.lock(), Instant::now());
+        let apply = |&MarkChange { key, owner, action }: &MarkChange| {
+            let holder = marks.get(&key).filter(|mark| mark.until > now).map(|mark| mark.owner);
+            match (action, holder) {
+                (MarkAction::Complete(retention), _) => {
+                    marks.insert(key, Mark { owner: None, until: now + retention });
+                    MarkState::Done
+                }
+                (_, Some(None)) => MarkState::Done,
+                (_, Some(Some(other))) if other != owner => MarkState::Busy,
+                (MarkAction::Claim(lease), _) => {
+                    marks.insert(key, Mark { owner: Some(owner), until: now + lease });
+                    MarkState::Claimed
+                }
+                (MarkAction::Free, _) => {
+                    marks.remove(&key);
+                    MarkState::Busy
+                }
+            }
+        };
+        Ok(changes.iter().map(apply).collect())
+    }
+
+    async fn purge(&self, max: usize) -> Result<usize, BrokerError> {
+        let now = Instant::now();
+        Ok(self.0.marks.lock().extract_if(|_, mark| mark.until <= now).take(max).count())
+    }
+
+    async fn change_waiting(
+        &self,
+        bus: &str,
+        changes: &[WaitingChange],
+    ) -> Result<Vec<bool>, BrokerError> {
+        Ok(self.list(bus).change(|list| changes.iter().map(|c| self.apply(bus, list, c)).collect()))
+    }
+
+    async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(Box::new(MemoryReceiver { queue: self.list(bus), lease }))
+    }
+
+    fn poll(&self) -> Duration {
+        POLL
+    }
+
+    async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
+        let (instant, time) = (Instant::now(), self.0.clock.now());
+        let list = self.list(bus);
+        let list = list.lock();
+        let scheduled = list.keyed().take(max).map(|(key, due, envelope)| Scheduled {
+            key: key.to_owned(),
+            due: time + due.saturating_duration_since(instant)
+                - instant.saturating_duration_since(due),
+            envelope: envelope.clone(),
+        });
+        Ok(scheduled.collect())
+    }
+
+    async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        Ok(MemoryCursor::open(self.list(bus)))
+    }
+}
+
+impl Default for MemoryStore {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for MemoryStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryStore").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,182 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::RwLock;
+use tokio::time::Instant;
+
+use super::dead_letters::MemoryCursor;
+use super::queue::Queue;
+use super::receiver::MemoryReceiver;
+use super::{MemoryStore, POLL};
+use crate::clock::Clock;
+use crate::store::Store;
+use crate::transport::{
+    Accepted, BrokerError, DeadLetterCursor, Depth, Destination, Due, Limits, Outgoing, QueueSpec,
+    Receiver, Setup, Transport,
+};
+
+/// A broker in the process, which is its own store. Clones are the same broker.
+#[derive(Clone)]
+pub struct MemoryTransport(Arc<Shared>);
+
+struct Shared {
+    identity: String,
+    clock: Clock,
+    store: MemoryStore,
+    queues: RwLock<BTreeMap<String, Declared>>,
+}
+
+#[derive(Default)]
+struct Declared {
+    queue: Arc<Queue>,
+    subscriptions: BTreeSet<String>,
+}
+
+impl MemoryTransport {
+    /// A new, empty broker.
+    pub fn new() -> Self {
+        Self::with_clock(Clock::tokio())
+    }
+
+    /// A new, empty broker whose buses take their time, ids and jitter from `clock`.
+    pub fn with_clock(clock: Clock) -> Self {
+        Self(Arc::new(Shared {
+            identity: format!("memory:{}", Clock::system().new_id()),
+            store: MemoryStore::with_clock(clock.clone()),
+            clock,
+            queues: RwLock::default(),
+        }))
+    }
+
+    fn queue(&self, name: &str) -> Result<Arc<Queue>, BrokerError> {
+        let queues = self.0.queues.read();
+        queues.get(name).map(|declared| Arc::clone(&declared.queue)).ok_or_else(|| missing(name))
+    }
+
+    /// Stores envelopes that all go to the same queues.
+    fn send_run(&self, run: &[Outgoing], now: Instant) -> Result<Accepted, BrokerError> {
+        let store_in = |declared: &Declared| {
+            declared.queue.change(|state| {
+                for Outgoing { due, envelope, .. } in run {
+                    let delay = match *due {
+                        Due::Now => Duration::ZERO,
+                        due => due.delay(self.0.clock.now()),
+                    };
+                    state.add(envelope.clone(), now, delay);
+                }
+            });
+            Accepted::Stored
+        };
+        let queues = self.0.queues.read();
+        match &run[0].destination {
+            Destination::Queue(name) => {
+                queues.get(&**name).map(store_in).ok_or_else(|| missing(name))
+            }
+            Destination::Subscribers => {
+                let event = run[0].envelope.message_type().unwrap_or_default();
+                let subscribers =
+                    queues.values().filter(|queue| queue.subscriptions.contains(event));
+                Ok(subscribers.fold(Accepted::NoSubscriber, |_, queue| store_in(queue)))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Transport for MemoryTransport {
+    fn limits(&self) -> Limits {
+        Limits { sends_in_flight: 1, poll: POLL, ..Limits::default() }
+    }
+
+    async fn prepare(&self, _: Setup) -> Result<(), BrokerError> {
+        Ok(())
+    }
+
+    async fn declare(&self, spec: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
+        let mut queues = self.0.queues.write();
+        if setup == Setup::Verify {
+            let declared = queues.get(&spec.name).ok_or_else(|| missing(&spec.name))?;
+            return match spec
+                .subscribe
+                .iter()
+                .find(|event| !declared.subscriptions.contains(*event))
+            {
+                Some(event) => Err(BrokerError::missing(format_args!(
+                    "the queue `{}` does not subscribe to `{event}`",
+                    spec.name
+                ))),
+                None => Ok(()),
+            };
+        }
+        let subscriptions = &mut queues.entry(spec.name.clone()).or_default().subscriptions;
+        subscriptions.extend(spec.subscribe.iter().cloned());
+        subscriptions.retain(|event| !spec.unsubscribe.contains(event));
+        Ok(())
+    }
+
+    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+        let same_queues = |a: &Outgoing, b: &Outgoing| {
+            a.destination == b.destination
+                && (a.destination != Destination::Subscribers
+                    || a.envelope.message_type() == b.envelope.message_type())
+        };
+        let now = Instant::now();
+        let runs = batch.chunk_by(same_queues);
+        runs.flat_map(|run| std::iter::repeat_n(self.send_run(run, now), run.len())).collect()
+    }
+
+    async fn receiver(
+        &self,
+        queue: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(Box::new(MemoryReceiver { queue: self.queue(queue)?, lease }))
+    }
+
+    async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
+        let spec = |(name, declared): (&String, &Declared)| QueueSpec {
+            subscribe: declared.subscriptions.iter().cloned().collect(),
+            ..QueueSpec::new(name)
+        };
+        Ok(self.0.queues.read().iter().map(spec).collect())
+    }
+
+    async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
+        Ok(self.queue(queue)?.change(|state| state.depth(Instant::now())))
+    }
+
+    async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        Ok(MemoryCursor::open(self.queue(queue)?))
+    }
+
+    async fn identity(&self) -> Result<String, BrokerError> {
+        Ok(self.0.identity.clone())
+    }
+
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(self.0.store.clone()))
+    }
+
+    fn clock(&self) -> Clock {
+        self.0.clock.clone()
+    }
+}
+
+impl Default for MemoryTransport {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for MemoryTransport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryTransport").finish_non_exhaustive()
+    }
+}
+
+fn missing(queue: &str) -> BrokerError {
+    BrokerError::missing(format_args!("there is no queue named `{queue}`"))
+}

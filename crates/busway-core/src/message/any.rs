@@ -1,0 +1,100 @@
+use std::any::Any;
+use std::fmt;
+
+use bytes::Bytes;
+
+use super::{Command, Event, Kind, Message, json};
+
+/// A message whose type is known only at run time.
+pub trait AnyMessage: Any + Send + Sync {
+    /// The wire name.
+    fn message_name(&self) -> &'static str;
+
+    /// Whether it is a command or an event.
+    fn message_kind(&self) -> Kind;
+
+    /// The body, or why it cannot be sent.
+    fn message_body(&self) -> Result<Bytes, String>;
+}
+
+impl<M: Message> AnyMessage for M {
+    fn message_name(&self) -> &'static str {
+        M::NAME
+    }
+
+    fn message_kind(&self) -> Kind {
+        M::KIND
+    }
+
+    fn message_body(&self) -> Result<Bytes, String> {
+        json::encode(self)
+    }
+}
+
+/// Any command. A `Box<dyn AnyCommand>` can sit inside another message and be sent later.
+///
+/// Its JSON is an object with one key, the wire name: `{"billing.refund": {"order": 7}}`.
+#[typetag::serde]
+pub trait AnyCommand: AnyMessage {}
+
+/// Any event. A `Box<dyn AnyEvent>` can sit inside another message and be published later.
+#[typetag::serde]
+pub trait AnyEvent: AnyMessage {}
+
+/// What `send` takes: a [`Command`], or a `Box<dyn AnyCommand>`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a command, so it cannot be sent",
+    label = "not a command",
+    note = "if it is an event, call `publish` in place of `send`",
+    note = "otherwise add `#[derive(Serialize, Deserialize, Command)]` to it, and pass it by value"
+)]
+pub trait AsCommand {
+    /// The command.
+    fn as_command(&self) -> &dyn AnyCommand;
+}
+
+/// What `publish` takes: an [`Event`], or a `Box<dyn AnyEvent>`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an event, so it cannot be published",
+    label = "not an event",
+    note = "if it is a command, call `send` in place of `publish`",
+    note = "otherwise add `#[derive(Serialize, Deserialize, Event)]` to it, and pass it by value"
+)]
+pub trait AsEvent {
+    /// The event.
+    fn as_event(&self) -> &dyn AnyEvent;
+}
+
+macro_rules! erase {
+    ($typed:ident, $any:ident, $as_any:ident::$method:ident) => {
+        #[diagnostic::do_not_recommend]
+        impl<M: $typed> $as_any for M {
+            fn $method(&self) -> &dyn $any {
+                self
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl $as_any for Box<dyn $any> {
+            fn $method(&self) -> &dyn $any {
+                &**self
+            }
+        }
+
+        impl dyn $any {
+            /// The message, if it is an `M`.
+            pub fn downcast_ref<M: $typed>(&self) -> Option<&M> {
+                (self as &dyn Any).downcast_ref()
+            }
+        }
+
+        impl fmt::Debug for dyn $any {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(self.message_name()).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+erase!(Command, AnyCommand, AsCommand::as_command);
+erase!(Event, AnyEvent, AsEvent::as_event);

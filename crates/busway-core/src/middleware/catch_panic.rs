@@ -1,0 +1,26 @@
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+
+use super::Step;
+use crate::failure::{Advice, DeadReason, Failure};
+use crate::handler::Context;
+
+/// Turns a panic into a failed attempt.
+pub(crate) struct CatchPanic<S> {
+    pub(super) next: S,
+}
+
+impl<S: Step> Step for CatchPanic<S> {
+    fn run(&self, ctx: &Context) -> impl Future<Output = Result<(), Failure>> + Send {
+        AssertUnwindSafe(self.next.run(ctx)).catch_unwind().map(|result| {
+            result.unwrap_or_else(|panic| {
+                let text = (panic.downcast_ref::<&str>().copied())
+                    .or_else(|| panic.downcast_ref::<String>().map(String::as_str))
+                    .unwrap_or("no message");
+                let text = format_args!("the handler panicked: {text}");
+                Err(Failure::new(DeadReason::Panicked, Advice::Climb, text))
+            })
+        })
+    }
+}

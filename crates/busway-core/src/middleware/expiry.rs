@@ -1,0 +1,23 @@
+use super::Step;
+use crate::envelope::header;
+use crate::failure::{Advice, DeadReason, Failure};
+use crate::handler::Context;
+
+/// Gives up on a message that is past its expiry time.
+pub(crate) struct Expiry<S> {
+    pub(super) expires: bool,
+    pub(super) next: S,
+}
+
+impl<S: Step> Step for Expiry<S> {
+    async fn run(&self, ctx: &Context) -> Result<(), Failure> {
+        if self.expires
+            && let Some(expiry) = ctx.envelope().time(header::EXPIRY_TIME)
+            && let Ok(late) = ctx.site().sender.gateway.clock.now().duration_since(expiry)
+        {
+            let text = format!("the message expired {late:.0?} before this attempt");
+            return Err(Failure::new(DeadReason::Expired, Advice::GiveUp, text));
+        }
+        self.next.run(ctx).await
+    }
+}

@@ -1,0 +1,57 @@
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Step;
+use crate::failure::{Advice, DeadReason, Failure};
+use crate::gateway::{Gateway, Parcel};
+use crate::handler::Context;
+use crate::send::Outbox;
+use crate::transport::BrokerErrorKind;
+use crate::transport::deadline::Backoff;
+
+/// Sends what the handler sent, if it succeeded.
+pub(crate) struct SendOutbox<S> {
+    /// How long to keep trying a broker that is down, rather than run the handler again.
+    pub(super) patience: Duration,
+    pub(super) next: S,
+}
+
+impl<S: Step> Step for SendOutbox<S> {
+    async fn run(&self, ctx: &Context) -> Result<(), Failure> {
+        let open = CloseOnDrop(ctx.outbox());
+        self.next.run(ctx).await?;
+        let parcels = open.0.close();
+        if parcels.is_empty() || ctx.skipped().is_some() {
+            return Ok(());
+        }
+        Box::pin(send(&ctx.site().sender.gateway, parcels, self.patience)).await
+    }
+}
+
+async fn send(
+    gateway: &Gateway,
+    mut parcels: Vec<Parcel>,
+    patience: Duration,
+) -> Result<(), Failure> {
+    let (give_up, mut backoff) = (Instant::now() + patience, Backoff::new());
+    while let Err(undelivered) = gateway.dispatch_all(parcels.clone()).await {
+        let text = format!("what the handler sent could not be stored: {}", undelivered.cause);
+        if undelivered.cause.kind() == BrokerErrorKind::Refused || Instant::now() >= give_up {
+            return Err(Failure::new(DeadReason::Failed, Advice::Climb, text));
+        }
+        tracing::warn!("{text}");
+        parcels = undelivered.positions.iter().map(|&position| parcels[position].clone()).collect();
+        backoff.pause().await;
+    }
+    Ok(())
+}
+
+/// However the attempt ends, a task that outlives it must learn that its sends go nowhere.
+struct CloseOnDrop<'a>(&'a Outbox);
+
+impl Drop for CloseOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}

@@ -1,0 +1,147 @@
+use std::time::Duration;
+
+use futures_util::FutureExt;
+
+use super::Step;
+use crate::clock::Clock;
+use crate::envelope::{Envelope, Headers, header};
+use crate::failure::{Advice, DeadReason, Failure};
+use crate::handler::{Context, Ladder};
+use crate::transport::Successor;
+
+/// Turns a failed attempt into a retry or a dead letter.
+pub(crate) struct Retry<S> {
+    pub(super) policy: Policy,
+    pub(super) next: S,
+}
+
+impl<S: Step> Step<Verdict> for Retry<S> {
+    fn run(&self, ctx: &Context) -> impl Future<Output = Verdict> + Send {
+        self.next.run(ctx).map(|result| match result {
+            Ok(()) if self.policy.role != Role::Reaction => Verdict::Done,
+            Ok(()) => {
+                Verdict::Reacted(Box::new(self.policy.dead(self.policy.stamp(ctx.envelope()))))
+            }
+            Err(failure) => {
+                let successor = self.policy.after_failure(ctx.envelope(), &failure);
+                Verdict::Failed(Box::new((failure, successor)))
+            }
+        })
+    }
+}
+
+/// How one handler's attempt ended.
+pub(crate) enum Verdict {
+    Done,
+    /// An `on_exhausted` handler has run, and this dead letter is what is left.
+    Reacted(Box<Successor>),
+    Failed(Box<(Failure, Successor)>),
+}
+
+impl Verdict {
+    pub(crate) fn into_successor(self) -> Option<Successor> {
+        match self {
+            Self::Done => None,
+            Self::Reacted(dead) => Some(*dead),
+            Self::Failed(failed) => Some(failed.1),
+        }
+    }
+}
+
+/// What follows one handler's failures.
+#[derive(Clone)]
+pub(crate) struct Policy {
+    pub(crate) ladder: Ladder,
+    pub(crate) role: Role,
+    /// The name that an event's copies carry, so that they reach this handler alone.
+    pub(crate) handler: Option<String>,
+    pub(crate) clock: Clock,
+    pub(crate) max_delay: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Handler,
+    HandlerWithReaction,
+    /// An `on_exhausted` handler.
+    Reaction,
+}
+
+impl Role {
+    pub(crate) fn failures_header(self) -> &'static str {
+        if self == Self::Reaction { header::REACTIONS } else { header::ATTEMPTS }
+    }
+}
+
+impl Policy {
+    pub(crate) fn after_failure(&self, envelope: &Envelope, failure: &Failure) -> Successor {
+        let mut stamp = self.stamp(envelope);
+        if failure.reason != DeadReason::Crashed && envelope.headers.get(header::SUSPECT).is_some()
+        {
+            stamp.push(header::SUSPECT, "false");
+        }
+        let earlier_failures = envelope.count(self.role.failures_header());
+        let rung = self.ladder.waits().get(earlier_failures as usize);
+        let wait = match failure.advice {
+            Advice::Postpone(wait) => return self.retry(wait, stamp),
+            Advice::Climb => rung.copied(),
+            Advice::ClimbAfter(wait) => rung.map(|_| wait),
+            Advice::GiveUp => None,
+        };
+        stamp.set(self.role.failures_header(), earlier_failures.saturating_add(1));
+
+        if self.role == Role::Reaction {
+            return self.after_failed_reaction(envelope, failure, wait, stamp);
+        }
+        stamp.push(header::ERROR, &failure.text);
+        if let Some(wait) = wait {
+            return self.retry(wait, stamp);
+        }
+        stamp.push(header::DEAD_REASON, failure.reason.as_str());
+        let readable = !matches!(failure.reason, DeadReason::Malformed | DeadReason::WrongShape);
+        if self.role == Role::HandlerWithReaction && readable {
+            // By way of the broker, so that a crash loses neither the reaction nor the letter.
+            stamp.push(header::REACTIONS, "0");
+            return self.retry(Duration::ZERO, stamp);
+        }
+        self.dead(stamp)
+    }
+
+    /// The message's own failure stays in its headers, for the next try and the dead letter.
+    fn after_failed_reaction(
+        &self,
+        envelope: &Envelope,
+        failure: &Failure,
+        wait: Option<Duration>,
+        mut stamp: Headers,
+    ) -> Successor {
+        if let Some(wait) = wait {
+            return self.retry(wait, stamp);
+        }
+        let first = envelope.headers.get(header::ERROR).unwrap_or_default();
+        stamp.set(
+            header::ERROR,
+            format_args!("{first}; then on_exhausted failed: {}", failure.text),
+        );
+        self.dead(stamp)
+    }
+
+    pub(crate) fn stamp(&self, envelope: &Envelope) -> Headers {
+        let mut stamp = Headers::with_capacity(160);
+        // The id may be the broker's or the worker's, which a copy would not otherwise have.
+        stamp.push(header::ID, envelope.id().unwrap_or_default());
+        if let Some(handler) = &self.handler {
+            stamp.push(header::HANDLER, handler);
+        }
+        stamp
+    }
+
+    pub(crate) fn dead(&self, mut stamp: Headers) -> Successor {
+        stamp.push_time(header::DEAD_TIME, self.clock.now());
+        Successor::Dead { stamp }
+    }
+
+    fn retry(&self, wait: Duration, stamp: Headers) -> Successor {
+        Successor::Retry { after: self.clock.jitter(wait).min(self.max_delay), stamp }
+    }
+}

@@ -1,0 +1,37 @@
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::poll_immediate;
+use tokio::time::{Instant, timeout_at};
+
+use super::Step;
+use crate::failure::{Advice, DeadReason, Failure};
+use crate::handler::Context;
+
+/// Fails an attempt that runs too long. Waiting for a layer to be ready does not count.
+pub(crate) struct Timeout<S> {
+    pub(super) limit: Duration,
+    pub(super) next: S,
+}
+
+impl<S: Step> Step for Timeout<S> {
+    async fn run(&self, ctx: &Context) -> Result<(), Failure> {
+        let mut attempt = pin!(self.next.run(ctx));
+        // A handler that never waits needs no timer.
+        if let Some(result) = poll_immediate(attempt.as_mut()).await {
+            return result;
+        }
+        let mut started = Instant::now();
+        loop {
+            if let Ok(result) = timeout_at(started + self.limit, attempt.as_mut()).await {
+                return result;
+            }
+            match ctx.clock_restarted_at() {
+                Some(restarted) if restarted > started => started = restarted,
+                _ => break,
+            }
+        }
+        let text = format!("the handler timed out after {:?}", self.limit);
+        Err(Failure::new(DeadReason::TimedOut, Advice::Climb, text))
+    }
+}

@@ -1,0 +1,121 @@
+use std::time::SystemTime;
+
+use bytes::Bytes;
+
+use super::{Cause, Options, Sender};
+use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, header};
+use crate::error::Error;
+use crate::gateway::Parcel;
+use crate::message::{AnyMessage, Kind};
+use crate::store::WaitingChange;
+use crate::transport::{Destination, Due, Outgoing};
+
+/// A message that is encoded and not yet addressed.
+#[derive(Clone, Debug)]
+pub(crate) struct Draft {
+    pub(crate) name: &'static str,
+    pub(crate) kind: Kind,
+    body: Bytes,
+}
+
+impl Draft {
+    pub(crate) fn new(message: &dyn AnyMessage) -> Result<Self, Error> {
+        let name = message.message_name();
+        let body = message.message_body().map_err(invalid(name))?;
+        Ok(Self { name, kind: message.message_kind(), body })
+    }
+}
+
+impl Sender {
+    /// Addresses a message, and decides whether it goes to the broker or first waits in the store.
+    pub(super) fn parcel(
+        &self,
+        draft: Draft,
+        options: &Options,
+        cause: Option<&Cause<'_>>,
+    ) -> Result<Parcel, Error> {
+        let (name, limits, now) = (draft.name, &self.gateway.limits, self.gateway.clock.now());
+        let outgoing = self.address(draft, options, cause, now)?;
+        if options.headers.get(header::IDEMPOTENCY_KEY).is_some() {
+            self.gateway.store("`.idempotency_key(..)`")?;
+        }
+        let is_delayed_event =
+            outgoing.destination == Destination::Subscribers && outgoing.due != Due::Now;
+        if options.schedule_key.is_some() {
+            self.gateway.store("`.schedule_key(..)`")?;
+        } else if is_delayed_event && !limits.delays_events {
+            self.gateway.store("a delayed event")?;
+        } else if outgoing.due.delay(now) > limits.max_delay {
+            let days = limits.max_delay.as_secs_f64() / 86_400.0;
+            let problem = format!("the delay is longer than this broker's limit of {days:.1} days");
+            return Err(invalid(name)(problem));
+        } else {
+            return Ok(Parcel::Direct(outgoing));
+        }
+        let (key, due) = (options.schedule_key.clone(), outgoing.due);
+        Ok(Parcel::Waiting(WaitingChange::Add { key, due, envelope: for_waiting_list(outgoing) }))
+    }
+
+    pub(crate) fn address(
+        &self,
+        draft: Draft,
+        options: &Options,
+        cause: Option<&Cause<'_>>,
+        now: SystemTime,
+    ) -> Result<Outgoing, Error> {
+        let Draft { name, kind, body } = draft;
+        options.check(now).map_err(invalid(name))?;
+        let destination = match (kind, &options.to) {
+            (Kind::Event, _) => Destination::Subscribers,
+            (Kind::Command { .. }, Some(endpoint)) => Destination::Queue(endpoint.clone().into()),
+            (Kind::Command { to }, None) => {
+                Destination::Queue(self.routes.endpoint_for(name, to).map_err(invalid(name))?)
+            }
+        };
+
+        let mut headers =
+            Headers::with_capacity(name.len() + if cause.is_some() { 224 } else { 72 });
+        headers.push(header::TYPE, name);
+        match cause {
+            Some(cause) => cause.identify(name, &destination, &mut headers)?,
+            None => headers.push_id(header::ID, self.gateway.clock.new_id_at(now)),
+        }
+        headers.push_time(header::TIME, now);
+        if let Some(expiry) = options.expiry(now) {
+            headers.push_time(header::EXPIRY_TIME, expiry);
+        }
+        headers.merge(&options.headers);
+        if headers.size() > MAX_HEADER_BYTES {
+            let problem =
+                format!("the headers are {} bytes, and the limit is 32 KiB", headers.size());
+            return Err(invalid(name)(problem));
+        }
+
+        let envelope = Envelope { headers, body };
+        let transport = &self.gateway.broker().transport;
+        transport.check(&envelope).map_err(|refusal| invalid(name)(refusal.to_string()))?;
+        Ok(Outgoing { destination, due: options.due, envelope })
+    }
+}
+
+/// A waiting list holds envelopes alone, so a command carries its endpoint in a header.
+pub(crate) fn for_waiting_list(outgoing: Outgoing) -> Envelope {
+    let mut envelope = outgoing.envelope;
+    if let Destination::Queue(endpoint) = &outgoing.destination {
+        envelope.headers.push(header::DESTINATION, endpoint);
+    }
+    envelope
+}
+
+pub(crate) fn from_waiting_list(mut envelope: Envelope) -> Outgoing {
+    let destination = match envelope.headers.get(header::DESTINATION) {
+        Some(endpoint) => Destination::Queue(endpoint.to_owned().into()),
+        None => Destination::Subscribers,
+    };
+    envelope.headers.remove(header::DESTINATION);
+    Outgoing { destination, due: Due::Now, envelope }
+}
+
+fn invalid(message_type: &'static str) -> impl Fn(String) -> Error {
+    move |problem| Error::Invalid { message_type, problem }
+}

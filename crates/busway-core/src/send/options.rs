@@ -1,0 +1,48 @@
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::names;
+use crate::envelope::{Headers, MAX_DELAY};
+use crate::transport::Due;
+
+/// What the caller asked for, beyond the message itself.
+#[derive(Debug, Default)]
+pub(crate) struct Options {
+    pub(crate) to: Option<String>,
+    pub(crate) due: Due,
+    pub(crate) schedule_key: Option<String>,
+    pub(crate) expires_in: Option<Duration>,
+    pub(crate) headers: Headers,
+}
+
+impl Options {
+    pub(super) fn check(&self, now: SystemTime) -> Result<(), String> {
+        if let Some(endpoint) = &self.to {
+            names::check_endpoint(endpoint)?;
+        }
+        if let Some(key) = &self.schedule_key {
+            names::check_key("schedule key", key)?;
+        }
+        if self.due.delay(now) > MAX_DELAY {
+            return Err("the delay is longer than the limit of ten years".to_owned());
+        }
+        self.headers.iter().try_for_each(|(name, value)| names::check_header(name, value))
+    }
+
+    pub(super) fn set_delay(&mut self, delay: Duration) {
+        self.due = if delay.is_zero() { Due::Now } else { Due::After(delay) };
+    }
+
+    pub(super) fn set_time(&mut self, time: SystemTime) {
+        self.due = Due::At(time.max(UNIX_EPOCH));
+    }
+
+    pub(super) fn expiry(&self, now: SystemTime) -> Option<SystemTime> {
+        let due = match self.due {
+            Due::At(time) => time,
+            due => now + due.delay(now),
+        };
+        // Headers hold whole milliseconds, and a message must not expire early.
+        let life = self.expires_in?.min(MAX_DELAY * 100) + Duration::from_nanos(999_999);
+        Some(due + life)
+    }
+}

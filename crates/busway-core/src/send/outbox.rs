@@ -1,0 +1,114 @@
+//! What a handler sends waits here until its attempt has succeeded.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+use crate::envelope::{Envelope, Headers, header};
+use crate::error::Error;
+use crate::gateway::Parcel;
+use crate::store::WaitingChange;
+use crate::transport::Destination;
+
+/// One attempt's outgoing messages. It is `None` once the attempt is over.
+pub(crate) struct Outbox(Mutex<Option<Contents>>);
+
+#[derive(Default)]
+struct Contents {
+    /// A message that was cancelled or replaced leaves a gap.
+    parcels: Vec<Option<Parcel>>,
+    position_by_key: BTreeMap<String, usize>,
+    /// How many messages of each type and destination have been given an id.
+    issued: BTreeMap<(&'static str, String), u32>,
+}
+
+impl Outbox {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::new(Some(Contents::default())))
+    }
+
+    pub(super) fn hold(&self, parcels: impl IntoIterator<Item = Parcel>) -> Result<(), Error> {
+        self.with(|contents| {
+            for parcel in parcels {
+                if let Parcel::Waiting(WaitingChange::Add { key: Some(key), .. }) = &parcel {
+                    contents.withdraw(key);
+                    contents.position_by_key.insert(key.clone(), contents.parcels.len());
+                }
+                contents.parcels.push(Some(parcel));
+            }
+        })
+    }
+
+    /// Takes back the message that this attempt scheduled under `key`, if there is one.
+    pub(crate) fn withdraw(&self, key: &str) -> Result<bool, Error> {
+        self.with(|contents| contents.withdraw(key))
+    }
+
+    /// Ends the attempt's sending, and gives what it sent.
+    pub(crate) fn close(&self) -> Vec<Parcel> {
+        let parcels = self.0.lock().take().map(|contents| contents.parcels);
+        parcels.into_iter().flatten().flatten().collect()
+    }
+
+    fn with<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> Result<T, Error> {
+        self.0.lock().as_mut().map(change).ok_or(Error::AttemptOver)
+    }
+}
+
+impl Contents {
+    fn withdraw(&mut self, key: &str) -> bool {
+        self.position_by_key
+            .remove(key)
+            .and_then(|position| self.parcels[position].take())
+            .is_some()
+    }
+}
+
+/// The attempt that a message is sent from.
+pub(crate) struct Cause<'a> {
+    pub(crate) incoming: &'a Envelope,
+    pub(crate) endpoint: &'a str,
+    /// The handler's [identity](crate::handler::Site::identity).
+    pub(crate) handler: Uuid,
+    pub(crate) outbox: &'a Outbox,
+}
+
+impl Cause<'_> {
+    /// Writes the id of an outgoing message, and the headers that link it to the incoming one.
+    pub(super) fn identify(
+        &self,
+        name: &'static str,
+        destination: &Destination,
+        headers: &mut Headers,
+    ) -> Result<(), Error> {
+        let queue = match destination {
+            Destination::Queue(queue) => &**queue,
+            Destination::Subscribers => "",
+        };
+        let ordinal = self.outbox.with(|contents| {
+            let issued = contents.issued.entry((name, queue.to_owned())).or_default();
+            std::mem::replace(issued, *issued + 1)
+        })?;
+        let incoming_id = self.incoming.id().unwrap_or_default();
+        let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
+        headers.push_id(header::ID, derive_id(self.handler, incoming_id, name, queue, ordinal));
+        headers.push(header::SOURCE, self.endpoint);
+        headers.push(header::CORRELATION_ID, correlation_id.unwrap_or(incoming_id));
+        headers.push(header::CAUSATION_ID, incoming_id);
+        Ok(())
+    }
+}
+
+/// The same inputs give the same id, so what a repeated attempt sends again is a duplicate. It is
+/// a UUIDv7 with the incoming id's time, and a hash in place of the random bits.
+fn derive_id(handler: Uuid, incoming_id: &str, name: &str, queue: &str, ordinal: u32) -> Uuid {
+    let seed = format!("{name}\0{queue}\0{ordinal}\0{incoming_id}");
+    let mut id = Uuid::new_v5(&handler, seed.as_bytes()).into_bytes();
+    if let Ok(incoming) = Uuid::try_parse(incoming_id)
+        && incoming.get_version_num() == 7
+    {
+        id[..6].copy_from_slice(&incoming.as_bytes()[..6]);
+    }
+    uuid::Builder::from_bytes(id).with_version(uuid::Version::SortRand).into_uuid()
+}

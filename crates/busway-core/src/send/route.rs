@@ -1,0 +1,44 @@
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use parking_lot::RwLock;
+
+/// Which endpoint each command goes to.
+pub(crate) struct Routes {
+    configured: BTreeMap<&'static str, String>,
+    /// The endpoints of this bus that handle each command. They stay after a worker stops, since
+    /// its queue does.
+    started: RwLock<BTreeMap<&'static str, BTreeSet<String>>>,
+}
+
+impl Routes {
+    pub(crate) fn new(configured: BTreeMap<&'static str, String>) -> Self {
+        Self { configured, started: RwLock::default() }
+    }
+
+    pub(crate) fn note_handler(&self, command: &'static str, endpoint: &str) {
+        self.started.write().entry(command).or_default().insert(endpoint.to_owned());
+    }
+
+    pub(super) fn endpoint_for(
+        &self,
+        command: &str,
+        named_by_type: Option<&'static str>,
+    ) -> Result<Cow<'static, str>, String> {
+        if let Some(endpoint) = self.configured.get(command) {
+            return Ok(endpoint.clone().into());
+        }
+        if let Some(endpoint) = named_by_type {
+            return Ok(endpoint.into());
+        }
+        let problem = match self.started.read().get(command) {
+            Some(only) if only.len() == 1 => return Ok(only.iter().map(String::as_str).collect()),
+            Some(several) => format!("the endpoints {several:?} all handle it"),
+            None => "no endpoint is known for it".to_owned(),
+        };
+        Err(format!(
+            "{problem}. Name one with `#[message(to = \"..\")]` on the type, `.to(\"..\")` on the \
+             send, or `.route::<Command>(\"..\")` on the bus"
+        ))
+    }
+}

@@ -1,0 +1,205 @@
+use std::fmt::{self, Display};
+use std::marker::PhantomData;
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::{BoxFuture, ready};
+
+use super::{Cause, Draft, Options, Sender};
+use crate::envelope::header;
+use crate::error::Error;
+use crate::gateway::Parcel;
+
+/// A send or a publish, with its options. Nothing leaves until it is awaited.
+///
+/// From a `Bus`, `Ok` means that the broker has the message. From a handler's `Context` it means
+/// that the message will leave if the attempt succeeds.
+///
+/// ```
+/// # use busway::prelude::*;
+/// # use std::time::Duration;
+/// # #[derive(Serialize, Deserialize, Command)]
+/// # struct Remind { order: u64 }
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), BoxError> {
+/// # let bus = busway::connect("memory:").await?;
+/// bus.send(Remind { order: 7 })
+///     .to("mail")
+///     .after(Duration::from_secs(3600))
+///     .schedule_key("remind-7")
+///     .await?;
+/// assert!(bus.cancel("remind-7").await?);
+/// # Ok(())
+/// # }
+/// ```
+#[must_use = "nothing is sent until this is awaited"]
+pub struct Sending<'a, Kind, Count = One> {
+    sender: &'a Sender,
+    cause: Option<Cause<'a>>,
+    drafts: Result<Count, Error>,
+    options: Options,
+    kind: PhantomData<Kind>,
+}
+
+/// Marks a [`Sending`] of commands.
+#[derive(Debug)]
+pub struct Commands;
+
+/// Marks a [`Sending`] of events.
+#[derive(Debug)]
+pub struct Events;
+
+/// Marks a [`Sending`] of one message.
+#[derive(Debug)]
+pub struct One(pub(crate) Draft);
+
+/// Marks a [`Sending`] of any number of messages. All are checked before any leaves.
+#[derive(Debug)]
+pub struct Many(pub(crate) Vec<Draft>);
+
+impl<'a, Kind, Count> Sending<'a, Kind, Count> {
+    pub(crate) fn new(
+        sender: &'a Sender,
+        cause: Option<Cause<'a>>,
+        drafts: Result<Count, Error>,
+    ) -> Self {
+        Self { sender, cause, drafts, options: Options::default(), kind: PhantomData }
+    }
+
+    /// Delivers no sooner than `delay` from now, by the broker's clock. The limit is ten years.
+    pub fn after(mut self, delay: Duration) -> Self {
+        self.options.set_delay(delay);
+        self
+    }
+
+    /// Delivers no sooner than `time`.
+    pub fn at(mut self, time: impl Into<SystemTime>) -> Self {
+        self.options.set_time(time.into());
+        self
+    }
+
+    /// Dead-letters the message if an attempt would begin more than `life` after it fell due.
+    pub fn expires_in(mut self, life: Duration) -> Self {
+        self.options.expires_in = Some(life);
+        self
+    }
+
+    /// Sets the key that groups related messages, which handlers find in their headers.
+    pub fn partition_key(self, key: impl Display) -> Self {
+        self.header(header::PARTITION_KEY, key)
+    }
+
+    /// Sets a header. The names `type`, `body` and `busway-..` are refused.
+    pub fn header(mut self, name: impl AsRef<str>, value: impl Display) -> Self {
+        self.options.headers.set(name.as_ref(), value);
+        self
+    }
+}
+
+impl<Count> Sending<'_, Commands, Count> {
+    /// Sends to this endpoint, whatever the routes say.
+    pub fn to(mut self, endpoint: impl Into<String>) -> Self {
+        self.options.to = Some(endpoint.into());
+        self
+    }
+}
+
+impl<Kind> Sending<'_, Kind, One> {
+    /// Keeps the message in the store until it is due, where `cancel(key)` can remove it and a
+    /// later message with this key replaces it.
+    pub fn schedule_key(mut self, key: impl Display) -> Self {
+        self.options.schedule_key = Some(key.to_string());
+        self
+    }
+
+    /// Makes each handler skip the message if it has completed one of this type and key.
+    pub fn idempotency_key(self, key: impl Display) -> Self {
+        self.header(header::IDEMPOTENCY_KEY, key)
+    }
+}
+
+impl<'a, Kind> IntoFuture for Sending<'a, Kind, One> {
+    type Output = Result<(), Error>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { sender, cause, drafts, options, .. } = self;
+        let parcel = drafts.and_then(|One(draft)| sender.parcel(draft, &options, cause.as_ref()));
+        match cause {
+            Some(cause) => Box::pin(ready(parcel.and_then(|parcel| cause.outbox.hold([parcel])))),
+            None => {
+                Box::pin(async { sender.gateway.dispatch(parcel?).await.map_err(Error::of_send) })
+            }
+        }
+    }
+}
+
+impl<'a, Kind> IntoFuture for Sending<'a, Kind, Many> {
+    type Output = Result<(), Error>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { sender, cause, drafts, options, .. } = self;
+        Box::pin(async move {
+            let parcel = |draft| sender.parcel(draft, &options, cause.as_ref());
+            let parcels: Vec<Parcel> =
+                drafts?.0.into_iter().map(parcel).collect::<Result<_, _>>()?;
+            if let Some(cause) = cause {
+                return cause.outbox.hold(parcels);
+            }
+            let total = parcels.len();
+            sender.gateway.dispatch_all(parcels).await.map_err(|undelivered| Error::PartlySent {
+                total,
+                failed: undelivered.positions,
+                cause: Box::new(Error::of_send(undelivered.cause)),
+            })
+        })
+    }
+}
+
+impl<Kind, Count> fmt::Debug for Sending<'_, Kind, Count> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sending").field("due", &self.options.due).finish_non_exhaustive()
+    }
+}
+
+/// Writes `send`, `publish`, `send_all` and `publish_all` for a type that has a `sending` method.
+macro_rules! sending_methods {
+    () => {
+        /// Sends a command to its one endpoint.
+        pub fn send(
+            &self,
+            command: impl $crate::message::AsCommand,
+        ) -> $crate::send::Sending<'_, $crate::send::Commands> {
+            self.sending($crate::send::Draft::new(command.as_command()).map($crate::send::One))
+        }
+
+        /// Publishes an event to each endpoint that subscribes to it.
+        pub fn publish(
+            &self,
+            event: impl $crate::message::AsEvent,
+        ) -> $crate::send::Sending<'_, $crate::send::Events> {
+            self.sending($crate::send::Draft::new(event.as_event()).map($crate::send::One))
+        }
+
+        /// Sends many commands in few round trips. They are not stored as one: see
+        /// [`Error::PartlySent`](crate::error::Error::PartlySent).
+        pub fn send_all(
+            &self,
+            commands: impl IntoIterator<Item = impl $crate::message::AsCommand>,
+        ) -> $crate::send::Sending<'_, $crate::send::Commands, $crate::send::Many> {
+            let drafts = commands.into_iter().map(|c| $crate::send::Draft::new(c.as_command()));
+            self.sending(drafts.collect::<Result<_, _>>().map($crate::send::Many))
+        }
+
+        /// Publishes many events in few round trips. They are not stored as one: see
+        /// [`Error::PartlySent`](crate::error::Error::PartlySent).
+        pub fn publish_all(
+            &self,
+            events: impl IntoIterator<Item = impl $crate::message::AsEvent>,
+        ) -> $crate::send::Sending<'_, $crate::send::Events, $crate::send::Many> {
+            let drafts = events.into_iter().map(|e| $crate::send::Draft::new(e.as_event()));
+            self.sending(drafts.collect::<Result<_, _>>().map($crate::send::Many))
+        }
+    };
+}
+pub(crate) use sending_methods;

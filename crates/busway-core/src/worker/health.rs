@@ -1,0 +1,95 @@
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use crate::consumer::Status;
+use crate::send::Sender;
+use crate::transport::BrokerError;
+
+/// A worker's health, read from its consumer loops' own latest calls. Asking costs no query.
+///
+/// Its `Display` form has a line for each endpoint, and one if sends are failing.
+#[derive(Clone, Debug)]
+pub struct Health {
+    statuses: Arc<[Arc<Status>]>,
+    sender: Weak<Sender>,
+}
+
+/// One endpoint's health at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EndpointHealth {
+    /// The endpoint's name.
+    pub name: String,
+    /// What it is doing.
+    pub state: EndpointState,
+}
+
+/// What an endpoint's consumer loop is doing.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum EndpointState {
+    /// Its latest calls on the broker succeeded.
+    Consuming,
+    /// A call on the broker is failing, and it keeps trying.
+    Failing(BrokerError),
+    /// It is finishing what it holds.
+    Stopping,
+    /// It has stopped.
+    Stopped,
+}
+
+impl Health {
+    pub(super) fn new(statuses: Vec<Arc<Status>>, sender: &Arc<Sender>) -> Self {
+        Self { statuses: statuses.into(), sender: Arc::downgrade(sender) }
+    }
+
+    /// Whether the worker is running. It stays true while the broker is down, since a restart
+    /// would not help.
+    pub fn is_live(&self) -> bool {
+        !self.statuses.iter().all(|status| status.is_stopped())
+    }
+
+    /// Whether every endpoint is consuming.
+    pub fn is_ready(&self) -> bool {
+        self.statuses.iter().all(|status| matches!(state(status), EndpointState::Consuming))
+    }
+
+    /// Each endpoint's state.
+    pub fn endpoints(&self) -> Vec<EndpointHealth> {
+        let health = |status: &Arc<Status>| EndpointHealth {
+            name: status.name().to_owned(),
+            state: state(status),
+        };
+        self.statuses.iter().map(health).collect()
+    }
+
+    /// Why the bus's latest send failed, unless one has succeeded since. A broker that blocks
+    /// publishers shows here.
+    pub fn send_error(&self) -> Option<BrokerError> {
+        self.sender.upgrade()?.gateway.send_error()
+    }
+}
+
+fn state(status: &Status) -> EndpointState {
+    if status.is_stopped() {
+        EndpointState::Stopped
+    } else if status.is_stopping() {
+        EndpointState::Stopping
+    } else {
+        status.error().map_or(EndpointState::Consuming, EndpointState::Failing)
+    }
+}
+
+impl fmt::Display for Health {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for EndpointHealth { name, state } in self.endpoints() {
+            match state {
+                EndpointState::Consuming => writeln!(f, "{name}: consuming"),
+                EndpointState::Failing(error) => writeln!(f, "{name}: failing: {error}"),
+                EndpointState::Stopping => writeln!(f, "{name}: stopping"),
+                EndpointState::Stopped => writeln!(f, "{name}: stopped"),
+            }?;
+        }
+        self.send_error().map_or(Ok(()), |error| writeln!(f, "sends are failing: {error}"))
+    }
+}

@@ -1,0 +1,76 @@
+//! Running endpoints.
+
+mod health;
+mod start;
+
+use std::fmt;
+
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::sync::DropGuard;
+
+use crate::error::Error;
+
+pub use health::{EndpointHealth, EndpointState, Health};
+
+/// Endpoints that are consuming. Dropping it stops them in the background.
+#[must_use = "dropping a worker stops it: keep it, or await `.run_until_signal()`"]
+pub struct Worker {
+    consumers: Vec<JoinHandle<Result<(), JoinError>>>,
+    health: Health,
+    stop: DropGuard,
+}
+
+impl Worker {
+    /// A view of the worker's health that stays current, and can be cloned into a web handler.
+    pub fn health(&self) -> Health {
+        self.health.clone()
+    }
+
+    /// Stops fetching, lets handlers finish within the shutdown timeout, and hands back the rest
+    /// at no cost in attempts.
+    pub async fn shutdown(self) -> Result<(), Error> {
+        drop(self.stop);
+        let mut result = Ok(());
+        for consumer in self.consumers {
+            result = result.and(consumer.await.flatten());
+        }
+        result.map_err(|panic| Error::WorkerPanicked(panic.to_string()))
+    }
+
+    /// Runs until `stop` completes, and then shuts down.
+    pub async fn run_until(self, stop: impl IntoFuture) -> Result<(), Error> {
+        self.stop.token().run_until_cancelled(stop.into_future()).await;
+        self.shutdown().await
+    }
+
+    /// Runs until SIGTERM or Ctrl-C, and then shuts down.
+    pub async fn run_until_signal(self) -> Result<(), Error> {
+        self.run_until(stop_signal().map_err(Error::Signal)?).await
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future> {
+    Ok(tokio::signal::ctrl_c())
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Worker")
+            .field("endpoints", &self.health.endpoints())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,73 @@
+//! The derives for Busway's commands and events. Use them through the `busway` crate.
+
+mod attributes;
+
+use proc_macro::TokenStream;
+use quote::quote;
+use syn::{DeriveInput, Error, parse_macro_input};
+
+use attributes::Attributes;
+
+/// Makes a struct or an enum a command, which goes to one endpoint.
+///
+/// `#[message(name = "..")]` sets the wire name, which is otherwise the type's own.
+/// `#[message(to = "..")]` names the endpoint.
+#[proc_macro_derive(Command, attributes(message))]
+pub fn derive_command(input: TokenStream) -> TokenStream {
+    derive(&parse_macro_input!(input), Kind::Command)
+        .unwrap_or_else(Error::into_compile_error)
+        .into()
+}
+
+/// Makes a struct or an enum an event, which goes to each endpoint that subscribes.
+///
+/// `#[message(name = "..")]` sets the wire name, which is otherwise the type's own.
+#[proc_macro_derive(Event, attributes(message))]
+pub fn derive_event(input: TokenStream) -> TokenStream {
+    derive(&parse_macro_input!(input), Kind::Event).unwrap_or_else(Error::into_compile_error).into()
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Command,
+    Event,
+}
+
+fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStream> {
+    if !input.generics.params.is_empty() {
+        return Err(Error::new_spanned(
+            &input.generics,
+            "a message cannot be generic or borrow, since one wire name stands for one owned type: \
+             declare a type for each case",
+        ));
+    }
+    let Attributes { name, to } = Attributes::parse(input, kind)?;
+    let (typed, any, kind) = match (kind, to) {
+        (Kind::Event, _) => (quote!(Event), quote!(AnyEvent), quote!(Event)),
+        (Kind::Command, to) => {
+            let to = to.map_or(quote!(None), |to| quote!(Some(#to)));
+            (
+                quote!(Command),
+                quote!(AnyCommand),
+                quote!(Command { to: ::core::option::Option::#to }),
+            )
+        }
+    };
+    let message = &input.ident;
+    Ok(quote! {
+        const _: () = {
+            // typetag's own expansion names its crate, which the user's manifest does not.
+            use ::busway::__private::typetag;
+
+            impl ::busway::Message for #message {
+                const NAME: &'static str = #name;
+                const KIND: ::busway::Kind = ::busway::Kind::#kind;
+            }
+
+            impl ::busway::#typed for #message {}
+
+            #[typetag::serde(name = #name)]
+            impl ::busway::#any for #message {}
+        };
+    })
+}

@@ -1,0 +1,134 @@
+//! From a URL to a transport or a store.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use crate::store::Store;
+use crate::transport::Transport;
+use crate::{Bus, BusBuilder, Command, Error, MemoryStore, MemoryTransport};
+
+/// Connects to the broker at `url`: `memory:`, `amqp://..`, `redis://..` or `postgres://..`.
+///
+/// Each `memory:` is a new, empty broker. The others need their crate feature.
+///
+/// ```no_run
+/// # async fn connect() -> Result<(), busway::Error> {
+/// let bus = busway::connect("amqp://localhost").store("postgres://localhost/shop").await?;
+/// # Ok(())
+/// # }
+/// ```
+pub fn connect(url: impl AsRef<str>) -> Connect {
+    Connect { url: url.as_ref().to_owned(), store: None, settings: Vec::new() }
+}
+
+/// A connection's settings. Await it to get the [`Bus`].
+#[must_use = "nothing connects until this is awaited"]
+pub struct Connect {
+    url: String,
+    store: Option<String>,
+    settings: Vec<Box<dyn FnOnce(BusBuilder) -> BusBuilder + Send>>,
+}
+
+impl Connect {
+    /// Uses the store at `url`: `memory:`, `redis://..` or `postgres://..`. Without this, a broker
+    /// other than RabbitMQ is its own store.
+    pub fn store(mut self, url: impl AsRef<str>) -> Self {
+        self.store = Some(url.as_ref().to_owned());
+        self
+    }
+
+    /// See [`BusBuilder::route`].
+    pub fn route<C: Command>(mut self, endpoint: impl Into<String>) -> Self {
+        let endpoint = endpoint.into();
+        self.settings.push(Box::new(|bus| bus.route::<C>(endpoint)));
+        self
+    }
+
+    /// See [`BusBuilder::verify_only`].
+    pub fn verify_only(mut self) -> Self {
+        self.settings.push(Box::new(BusBuilder::verify_only));
+        self
+    }
+}
+
+impl IntoFuture for Connect {
+    type Output = Result<Bus, Error>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let mut bus = Bus::builder(open_transport(&self.url).await?);
+            // The broker's own store shares its connections.
+            if let Some(store) = self.store.filter(|store| store.trim() != self.url.trim()) {
+                bus = bus.store(open_store(&store).await?);
+            }
+            self.settings.into_iter().fold(bus, |bus, setting| setting(bus)).await
+        })
+    }
+}
+
+impl fmt::Debug for Connect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connect").finish_non_exhaustive()
+    }
+}
+
+/// Connects to the broker at `url` and creates nothing, for [`Bus::builder`].
+pub async fn open_transport(url: &str) -> Result<Arc<dyn Transport>, Error> {
+    let (server, _url) = Server::of(url)?;
+    match server {
+        Server::Memory => Ok(Arc::new(MemoryTransport::new())),
+        Server::RabbitMq => Err(needs_feature("amqp")),
+        Server::Redis => Err(needs_feature("redis")),
+        Server::Postgres => Err(needs_feature("pgmq")),
+    }
+}
+
+/// Connects to the store at `url` and creates nothing, for [`BusBuilder::store`].
+pub async fn open_store(url: &str) -> Result<Arc<dyn Store>, Error> {
+    let (server, _url) = Server::of(url)?;
+    match server {
+        Server::Memory => Ok(Arc::new(MemoryStore::new())),
+        Server::RabbitMq => {
+            Err(Error::Url("RabbitMQ cannot be a store: use Redis or PostgreSQL".into()))
+        }
+        Server::Redis => Err(needs_feature("redis")),
+        Server::Postgres => Err(needs_feature("postgres")),
+    }
+}
+
+enum Server {
+    Memory,
+    RabbitMq,
+    Redis,
+    Postgres,
+}
+
+impl Server {
+    /// The server that a URL names, and the URL trimmed and with its scheme in lower case.
+    fn of(url: &str) -> Result<(Self, String), Error> {
+        let (scheme, rest) = url.trim().split_once(':').unwrap_or((url.trim(), ""));
+        let scheme = scheme.to_ascii_lowercase();
+        let server = match scheme.as_str() {
+            "memory" => Self::Memory,
+            "amqp" | "amqps" => Self::RabbitMq,
+            "postgres" | "postgresql" => Self::Postgres,
+            redis if redis.starts_with("redis") => Self::Redis,
+            // The URL is not quoted, since any part of one that we cannot read may be a password.
+            _ => {
+                let problem =
+                    "the URL must begin with `memory:`, `amqp://`, `redis://` or `postgres://`";
+                return Err(Error::Url(problem.to_owned()));
+            }
+        };
+        Ok((server, format!("{scheme}:{rest}")))
+    }
+}
+
+#[allow(dead_code, reason = "unused when every feature is on")]
+fn needs_feature(feature: &str) -> Error {
+    Error::Url(format!(
+        "this URL needs a crate feature: run `cargo add busway --features {feature}`"
+    ))
+}

@@ -1,0 +1,59 @@
+//! A message bus for Rust services: typed commands and events, handled by plain async functions,
+//! on RabbitMQ, Redis Streams, PostgreSQL or in memory.
+//!
+//! ```no_run
+//! use busway::prelude::*;
+//!
+//! #[derive(Serialize, Deserialize, Command)]
+//! struct Greet { name: String }
+//!
+//! async fn greet(cmd: Greet) { println!("Hello, {}!", cmd.name) }
+//!
+//! #[tokio::main(flavor = "current_thread")]
+//! async fn main() -> Result<(), BoxError> {
+//!     let bus = busway::connect("memory:").await?;
+//!     let worker = bus.start(Endpoint::new("greeter").handle(greet)).await?;
+//!     bus.send(Greet { name: "world".into() }).await?;
+//!     Ok(worker.run_until_signal().await?)
+//! }
+//! ```
+//!
+//! | Feature | URL | Gives |
+//! |---|---|---|
+//! | none | `memory:` | a broker and store in the process |
+//! | `amqp` | `amqp://` | RabbitMQ |
+//! | `redis` | `redis://` | Redis Streams, and Redis as a store |
+//! | `pgmq` | `postgres://` | pgmq, and PostgreSQL as a store |
+//! | `postgres` | `postgres://` | PostgreSQL as a store alone |
+
+mod connect;
+
+pub use busway_core::admin::{Admin, DeadLetter, DeadLetters};
+pub use busway_core::bus::{Bus, BusBuilder, IntoStore, IntoTransport};
+pub use busway_core::clock::Clock;
+pub use busway_core::endpoint::{Endpoint, Schedule};
+pub use busway_core::envelope::{Envelope, Headers, header};
+pub use busway_core::error::{BoxError, Error};
+pub use busway_core::failure::{DeadReason, permanent, retry_after};
+pub use busway_core::handler::{Context, Extract, Handler, Ladder, Next, State};
+pub use busway_core::memory::{MemoryStore, MemoryTransport};
+pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
+pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
+pub use busway_core::{Bytes, async_trait, envelope, handler, message, send, store, transport};
+pub use busway_macros::{Command, Event};
+pub use connect::{Connect, connect, open_store, open_transport};
+
+/// What nearly every program uses.
+pub mod prelude {
+    pub use serde::{Deserialize, Serialize};
+
+    pub use crate::{
+        AnyCommand, AnyEvent, BoxError, Bus, Command, Context, Endpoint, Event, Handler, Ladder,
+        Schedule, State, Worker,
+    };
+}
+
+#[doc(hidden)]
+pub mod __private {
+    pub use busway_core::typetag;
+}
