@@ -80,6 +80,9 @@ pub async fn open_transport(url: &str) -> Result<Arc<dyn Transport>, Error> {
     match server {
         Server::Memory => Ok(Arc::new(MemoryTransport::new())),
         Server::RabbitMq => Err(needs_feature("amqp")),
+        #[cfg(feature = "redis")]
+        Server::Redis => Ok(Arc::new(busway_redis::RedisTransport::connect(&_url).await?)),
+        #[cfg(not(feature = "redis"))]
         Server::Redis => Err(needs_feature("redis")),
         Server::Postgres => Err(needs_feature("pgmq")),
     }
@@ -93,6 +96,9 @@ pub async fn open_store(url: &str) -> Result<Arc<dyn Store>, Error> {
         Server::RabbitMq => {
             Err(Error::Url("RabbitMQ cannot be a store: use Redis or PostgreSQL".into()))
         }
+        #[cfg(feature = "redis")]
+        Server::Redis => Ok(Arc::new(busway_redis::RedisStore::connect(&_url).await?)),
+        #[cfg(not(feature = "redis"))]
         Server::Redis => Err(needs_feature("redis")),
         Server::Postgres => Err(needs_feature("postgres")),
     }

@@ -1,0 +1,11 @@
+local function append_fields(stream, payload)
+  local fields = cmsgpack.unpack(payload)
+  -- Lua cannot pass 8,000 arguments.
+  return #fields <= 4000 and redis.call('XADD', stream, '*', unpack(fields))
+end
+
+-- A payload that cannot be spread over fields goes as it is, so that it blocks no other.
+local function append(stream, payload)
+  local ok, id = pcall(append_fields, stream, payload)
+  if not (ok and id) then redis.call('XADD', stream, '*', 'busway-packed', payload) end
+end

@@ -1,0 +1,70 @@
+use busway_core::async_trait;
+use busway_core::envelope::header::CLEARED_BY_REPLAY;
+use busway_core::transport::{BrokerError, DeadLetterCursor, Delivery, Receipt};
+use redis::cmd;
+
+use super::entry::{self, EntryId};
+use super::{Calls, Queue, script};
+use crate::server::Lane;
+
+const REPLAY: &str = script!("allow-oom", "append.lua", "replay.lua");
+
+pub(crate) struct DeadLetters {
+    queue: Queue,
+    /// The latest letter that was read.
+    after: EntryId,
+    /// The newest letter when the cursor was opened.
+    last: EntryId,
+}
+
+impl DeadLetters {
+    pub(crate) async fn open(queue: Queue) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        let newest = cmd("XREVRANGE").arg(&queue.dead).arg(&["+", "-", "COUNT", "1"]).take();
+        let newest = entry::entries(queue.server.query(Lane::Fetch, newest).await?)?.next();
+        let last = newest.map_or(EntryId(0), |(id, _)| id);
+        Ok(Box::new(Self { queue, after: EntryId(0), last }))
+    }
+}
+
+#[async_trait]
+impl DeadLetterCursor for DeadLetters {
+    async fn next(&mut self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
+        if self.after >= self.last || max == 0 {
+            return Ok(Vec::new());
+        }
+        let mut read = cmd("XRANGE");
+        read.arg(&self.queue.dead).arg(EntryId(self.after.0 + 1)).arg(self.last);
+        read.arg("COUNT").arg(max.min(i32::MAX as usize));
+        let page = entry::entries(self.queue.server.query(Lane::Fetch, read).await?)?;
+        let letters = page.map(|(id, fields)| {
+            self.after = id;
+            let receipt = Receipt { entry: id.0, turn: 0 };
+            Delivery { envelope: fields.into_message(id).0, receipt, redeliveries: 0 }
+        });
+        Ok(letters.collect())
+    }
+
+    async fn replay(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
+        let (queue, ids) = (&self.queue, ids(receipts));
+        let is_cleared = |name: &[u8]| CLEARED_BY_REPLAY.iter().any(|it| it.as_bytes() == name);
+        let mut calls = Calls::new(REPLAY);
+        for (id, fields) in ids.iter().zip(queue.stored_fields(&queue.dead, &ids).await?) {
+            let Some(fields) = fields else { continue };
+            let payload = entry::pack(fields.iter().filter(|(name, _)| !is_cleared(name)));
+            calls.with_room(queue, payload.len()).arg(id).arg(payload);
+        }
+        queue.server.query_all::<()>(Lane::Control, calls.finish()).await.map(drop)
+    }
+
+    async fn remove(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
+        if receipts.is_empty() {
+            return Ok(());
+        }
+        let delete = cmd("XDEL").arg(&self.queue.dead).arg(ids(receipts)).take();
+        self.queue.server.query(Lane::Control, delete).await
+    }
+}
+
+fn ids(receipts: &[Receipt]) -> Vec<EntryId> {
+    receipts.iter().map(|receipt| EntryId(receipt.entry)).collect()
+}

@@ -1,0 +1,181 @@
+//! An envelope as a stream entry: a field for each header, and then `body`.
+
+use std::fmt;
+
+use busway_core::envelope::{Envelope, Headers, header};
+use busway_core::transport::BrokerError;
+use redis::{Cmd, RedisWrite, ToRedisArgs, Value};
+
+use crate::server::unexpected;
+
+const BODY: &[u8] = b"body";
+
+/// The only field of an entry that has more of them than a script can write. See `append.lua`.
+const PACKED: &[u8] = b"busway-packed";
+
+/// A stream id: milliseconds in the upper half, and a sequence number in the lower.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct EntryId(pub(crate) u128);
+
+impl EntryId {
+    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+        let (time, sequence) = str::from_utf8(text).ok()?.split_once('-')?;
+        let half = |digits: &str| digits.parse::<u64>().ok().map(u128::from);
+        Some(Self(half(time)? << 64 | half(sequence)?))
+    }
+}
+
+impl fmt::Display for EntryId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", (self.0 >> 64) as u64, self.0 as u64)
+    }
+}
+
+impl ToRedisArgs for EntryId {
+    fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
+        out.write_arg_fmt(self);
+    }
+}
+
+/// A field's name and value.
+pub(crate) type Field<'a> = (&'a [u8], &'a [u8]);
+
+pub(crate) fn header_fields(headers: &Headers) -> impl Iterator<Item = Field<'_>> {
+    headers.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()))
+}
+
+pub(crate) fn fields_of(envelope: &Envelope) -> impl Iterator<Item = Field<'_>> {
+    header_fields(&envelope.headers).chain([(BODY, &*envelope.body)])
+}
+
+pub(crate) fn xadd(stream: &str, envelope: &Envelope) -> Cmd {
+    let arguments = 5 + 2 * envelope.headers.len();
+    let mut command = Cmd::with_capacity(arguments, 9 + stream.len() + envelope.size());
+    command.arg("XADD").arg(stream).arg("*");
+    for (name, value) in fields_of(envelope) {
+        command.write_arg(name);
+        command.write_arg(value);
+    }
+    command
+}
+
+/// Fields as one MessagePack array of strings, which a script unpacks in a single call.
+pub(crate) fn pack<'a>(fields: impl Iterator<Item = Field<'a>>) -> Vec<u8> {
+    let parts: Vec<_> = fields.flat_map(|(name, value)| [name, value]).collect();
+    let mut packed = Vec::with_capacity(parts.iter().map(|part| part.len() + 5).sum::<usize>() + 5);
+    // Writing to a `Vec` cannot fail, and Redis holds no string of 4 GiB.
+    let _ = rmp::encode::write_array_len(&mut packed, parts.len() as u32);
+    for part in parts {
+        let _ = rmp::encode::write_str_len(&mut packed, part.len() as u32);
+        packed.extend_from_slice(part);
+    }
+    packed
+}
+
+/// The entries in a reply to XRANGE.
+pub(crate) fn entries(
+    range: Value,
+) -> Result<impl Iterator<Item = (EntryId, Fields)>, BrokerError> {
+    let Value::Array(entries) = range else { return Err(unexpected()) };
+    Ok(entries.into_iter().filter_map(|entry| {
+        let Value::Array(mut entry) = entry else { return None };
+        let Some(Value::Array(fields)) = entry.pop() else { return None };
+        Some((EntryId::parse(bytes(entry.first()?))?, Fields::new(fields)))
+    }))
+}
+
+/// An entry's names and values in turn, whatever their bytes.
+pub(crate) struct Fields(Vec<Value>);
+
+impl Fields {
+    fn new(values: Vec<Value>) -> Self {
+        match values.as_slice() {
+            [name, packed] if bytes(name) == PACKED => Self::unpack(bytes(packed)),
+            _ => None,
+        }
+        .unwrap_or(Self(values))
+    }
+
+    pub(crate) fn unpack(mut packed: &[u8]) -> Option<Self> {
+        let count = rmp::decode::read_array_len(&mut packed).ok().filter(|count| count % 2 == 0)?;
+        let part = |_| {
+            let length = rmp::decode::read_str_len(&mut packed).ok()?;
+            Some(Value::BulkString(packed.split_off(..length as usize)?.to_vec()))
+        };
+        let parts = (0..count).map(part).collect::<Option<_>>()?;
+        packed.is_empty().then_some(Self(parts))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Field<'_>> {
+        self.0.as_chunks().0.iter().map(|[name, value]| (bytes(name), bytes(value)))
+    }
+
+    /// The envelope, and whether it holds all that the fields did: its headers are only text.
+    pub(crate) fn into_envelope(mut self) -> (Envelope, bool) {
+        // The last such field, so that a header may be called `body` too.
+        let body_at = self.0.as_chunks().0.iter().rposition(|[name, _]| bytes(name) == BODY);
+        let body = match body_at.map(|at| std::mem::take(&mut self.0[2 * at + 1])) {
+            Some(Value::BulkString(body)) => body.into(),
+            _ => Default::default(),
+        };
+
+        let mut is_whole = body_at.is_some();
+        let mut headers = Headers::with_capacity(self.0.iter().map(|part| bytes(part).len()).sum());
+        for (_, (name, value)) in self.iter().enumerate().filter(|(at, _)| Some(*at) != body_at) {
+            match (str::from_utf8(name), str::from_utf8(value)) {
+                (Ok(name), Ok(value)) => headers.push(name, value),
+                _ => is_whole = false,
+            }
+        }
+        (Envelope { headers, body }, is_whole)
+    }
+
+    /// The same, with the entry's id for a message that has none.
+    pub(crate) fn into_message(self, id: EntryId) -> (Envelope, bool) {
+        let (mut envelope, is_whole) = self.into_envelope();
+        if envelope.id().is_none() {
+            envelope.headers.set(header::ID, id);
+        }
+        (envelope, is_whole)
+    }
+}
+
+fn bytes(value: &Value) -> &[u8] {
+    match value {
+        Value::BulkString(bytes) => bytes,
+        _ => &[],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn an_envelope_survives_packing(
+            headers in prop::collection::hash_map("body|.{0,40}", ".{0,300}", 0..20),
+            body: Vec<u8>,
+        ) {
+            let envelope = Envelope { headers: headers.iter().collect(), body: body.into() };
+            let fields = Fields::unpack(&pack(fields_of(&envelope))).unwrap();
+            prop_assert_eq!(fields.into_envelope(), (envelope, true));
+        }
+
+        #[test]
+        fn a_payload_that_is_cut_short_is_not_unpacked(body: Vec<u8>, cut: prop::sample::Index) {
+            let packed = pack([(BODY, body.as_slice())].into_iter());
+            prop_assert!(Fields::unpack(&packed[..cut.index(packed.len())]).is_none());
+        }
+
+        #[test]
+        fn an_id_survives_its_text(id: u128) {
+            prop_assert_eq!(EntryId::parse(EntryId(id).to_string().as_bytes()), Some(EntryId(id)));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! One queue's keys, and what is stored under them. A store's waiting list is a queue too.
+
+mod dead_letters;
+mod delay;
+pub(crate) mod entry;
+mod script;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use busway_core::transport::{BrokerError, Depth};
+use redis::{Cmd, Value, cmd};
+
+use crate::server::{Lane, Server};
+pub(crate) use dead_letters::DeadLetters;
+pub(crate) use delay::{DueArg, Names, millis};
+use entry::{EntryId, Fields};
+pub(crate) use script::{Calls, script};
+
+/// The consumer group. `prelude.lua` has the same name.
+pub(crate) const GROUP: &str = "busway";
+
+const CREATE: &str = script!("allow-oom", "create.lua");
+const DEPTH: &str = script!("no-writes", "info.lua", "depth.lua");
+
+#[derive(Clone)]
+pub(crate) struct Queue {
+    pub(crate) server: Arc<Server>,
+    pub(crate) stream: String,
+    /// The sorted set of due times, and the channel that tells of a sooner one.
+    pub(crate) delayed: String,
+    pub(crate) payloads: String,
+    dead: String,
+    ticks: String,
+}
+
+impl Queue {
+    pub(crate) fn new(server: &Arc<Server>, name: &str) -> Self {
+        let key = |part| [server.prefix(), ":{", name, "}:", part].concat();
+        Self {
+            server: Arc::clone(server),
+            stream: key("queue"),
+            delayed: key("delayed"),
+            payloads: key("payloads"),
+            dead: key("dead"),
+            ticks: key("ticks"),
+        }
+    }
+
+    /// A call of a script on this queue's keys, ready for its arguments.
+    ///
+    /// The source goes with each call. That costs microseconds a batch, and no flush, restart or
+    /// failover can then leave half of a pipeline undone for want of a cached script.
+    pub(crate) fn eval(&self, script: &str) -> Cmd {
+        let keys = [&self.stream, &self.delayed, &self.payloads, &self.dead, &self.ticks];
+        cmd("EVAL").arg(script).arg(keys.len()).arg(&keys[..]).take()
+    }
+
+    /// Creates the stream and its group, if they are missing.
+    pub(crate) async fn create(&self) -> Result<(), BrokerError> {
+        self.server.query(Lane::Control, self.eval(CREATE)).await
+    }
+
+    /// Fails if the stream or its group is missing.
+    pub(crate) async fn verify(&self) -> Result<(), BrokerError> {
+        self.server.query(Lane::Control, cmd("XPENDING").arg(&self.stream).arg(GROUP).take()).await
+    }
+
+    pub(crate) async fn depth(&self) -> Result<Depth, BrokerError> {
+        let (ready, in_flight, delayed, dead, oldest): (_, _, _, _, Option<u64>) =
+            self.server.query(Lane::Control, self.eval(DEPTH)).await?;
+        Ok(Depth {
+            ready,
+            in_flight,
+            delayed,
+            dead,
+            oldest_ready: oldest.map(Duration::from_millis),
+        })
+    }
+
+    /// The fields of each entry of `stream` exactly as they are stored, if it is still there.
+    pub(crate) async fn stored_fields(
+        &self,
+        stream: &str,
+        ids: &[EntryId],
+    ) -> Result<Vec<Option<Fields>>, BrokerError> {
+        let reads = ids.iter().map(|id| cmd("XRANGE").arg(stream).arg(id).arg(id).take());
+        let ranges: Vec<Value> = self.server.query_all(Lane::Fetch, reads).await?;
+        let first = |range| Ok(entry::entries(range)?.next().map(|(_, fields)| fields));
+        ranges.into_iter().map(first).collect()
+    }
+}

@@ -1,0 +1,147 @@
+//! One worker's hold on one queue.
+//!
+//! A lease is an entry's idle time in the group's pending list, and its length is part of the
+//! holder's consumer name, so workers with different leases can share a queue.
+
+mod alarm;
+mod fetch;
+mod settle;
+mod wait;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use busway_core::async_trait;
+use busway_core::transport::{
+    BrokerError, BrokerErrorKind, Delivery, Link, Receipt, Receiver, Settlement,
+};
+use parking_lot::Mutex;
+use redis::{RedisWrite, ToRedisArgs};
+use uuid::Uuid;
+
+use crate::queue::entry::EntryId;
+use crate::queue::{Queue, millis};
+use alarm::Alarm;
+use wait::Listener;
+
+/// Who creates the consumer group again when it is lost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repair {
+    ByCore,
+    /// The core declares endpoints' queues, but no waiting list.
+    ByReceiver,
+}
+
+pub(crate) struct RedisReceiver {
+    queue: Queue,
+    repair: Repair,
+    worker: String,
+    lease: Duration,
+    claims: AtomicU64,
+    /// When a delayed message next falls due, or one that was handed back waits.
+    next_due: Arc<Alarm>,
+    /// When any worker's lease next runs out.
+    next_expiry: Alarm,
+    listener: Link<Listener>,
+    /// Entries that we acknowledged, and that an older pending one keeps from being trimmed.
+    untrimmed: Mutex<Vec<EntryId>>,
+}
+
+impl RedisReceiver {
+    pub(crate) fn open(queue: Queue, lease: Duration, repair: Repair) -> Box<dyn Receiver> {
+        Box::new(Self {
+            queue,
+            repair,
+            worker: Uuid::now_v7().simple().to_string(),
+            lease,
+            claims: AtomicU64::new(0),
+            next_due: Arc::new(Alarm::new()),
+            next_expiry: Alarm::new(),
+            listener: Link::default(),
+            untrimmed: Mutex::default(),
+        })
+    }
+
+    fn consumer(&self, claim: u64) -> Consumer<'_> {
+        Consumer { receiver: self, claim }
+    }
+
+    /// The arguments by which a script checks that a delivery is still ours.
+    fn fence(&self, receipt: Receipt) -> (EntryId, Consumer<'_>) {
+        (EntryId(receipt.entry), self.consumer(Turn::from(receipt).claim))
+    }
+
+    async fn repaired<T>(&self, result: Result<T, BrokerError>) -> Result<T, BrokerError> {
+        if self.repair == Repair::ByReceiver && result.as_ref().is_err_and(is_missing) {
+            self.queue.create().await?;
+        }
+        result
+    }
+}
+
+#[async_trait]
+impl Receiver for RedisReceiver {
+    async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
+        let mut found = Vec::new();
+        match self.fetch_into(&mut found, max).await {
+            // What we took is ours now, and the next fetch will meet the error again.
+            Err(error) if found.is_empty() => self.repaired(Err(error)).await,
+            _ => Ok(found),
+        }
+    }
+
+    async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
+        self.repaired(self.block(max, poll).await).await
+    }
+
+    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        self.renew_leases(receipts).await
+    }
+
+    async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
+        self.carry_out(batch).await
+    }
+
+    async fn close(&self) -> Result<(), BrokerError> {
+        self.listener.discard_if(|_| true);
+        self.leave().await
+    }
+}
+
+fn is_missing(error: &BrokerError) -> bool {
+    error.kind() == BrokerErrorKind::Missing
+}
+
+/// A consumer name. New entries are read under claim 0, and each reclaim has a number of its own,
+/// so that no entry is ever delivered twice to one name.
+struct Consumer<'a> {
+    receiver: &'a RedisReceiver,
+    claim: u64,
+}
+
+impl ToRedisArgs for Consumer<'_> {
+    fn write_redis_args<W: ?Sized + RedisWrite>(&self, out: &mut W) {
+        let Self { receiver: RedisReceiver { worker, lease, .. }, claim } = self;
+        out.write_arg_fmt(format_args!("{worker}.{claim}:lease={}", millis(*lease)));
+    }
+}
+
+/// What [`Receipt::turn`] holds.
+struct Turn {
+    claim: u64,
+    /// Whether the envelope holds all that the entry does, so that a copy can be made from it.
+    is_whole: bool,
+}
+
+impl Turn {
+    fn receipt(self, id: EntryId) -> Receipt {
+        Receipt { entry: id.0, turn: self.claim << 1 | u64::from(self.is_whole) }
+    }
+}
+
+impl From<Receipt> for Turn {
+    fn from(receipt: Receipt) -> Self {
+        Self { claim: receipt.turn >> 1, is_whole: receipt.turn & 1 == 1 }
+    }
+}

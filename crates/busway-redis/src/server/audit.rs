@@ -1,0 +1,61 @@
+//! Warnings about settings under which a server can lose what it has accepted.
+
+use std::collections::HashMap;
+
+use redis::{InfoDict, cmd};
+
+use super::connection::Connection;
+use super::reply::parse;
+
+/// Hosted servers often hide their settings, and are then given the benefit of the doubt.
+pub(super) async fn warn_of_risks(connection: &Connection) {
+    let Ok(info) = parse(connection.call(&cmd("INFO")).await) else { return };
+    let config = connection.call(cmd("CONFIG").arg("GET").arg("appendfsync")).await;
+    let config: HashMap<String, String> = parse(config).unwrap_or_default();
+    for risk in risks(&info, config.get("appendfsync").map(String::as_str)) {
+        tracing::warn!(server = %connection.address, "Redis {risk}");
+    }
+}
+
+fn risks(info: &InfoDict, fsync: Option<&str>) -> impl Iterator<Item = &'static str> {
+    let is_capped = info.get::<u64>("maxmemory").is_some_and(|bytes| bytes > 0);
+    let policy = info.get::<String>("maxmemory_policy").filter(|_| is_capped).unwrap_or_default();
+    let eviction = match policy.split('-').next() {
+        Some("allkeys") => Some("evicts whole queues when full; set maxmemory-policy noeviction"),
+        Some("volatile") => {
+            Some("evicts idempotency marks when full; set maxmemory-policy noeviction")
+        }
+        _ => None,
+    };
+    let persistence = match (info.get::<u8>("aof_enabled"), fsync) {
+        (Some(0), _) => Some(
+            "loses all messages since its last snapshot if it crashes; \
+             set appendonly yes and appendfsync always",
+        ),
+        (_, Some("everysec" | "no")) => {
+            Some("can lose its latest messages if it crashes; set appendfsync always")
+        }
+        _ => None,
+    };
+    eviction.into_iter().chain(persistence)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_settings_that_can_lose_something_are_risks() {
+        for (bytes, policy, aof, fsync, expected) in [
+            (9, "noeviction", 1, Some("always"), &[][..]),
+            (0, "allkeys-lru", 1, None, &[]),
+            (9, "allkeys-lru", 0, Some("always"), &["whole queues", "appendonly yes"]),
+            (9, "volatile-ttl", 1, Some("everysec"), &["marks", "latest messages"]),
+        ] {
+            let info = format!("maxmemory:{bytes}\nmaxmemory_policy:{policy}\naof_enabled:{aof}");
+            let found: Vec<_> = risks(&InfoDict::new(&info), fsync).collect();
+            assert_eq!(found.len(), expected.len(), "{info}");
+            assert!(found.iter().zip(expected).all(|(risk, words)| risk.contains(words)), "{info}");
+        }
+    }
+}

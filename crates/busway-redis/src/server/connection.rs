@@ -1,0 +1,176 @@
+//! One socket to one server.
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use busway_core::transport::BrokerError;
+use redis::aio::MultiplexedConnection;
+use redis::io::tcp::socket2::{SockRef, TcpKeepalive};
+use redis::{
+    AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ConnectionInfo, Pipeline, ProtocolVersion,
+    PushInfo, PushKind, RedisResult, Value,
+};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::address::Address;
+use super::reply::{self, Reply};
+
+/// Keeps an idle connection known to the load balancers and NAT gateways on its way.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(30));
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// Raised once connections are known to be closed, or to lead to the wrong server.
+#[derive(Clone, Default)]
+pub(super) struct Stale(Arc<AtomicBool>);
+
+impl Stale {
+    pub(super) fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Opens connections with one login.
+pub(super) struct Dialer {
+    info: ConnectionInfo,
+    tls: Option<TlsConnector>,
+}
+
+impl Dialer {
+    pub(super) fn new(info: ConnectionInfo, tls: Option<TlsConnector>) -> Self {
+        // RESP3 lets a connection hear a channel while it is blocked in a read.
+        let login = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
+        let tcp = info.tcp_settings().clone().set_nodelay(true).set_keepalive(KEEPALIVE);
+        Self { info: info.set_redis_settings(login).set_tcp_settings(tcp), tls }
+    }
+
+    pub(super) fn database(&self) -> i64 {
+        self.info.redis_settings().db()
+    }
+
+    /// Opens a connection, which gives `on_message` the text of each message on its channels.
+    pub(super) async fn dial(
+        &self,
+        address: &Address,
+        stale: Stale,
+        on_message: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<Connection, BrokerError> {
+        let closed = stale.clone();
+        let on_push = move |push: PushInfo| {
+            match (push.kind, push.data.last()) {
+                (PushKind::Disconnection, _) => closed.raise(),
+                (PushKind::Message, Some(Value::BulkString(text))) => {
+                    on_message(&String::from_utf8_lossy(text));
+                }
+                _ => {}
+            }
+            Ok::<_, Infallible>(())
+        };
+        // The core puts the deadlines on calls.
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(None)
+            .set_response_timeout(None)
+            .set_push_sender(on_push);
+
+        let (inner, driver) = within_timeout(address, async {
+            self.open(address, config).await.map_err(|cause| {
+                // A server that does not know HELLO repeats its arguments.
+                let cause = match self.info.redis_settings().password() {
+                    Some(password) if !password.is_empty() => {
+                        cause.to_string().replace(password, "***")
+                    }
+                    _ => cause.to_string(),
+                };
+                reply::unreachable(address, cause)
+            })
+        })
+        .await?;
+        Ok(Connection { address: address.clone(), stale, inner, _driver: driver })
+    }
+
+    async fn open(
+        &self,
+        address: &Address,
+        config: AsyncConnectionConfig,
+    ) -> RedisResult<(MultiplexedConnection, Option<AbortOnDropHandle<()>>)> {
+        let Some(tls) = &self.tls else {
+            let mut target = self.info.addr().clone();
+            if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } =
+                &mut target
+            {
+                (*host, *port) = (address.host.clone(), address.port);
+            }
+            let client = Client::open(self.info.clone().set_addr(target))?;
+            return Ok((client.get_multiplexed_async_connection_with_config(&config).await?, None));
+        };
+
+        let name = ServerName::try_from(address.host.clone()).map_err(io::Error::other)?;
+        let socket = TcpStream::connect((address.host.as_str(), address.port)).await?;
+        socket.set_nodelay(true)?;
+        SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE)?;
+        let stream = tls.connect(name, socket).await?;
+        let (connection, driver) =
+            MultiplexedConnection::new_with_config(self.info.redis_settings(), stream, config)
+                .await?;
+        Ok((connection, Some(AbortOnDropHandle::new(tokio::spawn(driver)))))
+    }
+}
+
+/// Limits a step of connecting, which also happens before the core is there to limit it.
+pub(super) async fn within_timeout<T>(
+    address: &Address,
+    step: impl Future<Output = Result<T, BrokerError>>,
+) -> Result<T, BrokerError> {
+    tokio::time::timeout(CONNECT_TIMEOUT, step).await.unwrap_or_else(|_| {
+        Err(reply::unreachable(address, format_args!("no answer in {CONNECT_TIMEOUT:?}")))
+    })
+}
+
+/// An open connection. Dropping it closes the socket, and so ends a blocked read.
+pub(crate) struct Connection {
+    pub(crate) address: Address,
+    stale: Stale,
+    inner: MultiplexedConnection,
+    _driver: Option<AbortOnDropHandle<()>>,
+}
+
+impl Connection {
+    pub(crate) fn is_stale(&self) -> bool {
+        self.stale.is_raised()
+    }
+
+    pub(crate) async fn call(&self, command: &Cmd) -> Reply {
+        let value = self.inner.clone().send_packed_command(command).await;
+        self.judge(value.map_err(|cause| self.broken(&cause))?)
+    }
+
+    /// Gives the value that answers each command, which may be an error still to be judged.
+    pub(super) async fn exchange(&self, pipeline: &Pipeline) -> Result<Vec<Value>, BrokerError> {
+        let values = self.inner.clone().send_packed_commands(pipeline, 0, pipeline.len()).await;
+        values.map_err(|cause| self.broken(&cause))
+    }
+
+    pub(super) fn judge(&self, value: Value) -> Reply {
+        let Value::ServerError(error) = value else { return Ok(value) };
+        if reply::means_wrong_server(&error) {
+            self.stale.raise();
+        }
+        Err(reply::turned_down(&self.address, &error))
+    }
+
+    fn broken(&self, cause: &redis::RedisError) -> BrokerError {
+        self.stale.raise();
+        let address = &self.address;
+        BrokerError::unknown(format_args!("lost the connection to Redis at {address}: {cause}"))
+    }
+}

@@ -1,0 +1,178 @@
+//! Redis as the rest of the crate sees it: one place to run commands, be it a single server, a
+//! primary behind Sentinel or a cluster.
+//!
+//! The cluster client of redis-rs does not serve here: it resends whole pipelines, which would
+//! repeat the sends in them, and cannot give a blocking read a connection of its own.
+
+mod address;
+mod audit;
+mod connection;
+mod discovery;
+mod reply;
+mod route;
+mod settings;
+mod tls;
+mod topology;
+
+use std::fmt;
+use std::sync::Arc;
+
+use busway_core::transport::{BrokerError, Lent, Link};
+use parking_lot::Mutex;
+use redis::{Cmd, FromRedisValue};
+use tokio::sync::OnceCell;
+
+pub(crate) use address::Address;
+pub(crate) use connection::Connection;
+use connection::Stale;
+pub(crate) use reply::{Reply, parse, unexpected};
+use route::Route;
+pub(crate) use settings::Settings;
+use topology::Topology;
+
+/// One of the shared connections to each primary. Work on one never queues behind another's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lane {
+    /// Writes that wait for replicas, if asked to.
+    Send,
+    /// Reads whose replies may be large.
+    Fetch,
+    /// Renewals, settlements and other short calls.
+    Control,
+}
+
+pub(crate) struct Server {
+    settings: Settings,
+    topology: Link<Topology>,
+    peers: Mutex<Vec<Address>>,
+    audited: OnceCell<()>,
+}
+
+impl Server {
+    pub(crate) async fn connect(settings: Settings) -> Result<Arc<Self>, BrokerError> {
+        settings.options.check()?;
+        let (topology, peers, audited) = Default::default();
+        let server = Self { settings, topology, peers, audited };
+        server.topology().await?.keep();
+        Ok(Arc::new(server))
+    }
+
+    pub(crate) fn prefix(&self) -> &str {
+        &self.settings.options.prefix
+    }
+
+    /// Gives a reply for each command, in order. Commands on one slot run in order.
+    pub(crate) async fn run(&self, lane: Lane, commands: Vec<Cmd>) -> Vec<Reply> {
+        if commands.is_empty() {
+            return Vec::new();
+        }
+        let topology = match self.topology().await {
+            Ok(topology) => topology,
+            Err(error) => return vec![Err(error); commands.len()],
+        };
+        let replies =
+            Route { settings: &self.settings, topology: &topology, lane }.run(commands).await;
+        topology.keep();
+        replies
+    }
+
+    pub(crate) async fn run_each<const N: usize>(
+        &self,
+        lane: Lane,
+        commands: [Cmd; N],
+    ) -> [Reply; N] {
+        let mut replies = self.run(lane, commands.into()).await.into_iter();
+        std::array::from_fn(|_| replies.next().unwrap_or_else(|| Err(unexpected())))
+    }
+
+    pub(crate) async fn query<T: FromRedisValue>(
+        &self,
+        lane: Lane,
+        command: Cmd,
+    ) -> Result<T, BrokerError> {
+        let [reply] = self.run_each(lane, [command]).await;
+        parse(reply)
+    }
+
+    /// Fails if any of the commands does.
+    pub(crate) async fn query_all<T: FromRedisValue>(
+        &self,
+        lane: Lane,
+        commands: impl IntoIterator<Item = Cmd>,
+    ) -> Result<Vec<T>, BrokerError> {
+        self.run(lane, commands.into_iter().collect()).await.into_iter().map(parse).collect()
+    }
+
+    /// Runs a command that has no key, on a primary that is still one.
+    pub(crate) async fn call_on(&self, address: &Address, command: &Cmd) -> Reply {
+        let topology = self.topology().await?;
+        let Some(node) = topology.nodes.iter().find(|node| node.address == *address) else {
+            topology.keep();
+            return Err(reply::unreachable(address, "it is no longer a primary"));
+        };
+        let connection = node.connection(Lane::Control, &self.settings.dialer, &topology.stale);
+        let reply = connection.await?.call(command).await;
+        topology.keep();
+        reply
+    }
+
+    pub(crate) async fn primary_for(&self, key: &str) -> Result<Address, BrokerError> {
+        let topology = self.topology().await?;
+        let address = topology.nodes[topology.index_for(key.as_bytes())].address.clone();
+        topology.keep();
+        Ok(address)
+    }
+
+    /// Opens a connection that is not shared, and so may block.
+    pub(crate) async fn dial(
+        &self,
+        address: &Address,
+        on_message: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<Connection, BrokerError> {
+        self.settings.dialer.dial(address, Stale::default(), on_message).await
+    }
+
+    /// Has the next call look for the primaries again.
+    pub(crate) fn forget_topology(&self) {
+        self.topology.discard_if(|_| true);
+    }
+
+    /// Warns, once, of each setting that can lose messages.
+    pub(crate) async fn audit(&self) -> Result<(), BrokerError> {
+        let audit = || async {
+            let topology = self.topology().await?;
+            for node in &topology.nodes {
+                let lane = node.connection(Lane::Control, &self.settings.dialer, &topology.stale);
+                if let Ok(connection) = lane.await {
+                    audit::warn_of_risks(connection).await;
+                }
+            }
+            topology.keep();
+            Ok(())
+        };
+        self.audited.get_or_try_init(audit).await.copied()
+    }
+
+    async fn topology(&self) -> Result<Lent<'_, Topology>, BrokerError> {
+        self.topology.discard_if(|topology| topology.stale.is_raised());
+        let discover = || async {
+            let peers = self.peers.lock().clone();
+            let topology = discovery::discover(&self.settings, &peers).await?;
+            self.peers.lock().clone_from(&topology.peers);
+            Ok(topology)
+        };
+        self.topology.lend(discover).await
+    }
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.settings.fmt(f)
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
+    }
+}

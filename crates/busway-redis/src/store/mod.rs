@@ -1,0 +1,76 @@
+mod marks;
+mod waiting;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use busway_core::async_trait;
+use busway_core::store::{MarkChange, MarkState, Scheduled, Store, WaitingChange};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Receiver, Setup};
+
+use crate::RedisOptions;
+use crate::queue::{DeadLetters, Queue};
+use crate::receiver::{RedisReceiver, Repair};
+use crate::server::{Server, Settings};
+
+/// Idempotency marks and waiting lists on Redis. Clones share their connections.
+#[derive(Clone, Debug)]
+pub struct RedisStore {
+    server: Arc<Server>,
+}
+
+impl RedisStore {
+    /// Connects by any URL that [`RedisTransport::connect`](crate::RedisTransport::connect) takes.
+    pub async fn connect(url: &str) -> Result<Self, BrokerError> {
+        Server::connect(Settings::from_url(url)?).await.map(Self::on)
+    }
+
+    /// Connects with the address, login and TLS settings of the application's own client.
+    pub async fn from_client(
+        client: &redis::Client,
+        options: RedisOptions,
+    ) -> Result<Self, BrokerError> {
+        Server::connect(Settings::from_client(client, options)).await.map(Self::on)
+    }
+
+    pub(crate) fn on(server: Arc<Server>) -> Self {
+        Self { server }
+    }
+
+    fn list(&self, bus: &str) -> Queue {
+        Queue::new(&self.server, &format!("waiting.{bus}"))
+    }
+}
+
+#[async_trait]
+impl Store for RedisStore {
+    async fn prepare(&self, _setup: Setup) -> Result<(), BrokerError> {
+        self.server.audit().await
+    }
+
+    async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError> {
+        marks::change(&self.server, changes).await
+    }
+
+    async fn change_waiting(
+        &self,
+        bus: &str,
+        changes: &[WaitingChange],
+    ) -> Result<Vec<bool>, BrokerError> {
+        waiting::change(&self.list(bus), changes).await
+    }
+
+    async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
+        let list = self.list(bus);
+        list.create().await?;
+        Ok(RedisReceiver::open(list, lease, Repair::ByReceiver))
+    }
+
+    async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
+        waiting::scheduled(&self.list(bus), max).await
+    }
+
+    async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        DeadLetters::open(self.list(bus)).await
+    }
+}

@@ -1,0 +1,72 @@
+//! A waiting list is a queue in which a delayed message may be named by its key. It gives up the
+//! name, and so the key, as it moves into the stream.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use busway_core::envelope::Envelope;
+use busway_core::store::{Scheduled, WaitingChange};
+use busway_core::transport::{BrokerError, Due};
+use redis::cmd;
+
+use crate::queue::entry::{self, Fields};
+use crate::queue::{Calls, DueArg, Names, Queue, script};
+use crate::server::Lane;
+
+const CHANGE: &str = script!("", "../queue/hold.lua", "change.lua");
+
+const KEYED: &str = "key:";
+const PAGE: usize = 512;
+
+pub(super) async fn change(
+    list: &Queue,
+    changes: &[WaitingChange],
+) -> Result<Vec<bool>, BrokerError> {
+    let (mut calls, mut names) = (Calls::new(CHANGE), Names::default());
+    let mut name_for = |key: Option<&String>| match key {
+        Some(key) => [KEYED, key].concat().into_bytes(),
+        None => names.next().to_vec(),
+    };
+    let pack = |envelope: &Envelope| entry::pack(entry::fields_of(envelope));
+
+    for change in changes {
+        let (action, name, due, payload, schedule) = match change {
+            WaitingChange::Add { key, due, envelope } => {
+                ("add", name_for(key.as_ref()), *due, pack(envelope), "")
+            }
+            WaitingChange::Cancel { key } => ("cancel", name_for(Some(key)), Due::Now, vec![], ""),
+            WaitingChange::Tick { name, tick, envelope } => {
+                ("tick", name_for(None), Due::At(*tick), pack(envelope), name.as_str())
+            }
+        };
+        calls.with_room(list, payload.len()).arg((action, name, DueArg(due), payload, schedule));
+    }
+    let answers: Vec<Vec<bool>> = list.server.query_all(Lane::Send, calls.finish()).await?;
+    Ok(answers.concat())
+}
+
+pub(super) async fn scheduled(list: &Queue, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
+    let mut found = Vec::new();
+    for start in (0_usize..).step_by(PAGE) {
+        let mut read = cmd("ZRANGE");
+        read.arg(&list.delayed).arg(start).arg(start + PAGE - 1).arg("WITHSCORES");
+        let page: Vec<(String, f64)> = list.server.query(Lane::Fetch, read).await?;
+
+        let keyed = page.iter().filter(|(name, _)| name.starts_with(KEYED));
+        let keyed: Vec<_> = keyed.take(max - found.len()).collect();
+        let reads = keyed.iter().map(|(name, _)| cmd("HGET").arg(&list.payloads).arg(name).take());
+        let reads: Vec<_> = reads.collect();
+        let payloads: Vec<Option<Vec<u8>>> = list.server.query_all(Lane::Fetch, reads).await?;
+
+        found.extend(keyed.into_iter().zip(payloads).filter_map(|((name, due), payload)| {
+            Some(Scheduled {
+                key: name[KEYED.len()..].to_owned(),
+                due: UNIX_EPOCH.checked_add(Duration::from_millis(*due as u64))?,
+                envelope: Fields::unpack(&payload?)?.into_envelope().0,
+            })
+        }));
+        if page.len() < PAGE || found.len() >= max {
+            break;
+        }
+    }
+    Ok(found)
+}

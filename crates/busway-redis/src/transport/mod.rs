@@ -1,0 +1,104 @@
+mod registry;
+mod send;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use busway_core::async_trait;
+use busway_core::store::Store;
+use busway_core::transport::{
+    Accepted, BrokerError, DeadLetterCursor, Depth, Limits, Outgoing, QueueSpec, Receiver, Setup,
+    Transport,
+};
+
+use crate::queue::{DeadLetters, Queue};
+use crate::receiver::{RedisReceiver, Repair};
+use crate::server::{Server, Settings};
+use crate::{RedisOptions, RedisStore};
+use registry::Registry;
+
+/// Queues on Redis Streams. Clones share their connections.
+#[derive(Clone, Debug)]
+pub struct RedisTransport {
+    server: Arc<Server>,
+}
+
+impl RedisTransport {
+    /// Connects to a server, a cluster or a primary behind Sentinel.
+    ///
+    /// ```text
+    /// redis://user:password@host:6379/0?prefix=staging
+    /// rediss://host?cacertfile=ca.pem
+    /// redis+cluster://a:6379,b:6379?replicas=1
+    /// redis+sentinel://a:26379,b:26379/mymaster
+    /// ```
+    pub async fn connect(url: &str) -> Result<Self, BrokerError> {
+        Ok(Self { server: Server::connect(Settings::from_url(url)?).await? })
+    }
+
+    /// Connects with the address, login and TLS settings of the application's own client, which
+    /// may point at any member of a cluster.
+    pub async fn from_client(
+        client: &redis::Client,
+        options: RedisOptions,
+    ) -> Result<Self, BrokerError> {
+        Ok(Self { server: Server::connect(Settings::from_client(client, options)).await? })
+    }
+
+    fn queue(&self, name: &str) -> Queue {
+        Queue::new(&self.server, name)
+    }
+}
+
+#[async_trait]
+impl Transport for RedisTransport {
+    fn limits(&self) -> Limits {
+        // With two, the server builds one reply while the client parses the other.
+        Limits { fetches_in_flight: 2, ..Limits::default() }
+    }
+
+    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
+        self.server.audit().await?;
+        Registry(&self.server).prepare(setup).await
+    }
+
+    async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
+        match setup {
+            Setup::Create => self.queue(&queue.name).create().await?,
+            Setup::Verify => self.queue(&queue.name).verify().await?,
+        }
+        Registry(&self.server).declare(queue, setup).await
+    }
+
+    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+        send::send(&self.server, batch).await
+    }
+
+    async fn receiver(
+        &self,
+        queue: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(RedisReceiver::open(self.queue(queue), lease, Repair::ByCore))
+    }
+
+    async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
+        Registry(&self.server).queues().await
+    }
+
+    async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
+        self.queue(queue).depth().await
+    }
+
+    async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        DeadLetters::open(self.queue(queue)).await
+    }
+
+    async fn identity(&self) -> Result<String, BrokerError> {
+        Registry(&self.server).identity().await
+    }
+
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(RedisStore::on(Arc::clone(&self.server))))
+    }
+}
