@@ -1,0 +1,23 @@
+//! apalis on RabbitMQ (apalis-amqp) and on PostgreSQL (apalis-pgmq).
+
+mod amqp;
+mod pgmq;
+
+use std::sync::Arc;
+
+use harness::{Payload, Result, System, Transport, job};
+
+async fn handle(message: Payload) {
+    harness::handle(message.id).await;
+}
+
+fn main() -> Result<()> {
+    harness::main(async {
+        let system: Arc<dyn System> = match job().transport {
+            Transport::Amqp => Arc::new(amqp::Peer),
+            Transport::Pgmq => Arc::new(pgmq::Peer::connect().await?),
+            _ => anyhow::bail!("apalis runs here on RabbitMQ and PostgreSQL only"),
+        };
+        Ok(system)
+    })
+}

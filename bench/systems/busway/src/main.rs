@@ -1,0 +1,104 @@
+//! Busway, through its public API and with its default settings.
+
+mod variants;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use busway::prelude::*;
+use harness::{Figures, Payload, Result, Storage, System, Transport, async_trait, job, payload};
+
+use variants::Variant;
+
+#[derive(Serialize, Deserialize, Command)]
+#[serde(transparent)]
+struct Task(Payload);
+
+fn task(id: u64) -> Task {
+    Task(payload(id))
+}
+
+async fn handle(task: Task) {
+    harness::handle(task.0.id).await;
+}
+
+/// The name of the job's queue, or of a further one.
+fn queue(index: u64) -> String {
+    if index == 0 { job().queue.clone() } else { format!("{}_{index}", job().queue) }
+}
+
+fn endpoint(index: u64) -> Endpoint {
+    Endpoint::new(queue(index)).concurrency(job().load.concurrency)
+}
+
+async fn connect() -> Result<Bus> {
+    let connect = busway::connect(&job().url);
+    Ok(match &job().store_url {
+        Some(store) => connect.store(store).await?,
+        None => connect.await?,
+    })
+}
+
+struct Busway {
+    bus: Bus,
+    variant: Box<dyn Variant>,
+}
+
+#[async_trait]
+impl System for Busway {
+    async fn send_each(&self, ids: Range<u64>) -> Result<()> {
+        for id in ids {
+            self.bus.send(task(id)).to(&job().queue).await?;
+        }
+        Ok(())
+    }
+
+    async fn send_all(&self, ids: Range<u64>) -> Result<()> {
+        self.variant.send_all(&self.bus, ids).await
+    }
+
+    async fn start(&self) -> Result<()> {
+        self.variant.start(&self.bus).await
+    }
+
+    fn storage(&self) -> Storage {
+        let queues = (0..self.variant.queues()).map(queue);
+        let stream = |queue| format!("busway:{{{queue}}}:queue");
+        // Messages that are meant to stay in the broker are due much later.
+        let rows = |queue| format!("pgmq.q_{queue} WHERE vt < now() + interval '1 hour'");
+        match job().transport {
+            Transport::Redis => Storage::Streams(queues.map(stream).collect()),
+            Transport::Pgmq => Storage::Rows(queues.map(rows).collect()),
+            Transport::Memory | Transport::Amqp => Storage::plain(),
+        }
+    }
+
+    async fn prepare(&self) -> Result<()> {
+        self.variant.prepare(&self.bus).await
+    }
+
+    async fn unsettled(&self) -> Result<Option<u64>> {
+        let mut total = 0;
+        for queue in (0..self.variant.queues()).map(queue) {
+            let depth = self.bus.admin().depth(&queue).await?;
+            total += depth.ready + depth.in_flight.unwrap_or(0) + depth.dead;
+        }
+        Ok(Some(total))
+    }
+
+    fn handlers_per_message(&self) -> u64 {
+        self.variant.handlers_per_message()
+    }
+
+    fn amend(&self, figures: &mut Figures) {
+        self.variant.amend(figures);
+    }
+}
+
+fn main() -> Result<()> {
+    harness::main(async {
+        let (bus, variant) = (connect().await?, variants::named(&job().variant)?);
+        variant.take_over(&bus).await?;
+        Ok(Arc::new(Busway { bus, variant }) as Arc<dyn System>)
+    })
+}

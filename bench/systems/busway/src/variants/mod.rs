@@ -1,0 +1,76 @@
+//! The ways of using Busway that scenarios ask for by name, one file each.
+
+mod delayed;
+mod endpoints;
+mod fan_out;
+mod forward;
+mod idempotent;
+mod million_delayed;
+mod processes;
+mod retry;
+
+use std::ops::Range;
+
+use busway::{Bus, Endpoint};
+use harness::{Figures, Result, async_trait, job};
+
+use crate::{endpoint, handle, task};
+
+pub fn named(name: &str) -> Result<Box<dyn Variant>> {
+    Ok(match name {
+        "" => Box::new(Plain),
+        "delayed" => Box::new(delayed::Delayed),
+        "endpoints" => Box::new(endpoints::Endpoints),
+        "fan-out" => Box::new(fan_out::FanOut),
+        "forward" => Box::new(forward::Forward),
+        "idempotent" => Box::new(idempotent::Idempotent),
+        "million-delayed" => Box::new(million_delayed::MillionDelayed),
+        "processes" => Box::new(processes::Processes),
+        "retry" => Box::new(retry::Retry),
+        _ => anyhow::bail!("Busway has no variant called '{name}'"),
+    })
+}
+
+/// A variant overrides only where it differs from one endpoint that handles plain commands.
+/// Methods that [`harness::System`] also has mean the same here.
+#[async_trait]
+pub trait Variant: Send + Sync {
+    fn queues(&self) -> u64 {
+        1
+    }
+
+    /// The endpoint of each queue.
+    fn endpoint(&self, index: u64) -> Endpoint {
+        endpoint(index).handle(handle)
+    }
+
+    async fn send_all(&self, bus: &Bus, ids: Range<u64>) -> Result<()> {
+        Ok(bus.send_all(ids.map(task)).to(&job().queue).await?)
+    }
+
+    async fn start(&self, bus: &Bus) -> Result<()> {
+        let endpoints: Vec<_> = (0..self.queues()).map(|index| self.endpoint(index)).collect();
+        // Dropping the worker would stop it.
+        std::mem::forget(bus.start(endpoints).await?);
+        Ok(())
+    }
+
+    async fn prepare(&self, _bus: &Bus) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets a process that the variant itself started do something other than the job.
+    async fn take_over(&self, _bus: &Bus) -> Result<()> {
+        Ok(())
+    }
+
+    fn handlers_per_message(&self) -> u64 {
+        1
+    }
+
+    fn amend(&self, _figures: &mut Figures) {}
+}
+
+struct Plain;
+
+impl Variant for Plain {}
