@@ -20,10 +20,24 @@ management.tcp.port = $(($(rabbitmq_port) + 10000))
 management.disable_stats = true
 management_agent.disable_metrics_collector = true
 CONFIG
+    if [[ -n $config ]]; then cat "$config" >>"$dir/rabbitmq.conf"; fi
+    if [[ -n $join ]]; then rabbitmq_join; fi
+}
+
+# The nodes of a cluster share the first one's cookie and epmd.
+rabbitmq_join() {
+    cp -p "$state_root/$join-rabbitmq/.erlang.cookie" "$dir"
+    echo "$join" >"$dir/joined"
+    cat >>"$dir/rabbitmq.conf" <<CONFIG
+cluster_formation.peer_discovery_backend = classic_config
+cluster_formation.classic_config.nodes.1 = busway-$join@localhost
+CONFIG
 }
 
 # Every path is set, so that nothing is shared with a system-wide RabbitMQ.
 rabbitmq_environment() {
+    local first=$base
+    if [[ -f $dir/joined ]]; then first=$(<"$dir/joined"); fi
     export HOME=$dir PATH=$bin:$PATH
     export RABBITMQ_NODENAME=busway-$base@localhost
     export RABBITMQ_CONF_ENV_FILE=$dir/rabbitmq-env.conf
@@ -34,7 +48,7 @@ rabbitmq_environment() {
     export RABBITMQ_PID_FILE=$dir/rabbitmq.pid
     export RABBITMQ_LOG_BASE=$dir RABBITMQ_LOGS=-
     export RABBITMQ_DIST_PORT=$((base + 3))
-    export ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$((base + 4))
+    export ERL_EPMD_ADDRESS=127.0.0.1 ERL_EPMD_PORT=$((first + 4))
     # The default range has room for only eleven rabbitmqctl calls at once.
     export RABBITMQ_CTL_DIST_PORT_MIN=0 RABBITMQ_CTL_DIST_PORT_MAX=0
     # Erlang would listen on every interface, and spin while idle.
@@ -44,7 +58,7 @@ rabbitmq_environment() {
 rabbitmq_start() (
     rabbitmq_environment
     # Left to Erlang, epmd would become a daemon whose process id nobody knows.
-    is_running "$dir/epmd.pid" || launch "$dir/epmd" epmd
+    [[ -f $dir/joined ]] || is_running "$dir/epmd.pid" || launch "$dir/epmd" epmd
     # With this variable the start script execs the server instead of forking it.
     RABBITMQ_ALLOW_INPUT=1 launch "$dir/server" "$bin/rabbitmq-server" -noinput
 )
