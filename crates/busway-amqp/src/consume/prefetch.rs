@@ -6,9 +6,10 @@
 /// From this window on, handlers are so quick that acks under way take up much of the prefetch.
 const LARGE_WINDOW: usize = 256;
 
+/// Zero stands for no consumer at all.
 pub(super) fn for_window(window: usize) -> u16 {
     if window < LARGE_WINDOW {
-        return window.max(1) as u16;
+        return window as u16;
     }
     let rounded = window.min(u16::MAX.into()).next_power_of_two();
     u16::try_from(rounded + rounded / 2).unwrap_or(u16::MAX)

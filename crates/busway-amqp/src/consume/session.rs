@@ -41,6 +41,7 @@ pub(super) struct State {
     pub(super) waiting: VecDeque<u64>,
     /// Deliveries since the prefetch was last put to the test.
     pub(super) arrivals: usize,
+    pub(super) acks_sent: usize,
     pub(super) acks_paused: bool,
     pub(super) cancelling: bool,
     pub(super) closing: bool,
@@ -176,7 +177,8 @@ impl Session {
         if state.acks_paused {
             return;
         }
-        let ack = |tag, multiple| {
+        let mut ack = |tag, multiple| {
+            state.acks_sent += 1;
             self.channel.basic_ack(tag, BasicAckOptions { multiple }).now_or_never();
         };
         if let Some(tag) = state.ledger.take_run() {

@@ -22,6 +22,9 @@ const STRAGGLER_PATIENCE: Duration = Duration::from_millis(10);
 /// The longest that acks are held back for deliveries to stop.
 const STANDSTILL_PATIENCE: Duration = Duration::from_secs(1);
 
+/// Half of RabbitMQ's `quorum_commands_soft_limit`.
+const ACKS_THAT_MAY_PILE_UP: usize = 16;
+
 pub(super) async fn run(session: Arc<Session>) -> Result<(), BrokerError> {
     let mut steward = Steward { session: &session, started_after: 0 };
     let ended = tokio::select! {
@@ -64,6 +67,11 @@ impl Steward<'_> {
                 return self.close().await;
             }
             let wanted = session.wanted_prefetch();
+            if wanted == 0 {
+                self.retire().await?;
+                session.chores.notified().await;
+                continue;
+            }
             shrink_at = is_too_large(prefetch, wanted)
                 .then(|| shrink_at.unwrap_or_else(|| Instant::now() + SHRINK_AFTER));
 
@@ -95,31 +103,53 @@ impl Steward<'_> {
         self.stop().await?;
         let surplus = self.take_waiting_beyond(keep.into());
         self.start().await?;
-        if let Err(error) = self.hand_back(&surplus).await {
-            tracing::debug!(%error, "keeping the prefetched messages that could not be handed back");
-            let mut state = self.session.state();
-            surplus.iter().rev().for_each(|tag| state.waiting.push_front(*tag));
-            self.session.announce();
+        self.hand_back_or_keep(&surplus).await;
+        Ok(())
+    }
+
+    /// Leaves to other workers all that the core has not taken.
+    async fn retire(&self) -> Result<(), BrokerError> {
+        if self.session.state().consumer.is_some() {
+            self.standstill().await?;
+            self.stop().await?;
+            self.hand_back_or_keep(&self.take_waiting_beyond(0)).await;
         }
         Ok(())
     }
 
-    async fn close(&mut self) -> Result<(), BrokerError> {
+    async fn close(&self) -> Result<(), BrokerError> {
         let session = self.session;
         if session.state().failure.is_some() {
             return Ok(());
         }
-        self.standstill().await?;
-        self.stop().await?;
-        let handed_back = self.hand_back(&self.take_waiting_beyond(0)).await;
+        self.retire().await?;
+        let mut handed_back = self.hand_back(&self.take_waiting_beyond(0)).await;
         self.resume_acks();
+        if session.state().acks_sent >= ACKS_THAT_MAY_PILE_UP {
+            handed_back = handed_back.and(self.flush_acks().await);
+        }
         session.channel.close(REPLY_SUCCESS, "OK".into()).await.could_not("close a channel")?;
         handed_back
     }
 
+    /// A channel holds acks back while its queue lags, and forgets them when it closes. A get is
+    /// the one request that waits for the queue to catch up.
+    async fn flush_acks(&self) -> Result<(), BrokerError> {
+        let Session { channel, source, .. } = self.session;
+        let got = channel.basic_get(source.queue.clone(), Default::default()).await;
+        let Some(got) = got.could_not("finish acknowledging")? else { return Ok(()) };
+        let tag = got.delivery_tag;
+        if self.session.state().ledger.enter(tag, got.delivery.into()) {
+            self.hand_back(&[tag]).await?;
+            self.resume_acks();
+        }
+        Ok(())
+    }
+
     async fn start(&mut self) -> Result<(), BrokerError> {
         let Session { channel, source, .. } = self.session;
-        let prefetch = self.session.wanted_prefetch();
+        // To RabbitMQ, zero is no limit.
+        let prefetch = self.session.wanted_prefetch().max(1);
         let consumer = async {
             channel.basic_qos(prefetch, Default::default()).await?;
             let queue = source.queue.clone();
@@ -179,6 +209,15 @@ impl Steward<'_> {
     fn take_waiting_beyond(&self, keep: usize) -> Vec<u64> {
         let waiting = &mut self.session.state().waiting;
         waiting.split_off(keep.min(waiting.len())).into()
+    }
+
+    async fn hand_back_or_keep(&self, tags: &[u64]) {
+        if let Err(error) = self.hand_back(tags).await {
+            tracing::debug!(%error, "keeping prefetched messages that could not be handed back");
+            let mut state = self.session.state();
+            tags.iter().rev().for_each(|tag| state.waiting.push_front(*tag));
+            self.session.announce();
+        }
     }
 
     async fn hand_back(&self, tags: &[u64]) -> Result<(), BrokerError> {
