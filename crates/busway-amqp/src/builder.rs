@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use busway_core::transport::BrokerError;
+use futures_util::FutureExt;
 
 use crate::connection::{Address, Dialer};
 use crate::rustls::ClientConfig;
@@ -55,7 +56,9 @@ impl AmqpBuilder {
     pub async fn connect(self) -> Result<AmqpTransport, BrokerError> {
         let address = Address::parse(&self.url)?;
         let delays = self.delays.unwrap_or(address.delays);
-        AmqpTransport::open(Dialer::new(address, self.tls, self.connection_name)?, delays).await
+        let dialer = Dialer::new(address, self.tls, self.connection_name)?;
+        // lapin's types nest so deeply that they would pass the caller's recursion limit.
+        AmqpTransport::open(dialer, delays).boxed().await
     }
 }
 

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use busway_core::async_trait;
+use busway_core::envelope::Envelope;
 use busway_core::transport::{
     Accepted, BrokerError, DeadLetterCursor, Depth, Limits, Outgoing, QueueSpec, Receiver, Setup,
     Transport,
@@ -11,6 +12,7 @@ use busway_core::transport::{
 use crate::connection::{Connections, Dialer};
 use crate::consume::QueueReceiver;
 use crate::dead_letters::{self, DeadLetters};
+use crate::message::Draft;
 use crate::publish::{Publication, Publisher};
 use crate::topology::Topology;
 use crate::{AmqpBuilder, Delays, names};
@@ -75,6 +77,10 @@ impl Transport for AmqpTransport {
             tokio::spawn(dead_letters::unpark(dialer, publisher, queue.name.clone()));
         }
         Ok(())
+    }
+
+    fn check(&self, envelope: &Envelope) -> Result<(), BrokerError> {
+        Draft::check(envelope)
     }
 
     async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {

@@ -79,6 +79,9 @@ pub async fn open_transport(url: &str) -> Result<Arc<dyn Transport>, Error> {
     let (server, _url) = Server::of(url)?;
     match server {
         Server::Memory => Ok(Arc::new(MemoryTransport::new())),
+        #[cfg(feature = "amqp")]
+        Server::RabbitMq => Ok(Arc::new(busway_amqp::AmqpTransport::connect(_url).await?)),
+        #[cfg(not(feature = "amqp"))]
         Server::RabbitMq => Err(needs_feature("amqp")),
         #[cfg(feature = "redis")]
         Server::Redis => Ok(Arc::new(busway_redis::RedisTransport::connect(&_url).await?)),

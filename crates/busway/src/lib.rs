@@ -28,6 +28,8 @@
 
 mod connect;
 
+#[cfg(feature = "amqp")]
+pub use busway_amqp as amqp;
 pub use busway_core::admin::{Admin, DeadLetter, DeadLetters};
 pub use busway_core::bus::{Bus, BusBuilder, IntoStore, IntoTransport};
 pub use busway_core::clock::Clock;

@@ -28,7 +28,7 @@ const READ_AHEAD_BYTES: usize = 16 << 20;
 const LETTER_BYTES: usize = 4 << 10;
 
 /// How long to wait for another reader to finish, or for letters to be back in their queue.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(8);
 
 pub(super) struct Letter {
     pub(super) receipt: Receipt,

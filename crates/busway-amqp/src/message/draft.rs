@@ -36,6 +36,13 @@ impl Draft {
         Self { properties, headers: BTreeMap::new(), body, is_copy: false }.stamp(&envelope.headers)
     }
 
+    /// Refuses what [`new`](Self::new) would, without building anything.
+    pub(crate) fn check(envelope: &Envelope) -> Result<(), BrokerError> {
+        let mut names = envelope.headers.iter().map(|(name, _)| reserved::escape(name));
+        let unsendable = names.find(|name| !is_sendable_short_string(name));
+        unsendable.map_or(Ok(()), |name| short("header name", &name).map(drop))
+    }
+
     /// A copy that is safe to publish, with all that its sender wrote.
     pub(crate) fn copy(message: &Message) -> Self {
         let original = &message.properties;

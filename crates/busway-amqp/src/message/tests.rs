@@ -80,7 +80,11 @@ proptest! {
 #[test]
 fn an_overlong_header_name_is_refused() {
     let headers = Headers::from_iter([("é".repeat(128), "value")]);
-    let error = Draft::new(&Envelope { headers, body: Bytes::new() }).err().unwrap();
+    let envelope = Envelope { headers, body: Bytes::new() };
+
+    let error = Draft::check(&envelope).unwrap_err();
+
+    assert!(Draft::new(&envelope).is_err());
     assert!(error.to_string().contains("255 bytes"), "{error}");
 }
 

@@ -1,0 +1,4 @@
+mod alarms;
+mod cluster;
+mod dead_letters;
+mod timeouts;

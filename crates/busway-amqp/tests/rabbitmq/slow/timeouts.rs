@@ -1,0 +1,55 @@
+use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use busway::prelude::*;
+use tokio::sync::mpsc;
+
+use crate::support::*;
+
+const CONSUMER_TIMEOUT: &str = "consumer_timeout = 2000\n";
+
+async fn impatient(node: &Node) -> Vhost {
+    let vhost = Vhost::on(node.start(CONSUMER_TIMEOUT).as_str());
+    node.control(&["eval", "application:set_env(rabbit, channel_tick_interval, 200)."]);
+    vhost
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs RabbitMQ's programs"]
+async fn a_consumer_timeout_cancels_a_slow_handler_and_spares_a_long_retry() {
+    let node = Node::reserve();
+    let vhost = impatient(&node).await;
+    let bus = vhost.bus().await;
+    let (record, mut events) = mpsc::unbounded_channel();
+    let runs = Arc::new(AtomicU32::new(0));
+    let hang_then_fail_then_succeed = move |_: Job, ctx: Context| {
+        let (record, run) = (record.clone(), runs.fetch_add(1, Relaxed));
+        async move {
+            let _ended = Ended(record, (run, ctx.attempt()));
+            match run {
+                0 => pending().await,
+                1 => Err("not yet"),
+                _ => Ok(()),
+            }
+        }
+    };
+    let endpoint = Endpoint::new("jobs").retry(Ladder::new([Duration::from_secs(5)]));
+    let worker = bus.start(endpoint.handle(hang_then_fail_then_succeed)).await.unwrap();
+
+    bus.send(Job(0)).await.unwrap();
+
+    for run_and_attempt in [(0, 1), (1, 1), (2, 2)] {
+        assert_eq!(in_time(events.recv()).await, Some(run_and_attempt));
+    }
+    assert!(worker.health().is_ready());
+}
+
+struct Ended(mpsc::UnboundedSender<(u32, u32)>, (u32, u32));
+
+impl Drop for Ended {
+    fn drop(&mut self) {
+        let _ = self.0.send(self.1);
+    }
+}
