@@ -26,10 +26,12 @@ pub enum Error {
     Start(Vec<String>),
 
     /// The message or its options cannot be sent as they are. Nothing was sent.
-    #[error("{message_type} cannot be sent: {problem}")]
+    #[error("{message_type}{} cannot be sent: {problem}", position.map(|p| format!(" at position {p}")).unwrap_or_default())]
     Invalid {
         /// The message's wire name.
-        message_type: &'static str,
+        message_type: String,
+        /// Its place among the messages of a `send_all` or `publish_all`, from 0.
+        position: Option<usize>,
         /// What is wrong.
         problem: String,
     },
@@ -44,6 +46,12 @@ pub enum Error {
          `busway::connect(url).store(\"postgres://..\")` or `.store(\"redis://..\")`"
     )]
     NeedsStore(&'static str),
+
+    /// A feature needs a store that has transactions, and the bus's has none.
+    #[error(
+        "{0} needs PostgreSQL as the store: connect with `busway::connect(url).store(\"postgres://..\")`"
+    )]
+    NeedsTransactions(&'static str),
 
     /// The message is not stored, and can safely be sent again.
     #[error("the message was not sent: {0}")]
@@ -78,6 +86,30 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn invalid(message_type: &str, problem: impl ToString) -> Self {
+        Self::Invalid {
+            message_type: message_type.to_owned(),
+            position: None,
+            problem: problem.to_string(),
+        }
+    }
+
+    /// Collects one result for each message, or says which message was the first to be invalid.
+    pub(crate) fn collect<T>(
+        results: impl Iterator<Item = Result<T, Self>>,
+    ) -> Result<Vec<T>, Self> {
+        let mut all = Vec::with_capacity(results.size_hint().0);
+        for result in results {
+            all.push(result.map_err(|error| match error {
+                Self::Invalid { message_type, problem, .. } => {
+                    Self::Invalid { message_type, position: Some(all.len()), problem }
+                }
+                other => other,
+            })?);
+        }
+        Ok(all)
+    }
+
     pub(crate) fn of_send(cause: BrokerError) -> Self {
         match cause.kind() {
             BrokerErrorKind::Unknown => Self::SendUnknown(cause),

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Write};
 use std::time::Duration;
 
 use crate::error::BoxError;
+use crate::transport::{BrokerError, BrokerErrorKind};
 
 /// The most of an error's text that rides in a header.
 const MAX_TEXT_BYTES: usize = 2048;
@@ -30,6 +31,16 @@ pub fn permanent(error: impl Into<BoxError>) -> BoxError {
 /// a rung.
 pub fn retry_after(delay: Duration, error: impl Into<BoxError>) -> BoxError {
     advise(DeadReason::Failed, Advice::ClimbAfter(delay), error)
+}
+
+/// An error that is no fault of the message's, which is tried again soon at no rung.
+pub(crate) fn postpone(why: impl Into<BoxError>) -> BoxError {
+    advise(DeadReason::Failed, Advice::Postpone(Duration::from_secs(1)), why)
+}
+
+/// A store's failure costs an attempt only if what the attempt did was at fault.
+pub(crate) fn store_failure(error: BrokerError) -> BoxError {
+    if error.kind() == BrokerErrorKind::Refused { error.into() } else { postpone(error) }
 }
 
 /// The kind of failure that made a dead letter.

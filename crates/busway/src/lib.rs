@@ -37,7 +37,7 @@ pub use busway_core::endpoint::{Endpoint, Schedule};
 pub use busway_core::envelope::{Envelope, Headers, header};
 pub use busway_core::error::{BoxError, Error};
 pub use busway_core::failure::{DeadReason, permanent, retry_after};
-pub use busway_core::handler::{Context, Extract, Handler, Ladder, Next, State};
+pub use busway_core::handler::{Context, Extract, Handler, Ladder, Next, Saga, SagaState, State};
 pub use busway_core::memory::{MemoryStore, MemoryTransport};
 pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
@@ -51,7 +51,7 @@ pub mod prelude {
 
     pub use crate::{
         AnyCommand, AnyEvent, BoxError, Bus, Command, Context, Endpoint, Event, Handler, Ladder,
-        Schedule, State, Worker,
+        Saga, SagaState, Schedule, State, Worker,
     };
 }
 

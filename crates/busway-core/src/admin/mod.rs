@@ -5,11 +5,14 @@ mod query;
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use crate::error::Error;
-use crate::send::{Sender, names};
-use crate::store::Scheduled;
+use crate::message::Kind;
+use crate::send::{Commands, Draft, Events, Many, Sender, Sending, names};
+use crate::store::{RunningSaga, Scheduled};
 use crate::transport::deadline::{self, within};
-use crate::transport::{Depth, QueueSpec};
+use crate::transport::{Depth, Finding, QueueSpec};
 
 pub use dead_letter::DeadLetter;
 pub use query::DeadLetters;
@@ -63,5 +66,66 @@ impl Admin {
     pub async fn scheduled(&self, limit: usize) -> Result<Vec<Scheduled>, Error> {
         let store = self.0.gateway.store("listing scheduled messages")?;
         Ok(within(deadline::CALL, store.store.scheduled(&store.bus, limit)).await?)
+    }
+
+    /// Up to `limit` unfinished sagas, of one name or of all, that have waited longest first.
+    pub async fn sagas(&self, name: Option<&str>, limit: usize) -> Result<Vec<RunningSaga>, Error> {
+        let (_, transactions) = self.0.gateway.transactions("listing sagas")?;
+        Ok(within(deadline::CALL, transactions.sagas(name, limit)).await?)
+    }
+
+    /// Creates an endpoint's queue if it is missing, and changes its subscriptions.
+    pub async fn declare(&self, queue: &QueueSpec) -> Result<(), Error> {
+        names::check_endpoint(&queue.name).map_err(Error::BadName)?;
+        for event in queue.subscribe.iter().chain(&queue.unsubscribe) {
+            names::check_key("event's type", event).map_err(Error::BadName)?;
+        }
+        Ok(self.0.gateway.broker().declare(queue).await?)
+    }
+
+    /// Pauses or resumes an endpoint in every worker, each of which follows within its poll.
+    /// Messages wait in the queue meanwhile.
+    pub async fn set_paused(&self, endpoint: &str, paused: bool) -> Result<(), Error> {
+        names::check_endpoint(endpoint).map_err(Error::BadName)?;
+        let transport = &self.0.gateway.broker().transport;
+        Ok(within(deadline::CALL, transport.set_paused(endpoint, paused)).await?)
+    }
+
+    /// The endpoints that are paused.
+    pub async fn paused(&self) -> Result<Vec<String>, Error> {
+        Ok(within(deadline::CALL, self.0.gateway.broker().transport.paused()).await?)
+    }
+
+    /// The versions of the broker and the store, and their settings that can lose messages.
+    pub async fn diagnose(&self) -> Result<Vec<Finding>, Error> {
+        Ok(self.0.gateway.diagnose().await?)
+    }
+
+    /// Sends commands given as a wire name and JSON bodies. Add `.to(endpoint)`.
+    pub fn send_json(
+        &self,
+        name: &str,
+        bodies: impl IntoIterator<Item = Bytes>,
+    ) -> Sending<'_, Commands, Many> {
+        self.sending(name, Kind::Command { to: None }, bodies)
+    }
+
+    /// Publishes events given as a wire name and JSON bodies.
+    pub fn publish_json(
+        &self,
+        name: &str,
+        bodies: impl IntoIterator<Item = Bytes>,
+    ) -> Sending<'_, Events, Many> {
+        self.sending(name, Kind::Event, bodies)
+    }
+
+    fn sending<K>(
+        &self,
+        name: &str,
+        kind: Kind,
+        bodies: impl IntoIterator<Item = Bytes>,
+    ) -> Sending<'_, K, Many> {
+        let drafts = bodies.into_iter().map(|body| Draft::from_json(name, kind, body));
+        Sending::new(&self.0, None, Error::collect(drafts).map(Many))
     }
 }

@@ -12,7 +12,7 @@ use crate::admin::Admin;
 use crate::consumer::Isolation;
 use crate::endpoint::Endpoint;
 use crate::error::Error;
-use crate::send::{Sender, Sending, sending_methods};
+use crate::send::{Cancelling, Sender, Sending, sending_methods};
 use crate::worker::Worker;
 
 pub use builder::{BusBuilder, IntoStore, IntoTransport};
@@ -56,8 +56,8 @@ impl Bus {
     ///
     /// `true` means that the message will never be delivered. `false` means that none was waiting:
     /// it has left for the broker, was cancelled before, or was never sent.
-    pub async fn cancel(&self, key: impl Display) -> Result<bool, Error> {
-        self.0.sender.cancel(key.to_string()).await
+    pub fn cancel(&self, key: impl Display) -> Cancelling<'_> {
+        Cancelling::new(&self.0.sender, None, key)
     }
 
     /// Starts one endpoint, or an array or `Vec` of them.

@@ -9,9 +9,9 @@ use crate::consumer::{Consumer, Process, Settings, Status};
 use crate::envelope::{Envelope, Headers, header};
 use crate::failure::{Advice, DeadReason, Failure};
 use crate::gateway::Parcel;
-use crate::send::{Sender, from_waiting_list};
+use crate::send::Sender;
 use crate::transport::deadline::{self, within};
-use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Successor};
+use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Outgoing, Successor};
 
 const LEASE: Duration = Duration::from_secs(10);
 const TRY_AGAIN: Duration = Duration::from_secs(1);
@@ -48,7 +48,7 @@ struct Relay(Arc<Sender>);
 
 impl Process for Relay {
     async fn process(&self, envelope: Envelope) -> Outcome {
-        let parcel = Parcel::Direct(from_waiting_list(envelope.clone()));
+        let parcel = Parcel::Direct(Outgoing::from_waiting(envelope.clone()));
         let Err(error) = self.0.gateway.dispatch(parcel).await else { return Outcome::Done };
         // Only a fault in the message parks it. An outage, however long, does not.
         let successor = if error.kind() == BrokerErrorKind::Refused {

@@ -83,6 +83,9 @@ impl<P: Process> Consumer<P> {
             if holding.stopping {
                 return Some(None);
             }
+            if holding.paused {
+                return None;
+            }
             holding.window.advance(Instant::now());
             let room = holding.room(self.settings.batch)?;
             holding.requested += room;
@@ -121,7 +124,7 @@ impl<P: Process> Consumer<P> {
             holding.window.weigh(count, bytes);
             holding.buffer.extend(deliveries);
             suspects.into_iter().for_each(|suspect| self.admit_suspect(holding, suspect));
-            if holding.stopping {
+            if holding.stopping || holding.paused {
                 holding.release_unstarted(|_| true);
             }
             self.open_slots(holding);
@@ -134,6 +137,17 @@ impl<P: Process> Consumer<P> {
             self.signals.suspects.notify_one();
         }
         found
+    }
+
+    /// A paused consumer lets its handlers finish, hands back the rest, and fetches nothing.
+    pub(crate) fn set_paused(&self, paused: bool) {
+        self.status.set_paused(paused);
+        self.change(|holding| {
+            if !std::mem::replace(&mut holding.paused, paused) && paused {
+                self.receiver.set_window(0);
+                holding.release_unstarted(|_| true);
+            }
+        });
     }
 
     /// Hands back what was buffered for quick handlers that have since turned slow.

@@ -27,6 +27,7 @@ pub(super) struct Holding {
     pub(super) leased_until: Instant,
     /// A suspect is on trial, so nothing else may start.
     pub(super) isolating: bool,
+    pub(super) paused: bool,
     pub(super) stopping: bool,
     /// Some task is waiting for a message to move on.
     pub(super) awaited: bool,
@@ -53,6 +54,7 @@ impl Holding {
             window: Window::new(concurrency, now),
             leased_until: now,
             isolating: false,
+            paused: false,
             stopping: false,
             awaited: false,
         }

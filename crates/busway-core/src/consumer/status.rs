@@ -20,6 +20,7 @@ pub(crate) struct Status {
 
 #[derive(Debug, Default)]
 struct State {
+    paused: bool,
     stopping: bool,
     stopped: bool,
     errors: [Option<BrokerError>; 4],
@@ -34,6 +35,10 @@ impl Status {
         &self.name
     }
 
+    pub(crate) fn is_paused(&self) -> bool {
+        self.state.lock().paused
+    }
+
     pub(crate) fn is_stopping(&self) -> bool {
         self.state.lock().stopping
     }
@@ -44,6 +49,12 @@ impl Status {
 
     pub(crate) fn error(&self) -> Option<BrokerError> {
         self.state.lock().errors.iter().flatten().next().cloned()
+    }
+
+    pub(super) fn set_paused(&self, paused: bool) {
+        if std::mem::replace(&mut self.state.lock().paused, paused) != paused {
+            tracing::info!(queue = self.name, "{}", if paused { "paused" } else { "resumed" });
+        }
     }
 
     pub(super) fn set_stopping(&self) {

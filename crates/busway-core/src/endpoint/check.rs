@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use super::Endpoint;
+use crate::error::Error;
 use crate::gateway::Gateway;
-use crate::handler::{Ladder, Registration};
+use crate::handler::{Ladder, Needs, Registration};
 use crate::message::Kind;
 use crate::send::names;
 
@@ -118,10 +119,32 @@ impl Check<'_> {
                 format_args!("{handler:?} takes `State<{name}>`: add `.state(..)` with a `{name}`"),
             );
         }
+        self.transaction(handler);
         if let Some(reaction) = &handler.reaction {
             self.handler(reaction);
             self.that(reaction.reaction.is_none(), "an `on_exhausted` handler cannot have its own");
         }
+    }
+
+    fn transaction(&mut self, handler: &Registration) {
+        let Needs { connections, sagas, .. } = &handler.needs;
+        let connection =
+            self.gateway.transactions("").map(|(_, store)| store.connection_type()).ok();
+        if connections.iter().any(|wanted| Some(*wanted) != connection) {
+            self.problems.push(format!("{handler:?}: {}", Error::NeedsTransactions("`Tx`")));
+        } else if !sagas.is_empty() && connection.is_none() {
+            self.problems.push(format!("{handler:?}: {}", Error::NeedsTransactions("a saga")));
+        }
+        let problem = match (&sagas[..], handler.saga_keys) {
+            ([], 0) => return,
+            ([name], 1) => {
+                return self.problems.extend(names::check_key("name of a saga", name).err());
+            }
+            ([], _) => "is told how to find a saga, and takes none: add a `Saga<..>` argument",
+            ([_], 0) => "takes a saga: add `.starts_saga(|m| key)` or `.continues_saga(|m| key)`",
+            _ => "has more than one saga, or more than one key for it: keep one",
+        };
+        self.problems.push(format!("{handler:?} {problem}"));
     }
 
     fn recurring(&mut self) {

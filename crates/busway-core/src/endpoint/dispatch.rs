@@ -69,10 +69,17 @@ impl Dispatcher {
                 index,
                 identity: identity(&endpoint.name, handler.message_name, name.as_deref(), role),
                 failures_header: role.failures_header(),
+                transactional: own.needs.transaction(),
+                keep_marks: endpoint.keep_marks,
                 states: Arc::clone(&states),
                 sender: Arc::clone(sender),
                 shutdown: stop.clone(),
             };
+            if site.transactional
+                && let Ok(store) = sender.gateway.store("`Tx`")
+            {
+                store.expect_marks(site.keep_marks);
+            }
             let ladder =
                 own.ladder.as_ref().or(handler.ladder.as_ref()).unwrap_or(&endpoint.ladder);
             let policy =

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::Schedule;
 use crate::error::Error;
-use crate::send::{Draft, Options, Sender, for_waiting_list};
+use crate::send::{Draft, Options, Sender};
 use crate::store::WaitingChange;
 use crate::transport::deadline::Backoff;
 
@@ -31,8 +31,8 @@ impl Recurring {
         format!("{endpoint}/{}", self.name)
     }
 
-    pub(crate) fn message_name(&self) -> &'static str {
-        self.draft.name
+    pub(crate) fn message_name(&self) -> &str {
+        &self.draft.name
     }
 
     /// Offers the latest tick, which records a new schedule or catches up an old one.
@@ -77,7 +77,7 @@ impl Ticker {
         let tick = self.recurring.schedule.latest(gateway.clock.now()).unwrap_or(UNIX_EPOCH);
         let outgoing =
             self.sender.address(self.recurring.draft.clone(), &self.options, None, tick)?;
-        let envelope = for_waiting_list(outgoing);
+        let envelope = outgoing.into_waiting();
         let change = WaitingChange::Tick { name: self.key.clone(), tick, envelope };
         gateway.store("`.recurring(..)`")?.change_waiting(change).await?;
         Ok(tick)

@@ -38,6 +38,8 @@ pub const DEAD_TIME: &str = "busway-dead-time";
 pub const REACTIONS: &str = "busway-reactions";
 /// `true` on a message that was held by workers that died, and so runs alone.
 pub const SUSPECT: &str = "busway-suspect";
+/// Tells a saga's timeout from one that has since been replaced or cancelled.
+pub const SAGA_TIMEOUT: &str = "busway-saga-timeout";
 /// The endpoint that a command in a store's waiting list is for.
 pub const DESTINATION: &str = "busway-destination";
 

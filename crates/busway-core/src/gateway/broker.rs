@@ -36,9 +36,13 @@ impl Broker {
         self.declare(&QueueSpec::new(queue)).await
     }
 
+    pub(super) fn forget_declarations(&self) {
+        self.declared.write().clear();
+    }
+
     /// Creates what all queues share, after some of the broker's state has gone missing.
     pub(crate) async fn prepare_again(&self) -> Result<(), BrokerError> {
-        self.declared.write().clear();
+        self.forget_declarations();
         within(deadline::SETUP, self.transport.prepare(self.setup)).await
     }
 

@@ -3,6 +3,7 @@
 mod broker;
 mod coalesce;
 mod store;
+mod transaction;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use crate::clock::Clock;
 use crate::error::Error;
 use crate::store::{Store, WaitingChange};
 use crate::transport::deadline::{self, within};
-use crate::transport::{BrokerError, BrokerErrorKind, Limits, Outgoing, Setup, Transport};
+use crate::transport::{BrokerError, BrokerErrorKind, Finding, Limits, Outgoing, Setup, Transport};
 
 pub(crate) use broker::Broker;
 use coalesce::{Answer, Coalescer};
@@ -41,6 +42,7 @@ pub(crate) struct Gateway {
     pub(crate) limits: Limits,
     sends: Coalescer<Broker>,
     store: Option<StoreGateway>,
+    broker_shares_database: bool,
 }
 
 impl Gateway {
@@ -57,10 +59,33 @@ impl Gateway {
             }
             None => None,
         };
+        let broker_shares_database = match &store {
+            Some(store) => within(deadline::CALL, transport.shares_database(&*store.store)).await?,
+            None => false,
+        };
         let (clock, limits) = (transport.clock(), transport.limits());
         let broker = Broker::new(transport, setup);
         let sends = Coalescer::new(broker, limits.send_batch, limits.sends_in_flight);
-        Ok(Self { clock, limits, sends, store })
+        let gateway = Self { clock, limits, sends, store, broker_shares_database };
+        // A server may keep its settings from us, which is no reason not to use it.
+        for finding in gateway.diagnose().await.unwrap_or_default() {
+            if let Finding::Risk(risk) = finding {
+                tracing::warn!("{risk}");
+            }
+        }
+        Ok(gateway)
+    }
+
+    pub(crate) async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        let mut findings = within(deadline::CALL, self.broker().transport.diagnose()).await?;
+        if let Some(store) = &self.store {
+            let of_store = within(deadline::CALL, store.store.diagnose()).await?;
+            // They may be one server.
+            let further: Vec<_> =
+                of_store.into_iter().filter(|new| !findings.contains(new)).collect();
+            findings.extend(further);
+        }
+        Ok(findings)
     }
 
     pub(crate) fn broker(&self) -> &Broker {

@@ -148,13 +148,13 @@ impl Batched for WaitingList {
 
     fn key(change: &WaitingChange) -> Option<impl Hash + Eq> {
         match change {
-            WaitingChange::Add { key, .. } => key.as_deref(),
-            WaitingChange::Cancel { key } | WaitingChange::Tick { name: key, .. } => Some(&**key),
+            WaitingChange::Tick { name, .. } => Some(&**name),
+            other => other.key(),
         }
     }
 
     /// A repeated cancel would deny that the first one won.
     fn repeatable(change: &WaitingChange) -> bool {
-        !matches!(change, WaitingChange::Cancel { .. })
+        !change.is_cancel()
     }
 }

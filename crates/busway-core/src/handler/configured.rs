@@ -3,8 +3,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use super::saga_step::SagaStep;
 use super::{Function, Handler, Ladder, Layers, Needs, Next, Skipped};
-use crate::message::{Kind, Message};
+use crate::message::{Kind, Message, json};
 
 /// A handler of `M`, with the settings that [`Handler`]'s methods gave it.
 #[must_use = "pass it to `Endpoint::handle`"]
@@ -25,6 +26,8 @@ pub(crate) struct Registration {
     pub(crate) ladder: Option<Ladder>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) layers: Layers,
+    /// How many times it was told how to find its saga.
+    pub(crate) saga_keys: usize,
     pub(crate) reaction: Option<Box<Registration>>,
     /// The checks and then the function.
     pub(crate) call: Next,
@@ -44,6 +47,7 @@ impl<M: Message> Configured<M> {
             ladder: None,
             timeout: None,
             layers: Layers::default(),
+            saga_keys: 0,
             reaction: None,
             call: Next::new(function, F::invoke),
         };
@@ -57,6 +61,19 @@ impl<M: Message> Configured<M> {
 }
 
 impl Registration {
+    pub(super) fn join_saga<M: Message, K: fmt::Display>(
+        &mut self,
+        starts: bool,
+        key: impl Fn(&M) -> K + Send + Sync + 'static,
+    ) {
+        self.saga_keys += 1;
+        // Without a `Saga` argument there is no name, which `start` reports.
+        let name = self.needs.sagas.first().copied().unwrap_or_default();
+        let key_of = Box::new(move |body: &[u8]| Ok(key(&json::decode(body)?).to_string()));
+        let step = SagaStep { name, starts, key_of, handler: self.call.clone() };
+        self.call = Next::new(step, |step, ctx| Box::pin(step.run(ctx)));
+    }
+
     pub(super) fn add_check<F: Function<M, E, bool>, M, E>(&mut self, check: F) {
         F::needs(&mut self.needs);
         self.call = Next::new((check, self.call.clone()), |(check, handler), ctx| {
@@ -64,9 +81,8 @@ impl Registration {
             Box::pin(async move {
                 if unwanted.await? {
                     ctx.skip(Skipped::Unwanted);
-                    return Ok(());
                 }
-                handler.run(ctx).await
+                if ctx.skipped().is_some() { Ok(()) } else { handler.run(ctx).await }
             })
         });
     }

@@ -1,15 +1,17 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::States;
+use super::saga::SagaInHand;
+use super::{SharedTransaction, States};
 use crate::envelope::{Envelope, Headers, header};
-use crate::error::Error;
-use crate::send::{Cause, Outbox, Sender, Sending, sending_methods};
+use crate::error::{BoxError, Error};
+use crate::send::{Cancelling, Cause, Outbox, Sender, Sending, sending_methods};
 
 /// One attempt at one message, as its handler sees it.
 ///
@@ -22,6 +24,7 @@ struct Attempt {
     envelope: Envelope,
     site: Arc<Site>,
     outbox: Outbox,
+    transaction: Option<SharedTransaction>,
     progress: Mutex<Progress>,
 }
 
@@ -37,6 +40,9 @@ pub(crate) struct Site {
     pub(crate) identity: Uuid,
     /// The header that counts this handler's failures.
     pub(crate) failures_header: &'static str,
+    /// Whether its attempts end in a commit.
+    pub(crate) transactional: bool,
+    pub(crate) keep_marks: Duration,
     pub(crate) states: Arc<States>,
     pub(crate) sender: Arc<Sender>,
     pub(crate) shutdown: CancellationToken,
@@ -45,6 +51,7 @@ pub(crate) struct Site {
 #[derive(Default)]
 struct Progress {
     skipped: Option<Skipped>,
+    saga: Option<Box<SagaInHand>>,
     layers_waiting: u32,
     layers_ready_at: Option<Instant>,
 }
@@ -54,6 +61,8 @@ struct Progress {
 pub(crate) enum Skipped {
     Unwanted,
     Duplicate,
+    /// Its saga has finished, or it is a timeout that was replaced or cancelled.
+    Late,
 }
 
 impl Context {
@@ -61,11 +70,10 @@ impl Context {
 
     /// Removes the message that waits under this schedule key, and says whether it did.
     ///
-    /// It takes effect at once, so that the answer is true, and stands if the attempt then fails.
-    pub async fn cancel(&self, key: impl Display) -> Result<bool, Error> {
-        let key = key.to_string();
-        let withdrawn = self.0.outbox.withdraw(&key)?;
-        Ok(self.0.site.sender.cancel(key).await? || withdrawn)
+    /// With `Tx` or a saga it commits with the rest, and if the message falls due before then the
+    /// attempt runs again. Otherwise it takes effect at once, and stands if the attempt fails.
+    pub fn cancel(&self, key: impl Display) -> Cancelling<'_> {
+        Cancelling::new(&self.0.site.sender, Some(self.cause()), key)
     }
 
     /// The message's id, which is the same in every attempt.
@@ -129,10 +137,12 @@ impl Context {
 
 impl Context {
     pub(crate) fn new(envelope: Envelope, site: Arc<Site>) -> Self {
+        let transaction = site.transactional.then(Arc::default);
         Self(Arc::new(Attempt {
             envelope,
             site,
             outbox: Outbox::new(),
+            transaction,
             progress: Mutex::default(),
         }))
     }
@@ -147,6 +157,14 @@ impl Context {
 
     pub(crate) fn outbox(&self) -> &Outbox {
         &self.0.outbox
+    }
+
+    pub(crate) fn transaction(&self) -> Option<&SharedTransaction> {
+        self.0.transaction.as_ref()
+    }
+
+    pub(super) fn swap_saga(&self, saga: Option<SagaInHand>) -> Option<SagaInHand> {
+        std::mem::replace(&mut self.0.progress.lock().saga, saga.map(Box::new)).map(|saga| *saga)
     }
 
     pub(crate) fn senders_key(&self) -> Option<&str> {
@@ -164,6 +182,12 @@ impl Context {
 
     pub(crate) fn skip(&self, why: Skipped) {
         self.0.progress.lock().skipped = Some(why);
+    }
+
+    /// An extractor can keep the handler from running only by failing. This error goes no further.
+    pub(super) fn skip_from_extractor(&self, why: Skipped) -> BoxError {
+        self.skip(why);
+        "the message is skipped".into()
     }
 
     pub(crate) fn skipped(&self) -> Option<Skipped> {
@@ -191,10 +215,13 @@ impl Context {
     }
 
     fn sending<Kind, Count>(&self, drafts: Result<Count, Error>) -> Sending<'_, Kind, Count> {
+        Sending::new(&self.0.site.sender, Some(self.cause()), drafts)
+    }
+
+    fn cause(&self) -> Cause<'_> {
         let Attempt { envelope, site, outbox, .. } = &*self.0;
-        let cause =
-            Cause { incoming: envelope, endpoint: &site.endpoint, handler: site.identity, outbox };
-        Sending::new(&site.sender, Some(cause), drafts)
+        let (endpoint, transactional) = (&site.endpoint, site.transactional);
+        Cause { incoming: envelope, endpoint, handler: site.identity, outbox, transactional }
     }
 }
 

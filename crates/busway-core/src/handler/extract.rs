@@ -21,9 +21,16 @@ pub trait Extract: Sized + Send + 'static {
 #[derive(Debug, Default)]
 pub struct Needs {
     pub(crate) states: Vec<(TypeId, &'static str)>,
+    /// The types of the connections that transactions are wanted on.
+    pub(crate) connections: Vec<TypeId>,
+    pub(crate) sagas: Vec<&'static str>,
 }
 
 impl Needs {
+    pub(crate) fn transaction(&self) -> bool {
+        !self.connections.is_empty() || !self.sagas.is_empty()
+    }
+
     /// The endpoint must have state of type `T`.
     pub fn state<T: 'static>(&mut self) {
         self.states.push((TypeId::of::<T>(), type_name::<T>()));

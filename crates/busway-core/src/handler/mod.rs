@@ -5,7 +5,11 @@ mod context;
 mod extract;
 mod ladder;
 mod next;
+mod saga;
+mod saga_step;
+mod transaction;
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -22,6 +26,9 @@ pub use extract::{Extract, Needs, State};
 pub use ladder::Ladder;
 pub(crate) use next::Layers;
 pub use next::{HandlerLayer, Next};
+pub use saga::{Saga, SagaState};
+pub use transaction::InTransaction;
+pub(crate) use transaction::SharedTransaction;
 
 /// An async function or closure that handles one type of message.
 ///
@@ -82,6 +89,24 @@ pub trait Handler<M: Message, Extractors>: Sized + Send + 'static {
     /// `Result<bool, E>`. An error is a failed attempt.
     fn skip_if<E>(self, check: impl Function<M, E, bool>) -> Configured<M> {
         self.configured().with(|handler| handler.add_check(check))
+    }
+
+    /// Gives the handler's [`Saga`] argument the instance with the message's `key`, and starts one
+    /// if there is none.
+    fn starts_saga<K: Display>(
+        self,
+        key: impl Fn(&M) -> K + Send + Sync + 'static,
+    ) -> Configured<M> {
+        self.configured().with(|handler| handler.join_saga(true, key))
+    }
+
+    /// Gives the handler's [`Saga`] argument the instance with the message's `key`. If that has not
+    /// started, the attempt fails and climbs the ladder.
+    fn continues_saga<K: Display>(
+        self,
+        key: impl Fn(&M) -> K + Send + Sync + 'static,
+    ) -> Configured<M> {
+        self.configured().with(|handler| handler.join_saga(false, key))
     }
 
     /// Runs `reaction` after a message's final failure, and before it is dead-lettered.
@@ -152,6 +177,7 @@ macro_rules! function_of {
             F: Fn(M, $($extractor),*) -> Fut + Send + Sync + 'static,
             Fut: Future<Output: Returns<T>> + Send,
             M: Message,
+            T: Default,
             $($extractor: Extract,)*
         {
             fn needs(_needs: &mut Needs) {
@@ -162,7 +188,10 @@ macro_rules! function_of {
             fn invoke<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<T, BoxError>> {
                 Box::pin(async move {
                     let message = json::decode::<M>(&ctx.envelope().body)?;
-                    $(let $extractor = $extractor::extract(ctx).await?;)*
+                    $(let $extractor = match $extractor::extract(ctx).await {
+                        Err(_) if ctx.skipped().is_some() => return Ok(T::default()),
+                        extracted => extracted?,
+                    };)*
                     self(message, $($extractor),*).await.into_result()
                 })
             }

@@ -5,6 +5,7 @@ mod dead_letters;
 mod queue;
 mod receiver;
 mod store;
+mod transaction;
 mod transport;
 
 use std::time::Duration;

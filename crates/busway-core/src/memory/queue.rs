@@ -64,14 +64,20 @@ impl State {
         due: Instant,
     ) -> bool {
         let place = (due, self.next_serial());
-        let replaced = key.as_deref().is_some_and(|key| self.cancel(key));
+        let replaced = key.as_deref().and_then(|key| self.cancel(key)).is_some();
         self.keyed.extend(key.clone().map(|key| (key, place)));
         self.delayed.insert(place, (key, envelope));
         replaced
     }
 
-    pub(super) fn cancel(&mut self, key: &str) -> bool {
-        self.keyed.remove(key).and_then(|place| self.delayed.remove(&place)).is_some()
+    /// Returns the message that had the key, and when it was due.
+    pub(super) fn cancel(&mut self, key: &str) -> Option<(Instant, Envelope)> {
+        let place = self.keyed.remove(key)?;
+        Some((place.0, self.delayed.remove(&place)?.1))
+    }
+
+    pub(super) fn has_key(&self, key: &str) -> bool {
+        self.keyed.contains_key(key)
     }
 
     pub(super) fn keyed(&self) -> impl Iterator<Item = (&str, Instant, &Envelope)> {

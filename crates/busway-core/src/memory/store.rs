@@ -12,8 +12,11 @@ use super::POLL;
 use super::dead_letters::MemoryCursor;
 use super::queue::{Queue, State};
 use super::receiver::MemoryReceiver;
+use super::transaction::Sagas;
 use crate::clock::Clock;
-use crate::store::{MarkAction, MarkChange, MarkState, Scheduled, Store, WaitingChange};
+use crate::store::{
+    MarkAction, MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange,
+};
 use crate::transport::{BrokerError, DeadLetterCursor, Receiver, Setup};
 
 /// A store in the process. Clones are the same store.
@@ -24,6 +27,7 @@ struct Shared {
     clock: Clock,
     marks: Mutex<HashMap<Uuid, Mark>>,
     lists: Mutex<HashMap<String, Arc<Queue>>>,
+    sagas: Sagas,
     /// The latest tick, by bus and schedule.
     ticks: Mutex<HashMap<(String, String), SystemTime>>,
 }
@@ -42,21 +46,53 @@ impl MemoryStore {
     }
 
     pub(super) fn with_clock(clock: Clock) -> Self {
-        let (marks, lists, ticks) = Default::default();
-        Self(Arc::new(Shared { clock, marks, lists, ticks }))
+        let (marks, lists, ticks, sagas) = Default::default();
+        Self(Arc::new(Shared { clock, marks, lists, ticks, sagas }))
     }
 
-    fn list(&self, bus: &str) -> Arc<Queue> {
+    pub(super) fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
+    pub(super) fn saga_table(&self) -> &Sagas {
+        &self.0.sagas
+    }
+
+    pub(super) fn change_marks(&self, changes: impl Iterator<Item = MarkChange>) -> Vec<MarkState> {
+        let (mut marks, now) = (self.0.marks.lock(), Instant::now());
+        let apply = |MarkChange { key, owner, action }| {
+            let holder = marks.get(&key).filter(|mark| mark.until > now).map(|mark| mark.owner);
+            match (action, holder) {
+                (MarkAction::Complete(retention), _) => {
+                    marks.insert(key, Mark { owner: None, until: now + retention });
+                    MarkState::Done
+                }
+                (_, Some(None)) => MarkState::Done,
+                (_, Some(Some(other))) if other != owner => MarkState::Busy,
+                (MarkAction::Claim(lease), _) => {
+                    marks.insert(key, Mark { owner: Some(owner), until: now + lease });
+                    MarkState::Claimed
+                }
+                (MarkAction::Free, _) => {
+                    marks.remove(&key);
+                    MarkState::Busy
+                }
+            }
+        };
+        changes.map(apply).collect()
+    }
+
+    pub(super) fn list(&self, bus: &str) -> Arc<Queue> {
         Arc::clone(self.0.lists.lock().entry(bus.to_owned()).or_default())
     }
 
-    fn apply(&self, bus: &str, list: &mut State, change: &WaitingChange) -> bool {
+    pub(super) fn apply(&self, bus: &str, list: &mut State, change: &WaitingChange) -> bool {
         match change {
             WaitingChange::Add { key, due, envelope } => {
                 let delay = due.delay(self.0.clock.now());
                 list.schedule(key.clone(), envelope.clone(), Instant::now() + delay)
             }
-            WaitingChange::Cancel { key } => list.cancel(key),
+            WaitingChange::Cancel { key } => list.cancel(key).is_some(),
             WaitingChange::Tick { name, tick, envelope } => {
                 let mut ticks = self.0.ticks.lock();
                 let latest = ticks.entry((bus.to_owned(), name.clone())).or_insert(*tick);
@@ -79,32 +115,13 @@ impl Store for MemoryStore {
     }
 
     async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError> {
-        let (mut marks, now) = (self.0.marks.lock(), Instant::now());
-        let apply = |&MarkChange { key, owner, action }: &MarkChange| {
-            let holder = marks.get(&key).filter(|mark| mark.until > now).map(|mark| mark.owner);
-            match (action, holder) {
-                (MarkAction::Complete(retention), _) => {
-                    marks.insert(key, Mark { owner: None, until: now + retention });
-                    MarkState::Done
-                }
-                (_, Some(None)) => MarkState::Done,
-                (_, Some(Some(other))) if other != owner => MarkState::Busy,
-                (MarkAction::Claim(lease), _) => {
-                    marks.insert(key, Mark { owner: Some(owner), until: now + lease });
-                    MarkState::Claimed
-                }
-                (MarkAction::Free, _) => {
-                    marks.remove(&key);
-                    MarkState::Busy
-                }
-            }
-        };
-        Ok(changes.iter().map(apply).collect())
+        Ok(self.change_marks(changes.iter().copied()))
     }
 
     async fn purge(&self, max: usize) -> Result<usize, BrokerError> {
         let now = Instant::now();
-        Ok(self.0.marks.lock().extract_if(|_, mark| mark.until <= now).take(max).count())
+        let marks = self.0.marks.lock().extract_if(|_, mark| mark.until <= now).take(max).count();
+        Ok(marks + self.0.sagas.purge(max - marks, now))
     }
 
     async fn change_waiting(
@@ -117,6 +134,10 @@ impl Store for MemoryStore {
 
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
         Ok(Box::new(MemoryReceiver { queue: self.list(bus), lease }))
+    }
+
+    fn transactions(&self) -> Option<&dyn Transactions> {
+        Some(self)
     }
 
     fn poll(&self) -> Duration {

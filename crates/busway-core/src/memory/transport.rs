@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::RwLock;
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::dead_letters::MemoryCursor;
@@ -27,6 +28,7 @@ struct Shared {
     clock: Clock,
     store: MemoryStore,
     queues: RwLock<BTreeMap<String, Declared>>,
+    paused: watch::Sender<Vec<String>>,
 }
 
 #[derive(Default)]
@@ -48,6 +50,7 @@ impl MemoryTransport {
             store: MemoryStore::with_clock(clock.clone()),
             clock,
             queues: RwLock::default(),
+            paused: watch::Sender::default(),
         }))
     }
 
@@ -154,6 +157,24 @@ impl Transport for MemoryTransport {
 
     async fn identity(&self) -> Result<String, BrokerError> {
         Ok(self.0.identity.clone())
+    }
+
+    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
+        Ok(self.0.paused.borrow().clone())
+    }
+
+    async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
+        self.queue(queue)?;
+        self.0.paused.send_modify(|queues| {
+            queues.retain(|other| other != queue);
+            queues.extend(paused.then(|| queue.to_owned()));
+        });
+        Ok(())
+    }
+
+    async fn pauses_may_change(&self, known: &[String]) {
+        // It fails only once the sender is gone, and `self` has the sender.
+        let _ = self.0.paused.subscribe().wait_for(|paused| paused != known).await;
     }
 
     fn store(&self) -> Option<Arc<dyn Store>> {

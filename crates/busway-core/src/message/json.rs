@@ -16,6 +16,14 @@ use crate::failure::{Advice, DeadReason, advise};
 const MAX_DEPTH: usize = 127;
 
 pub(crate) fn encode<M: Serialize>(message: &M) -> Result<Bytes, String> {
+    encode_bytes(message).map(Bytes::from)
+}
+
+pub(crate) fn encode_text<M: Serialize>(message: &M) -> Result<String, String> {
+    String::from_utf8(encode_bytes(message)?).map_err(|error| error.to_string())
+}
+
+fn encode_bytes<M: Serialize>(message: &M) -> Result<Vec<u8>, String> {
     static NULL: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("null"));
 
     let mut body = Vec::with_capacity(256);
@@ -25,7 +33,7 @@ pub(crate) fn encode<M: Serialize>(message: &M) -> Result<Bytes, String> {
     if NULL.find(&body).is_some() {
         message.serialize(Finite).map_err(|error| error.to_string())?;
     }
-    Ok(body.into())
+    Ok(body)
 }
 
 pub(crate) fn decode<M: DeserializeOwned>(body: &[u8]) -> Result<M, BoxError> {

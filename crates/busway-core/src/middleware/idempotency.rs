@@ -7,14 +7,11 @@ use uuid::Uuid;
 
 use super::Step;
 use crate::error::BoxError;
-use crate::failure::{Advice, DeadReason, Failure};
+use crate::failure::{Failure, postpone};
 use crate::gateway::StoreGateway;
 use crate::handler::{Context, Skipped};
 use crate::store::{MarkAction, MarkChange, MarkState};
 use crate::transport::BrokerError;
-
-/// How long a message waits before it looks again at a claim that it could not get.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 /// Which messages are marked, and for how long.
 #[derive(Clone, Copy)]
@@ -53,9 +50,9 @@ impl<S: Step> Idempotency<S> {
             // The other attempt may yet fail, so this delivery must not be acknowledged.
             Ok(MarkState::Busy) => {
                 claim.held = false;
-                return Err(postponed("another attempt has the message's claim"));
+                return Err(postpone("another attempt has the message's claim").into());
             }
-            Err(error) => return Err(postponed(format!("the store failed: {error}"))),
+            Err(error) => return Err(postpone(error).into()),
         }
 
         let mut attempt = pin!(self.next.run(ctx));
@@ -64,7 +61,7 @@ impl<S: Step> Idempotency<S> {
             None => tokio::select! {
                 biased;
                 result = attempt => result,
-                () = claim.keep(marking.lease) => Err(postponed("the message's claim was lost")),
+                () = claim.keep(marking.lease) => Err(postpone("the message's claim was lost").into()),
             },
         };
 
@@ -125,8 +122,4 @@ impl Drop for Claim<'_> {
             drop(self.change(MarkAction::Free));
         }
     }
-}
-
-fn postponed(why: impl std::fmt::Display) -> Failure {
-    Failure::new(DeadReason::Failed, Advice::Postpone(LOOK_AGAIN), why)
 }

@@ -4,6 +4,7 @@
 //! has no name, so the whole stack runs without a lock or an allocation of its own.
 
 mod catch_panic;
+mod commit;
 mod expiry;
 mod idempotency;
 mod outbox;
@@ -13,12 +14,14 @@ mod trace;
 
 use std::time::Duration;
 
+use futures_util::future::Either;
 use tower::ServiceBuilder;
 
 use crate::failure::Failure;
 use crate::handler::{Context, Next, Site};
 
 use catch_panic::CatchPanic;
+use commit::Commit;
 use expiry::Expiry;
 use idempotency::Idempotency;
 pub(crate) use idempotency::Marking;
@@ -34,7 +37,7 @@ pub(crate) trait Step<Output = Result<(), Failure>>: Send + Sync + 'static {
 }
 
 /// Every step, outermost first, around users' layers and the handler.
-pub(crate) type Stack = Trace<Retry<CatchPanic<Expiry<Idempotency<SendOutbox<Timeout<Next>>>>>>>;
+pub(crate) type Stack = Trace<Retry<CatchPanic<Expiry<Effects<Timeout<Next>>>>>>;
 
 pub(crate) fn stack(
     site: &Site,
@@ -50,10 +53,32 @@ pub(crate) fn stack(
         .layer_fn(|next| Retry { policy: policy.clone(), next })
         .layer_fn(|next| CatchPanic { next })
         .layer_fn(|next| Expiry { expires, next })
-        .layer_fn(|next| Idempotency::new(marking, next))
-        .layer_fn(|next| SendOutbox { patience: timeout, next })
+        .layer_fn(|next| {
+            if site.transactional {
+                Effects::Together(Commit { next })
+            } else {
+                Effects::InTurn(Idempotency::new(marking, SendOutbox { patience: timeout, next }))
+            }
+        })
         .layer_fn(|next| Timeout { limit: timeout, next })
         .service(handler)
+}
+
+/// How a successful attempt's sends and its mark are stored.
+pub(crate) enum Effects<S> {
+    /// Send, and then mark.
+    InTurn(Idempotency<SendOutbox<S>>),
+    /// In the attempt's transaction.
+    Together(Commit<S>),
+}
+
+impl<S: Step> Step for Effects<S> {
+    fn run(&self, ctx: &Context) -> impl Future<Output = Result<(), Failure>> + Send {
+        match self {
+            Self::InTurn(steps) => Either::Left(steps.run(ctx)),
+            Self::Together(step) => Either::Right(Box::pin(step.run(ctx))),
+        }
+    }
 }
 
 impl Step for Next {

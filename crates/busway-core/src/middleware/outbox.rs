@@ -48,7 +48,7 @@ async fn send(
 }
 
 /// However the attempt ends, a task that outlives it must learn that its sends go nowhere.
-struct CloseOnDrop<'a>(&'a Outbox);
+pub(super) struct CloseOnDrop<'a>(pub(super) &'a Outbox);
 
 impl Drop for CloseOnDrop<'_> {
     fn drop(&mut self) {

@@ -46,6 +46,10 @@ impl<S> Trace<S> {
                 self.unwanted.increment(1);
                 tracing::info!("skipped: the message is no longer wanted");
             }
+            Some(Skipped::Late) => {
+                self.unwanted.increment(1);
+                tracing::debug!("skipped: its saga has moved on");
+            }
             Some(Skipped::Duplicate) => {
                 self.duplicate.increment(1);
                 tracing::debug!("skipped: the message has been handled before");

@@ -1,19 +1,20 @@
+use std::borrow::Cow;
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::{Cause, Options, Sender};
+use super::{Cause, Options, Sender, names};
 use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::error::Error;
 use crate::gateway::Parcel;
-use crate::message::{AnyMessage, Kind};
+use crate::message::{AnyMessage, Kind, json};
 use crate::store::WaitingChange;
 use crate::transport::{Destination, Due, Outgoing};
 
 /// A message that is encoded and not yet addressed.
 #[derive(Clone, Debug)]
 pub(crate) struct Draft {
-    pub(crate) name: &'static str,
+    pub(crate) name: Cow<'static, str>,
     pub(crate) kind: Kind,
     body: Bytes,
 }
@@ -22,7 +23,13 @@ impl Draft {
     pub(crate) fn new(message: &dyn AnyMessage) -> Result<Self, Error> {
         let name = message.message_name();
         let body = message.message_body().map_err(invalid(name))?;
-        Ok(Self { name, kind: message.message_kind(), body })
+        Ok(Self { name: name.into(), kind: message.message_kind(), body })
+    }
+
+    /// A message of a type that this program does not have.
+    pub(crate) fn from_json(name: &str, kind: Kind, body: Bytes) -> Result<Self, Error> {
+        names::check_key("type", name).and_then(|()| json::check(&body)).map_err(invalid(name))?;
+        Ok(Self { name: name.to_owned().into(), kind, body })
     }
 }
 
@@ -34,7 +41,7 @@ impl Sender {
         options: &Options,
         cause: Option<&Cause<'_>>,
     ) -> Result<Parcel, Error> {
-        let (name, limits, now) = (draft.name, &self.gateway.limits, self.gateway.clock.now());
+        let (limits, now) = (&self.gateway.limits, self.gateway.clock.now());
         let outgoing = self.address(draft, options, cause, now)?;
         if options.headers.get(header::IDEMPOTENCY_KEY).is_some() {
             self.gateway.store("`.idempotency_key(..)`")?;
@@ -48,12 +55,14 @@ impl Sender {
         } else if outgoing.due.delay(now) > limits.max_delay {
             let days = limits.max_delay.as_secs_f64() / 86_400.0;
             let problem = format!("the delay is longer than this broker's limit of {days:.1} days");
-            return Err(invalid(name)(problem));
+            return Err(Error::invalid(
+                outgoing.envelope.message_type().unwrap_or_default(),
+                problem,
+            ));
         } else {
             return Ok(Parcel::Direct(outgoing));
         }
-        let (key, due) = (options.schedule_key.clone(), outgoing.due);
-        Ok(Parcel::Waiting(WaitingChange::Add { key, due, envelope: for_waiting_list(outgoing) }))
+        Ok(Parcel::Waiting(WaitingChange::add(options.schedule_key.clone(), outgoing)))
     }
 
     pub(crate) fn address(
@@ -64,6 +73,7 @@ impl Sender {
         now: SystemTime,
     ) -> Result<Outgoing, Error> {
         let Draft { name, kind, body } = draft;
+        let name = &*name;
         options.check(now).map_err(invalid(name))?;
         let destination = match (kind, &options.to) {
             (Kind::Event, _) => Destination::Subscribers,
@@ -85,6 +95,7 @@ impl Sender {
             headers.push_time(header::EXPIRY_TIME, expiry);
         }
         headers.merge(&options.headers);
+        headers.merge(&options.own_headers);
         if headers.size() > MAX_HEADER_BYTES {
             let problem =
                 format!("the headers are {} bytes, and the limit is 32 KiB", headers.size());
@@ -98,24 +109,6 @@ impl Sender {
     }
 }
 
-/// A waiting list holds envelopes alone, so a command carries its endpoint in a header.
-pub(crate) fn for_waiting_list(outgoing: Outgoing) -> Envelope {
-    let mut envelope = outgoing.envelope;
-    if let Destination::Queue(endpoint) = &outgoing.destination {
-        envelope.headers.push(header::DESTINATION, endpoint);
-    }
-    envelope
-}
-
-pub(crate) fn from_waiting_list(mut envelope: Envelope) -> Outgoing {
-    let destination = match envelope.headers.get(header::DESTINATION) {
-        Some(endpoint) => Destination::Queue(endpoint.to_owned().into()),
-        None => Destination::Subscribers,
-    };
-    envelope.headers.remove(header::DESTINATION);
-    Outgoing { destination, due: Due::Now, envelope }
-}
-
-fn invalid(message_type: &'static str) -> impl Fn(String) -> Error {
-    move |problem| Error::Invalid { message_type, problem }
+fn invalid(message_type: &str) -> impl Fn(String) -> Error {
+    move |problem| Error::invalid(message_type, problem)
 }

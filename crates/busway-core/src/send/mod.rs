@@ -1,6 +1,8 @@
 //! From a typed value to an addressed envelope.
 
 mod address;
+mod cancelling;
+mod in_tx;
 pub(crate) mod names;
 mod options;
 mod outbox;
@@ -9,11 +11,11 @@ mod sending;
 
 use std::fmt;
 
-use crate::error::Error;
 use crate::gateway::Gateway;
-use crate::store::WaitingChange;
 
-pub(crate) use address::{Draft, for_waiting_list, from_waiting_list};
+pub(crate) use address::Draft;
+pub use cancelling::Cancelling;
+pub use in_tx::InTx;
 pub(crate) use options::Options;
 pub(crate) use outbox::{Cause, Outbox};
 pub(crate) use route::Routes;
@@ -24,14 +26,6 @@ pub use sending::{Commands, Events, Many, One, Sending};
 pub(crate) struct Sender {
     pub(crate) gateway: Gateway,
     pub(crate) routes: Routes,
-}
-
-impl Sender {
-    pub(crate) async fn cancel(&self, key: String) -> Result<bool, Error> {
-        names::check_key("schedule key", &key).map_err(Error::BadName)?;
-        let store = self.gateway.store("`cancel`")?;
-        Ok(store.change_waiting(WaitingChange::Cancel { key }).await?)
-    }
 }
 
 impl fmt::Debug for Sender {

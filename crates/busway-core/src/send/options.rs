@@ -12,6 +12,8 @@ pub(crate) struct Options {
     pub(crate) schedule_key: Option<String>,
     pub(crate) expires_in: Option<Duration>,
     pub(crate) headers: Headers,
+    /// Headers under names that are refused to the application.
+    pub(crate) own_headers: Headers,
 }
 
 impl Options {

@@ -1,6 +1,6 @@
 //! What a handler sends waits here until its attempt has succeeded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
 use uuid::Uuid;
@@ -20,7 +20,9 @@ struct Contents {
     parcels: Vec<Option<Parcel>>,
     position_by_key: BTreeMap<String, usize>,
     /// How many messages of each type and destination have been given an id.
-    issued: BTreeMap<(&'static str, String), u32>,
+    issued: BTreeMap<String, u32>,
+    /// The keys that the handler was told it had cancelled.
+    promised_cancels: BTreeSet<String>,
 }
 
 impl Outbox {
@@ -31,9 +33,11 @@ impl Outbox {
     pub(super) fn hold(&self, parcels: impl IntoIterator<Item = Parcel>) -> Result<(), Error> {
         self.with(|contents| {
             for parcel in parcels {
-                if let Parcel::Waiting(WaitingChange::Add { key: Some(key), .. }) = &parcel {
+                if let Parcel::Waiting(change) = &parcel
+                    && let Some(key) = change.key()
+                {
                     contents.withdraw(key);
-                    contents.position_by_key.insert(key.clone(), contents.parcels.len());
+                    contents.position_by_key.insert(key.to_owned(), contents.parcels.len());
                 }
                 contents.parcels.push(Some(parcel));
             }
@@ -45,10 +49,28 @@ impl Outbox {
         self.with(|contents| contents.withdraw(key))
     }
 
+    /// Has the commit cancel `key`, and fail if it cannot. Returns whether that is news.
+    pub(super) fn promise_cancel(&self, key: String) -> Result<bool, Error> {
+        self.with(|contents| contents.promised_cancels.insert(key))
+    }
+
+    /// How many of the parcels that `close` gives first are cancels that must win.
+    pub(crate) fn promised_cancels(&self) -> usize {
+        self.with(|contents| contents.promised_cancels.len()).unwrap_or(0)
+    }
+
+    /// Has the commit cancel `key`, if it can.
+    pub(crate) fn cancel_at_commit(&self, key: String) {
+        // An attempt that is over has no commit to add to.
+        let _ = self.hold([Parcel::Waiting(WaitingChange::Cancel { key })]);
+    }
+
     /// Ends the attempt's sending, and gives what it sent.
     pub(crate) fn close(&self) -> Vec<Parcel> {
-        let parcels = self.0.lock().take().map(|contents| contents.parcels);
-        parcels.into_iter().flatten().flatten().collect()
+        let Some(contents) = self.0.lock().take() else { return Vec::new() };
+        let cancel = |key| Parcel::Waiting(WaitingChange::Cancel { key });
+        let cancels = contents.promised_cancels.into_iter().map(cancel);
+        cancels.chain(contents.parcels.into_iter().flatten()).collect()
     }
 
     fn with<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> Result<T, Error> {
@@ -72,13 +94,15 @@ pub(crate) struct Cause<'a> {
     /// The handler's [identity](crate::handler::Site::identity).
     pub(crate) handler: Uuid,
     pub(crate) outbox: &'a Outbox,
+    /// Whether the attempt ends in a commit.
+    pub(crate) transactional: bool,
 }
 
 impl Cause<'_> {
     /// Writes the id of an outgoing message, and the headers that link it to the incoming one.
     pub(super) fn identify(
         &self,
-        name: &'static str,
+        name: &str,
         destination: &Destination,
         headers: &mut Headers,
     ) -> Result<(), Error> {
@@ -86,13 +110,14 @@ impl Cause<'_> {
             Destination::Queue(queue) => &**queue,
             Destination::Subscribers => "",
         };
+        let series = [name, queue].join("\0");
         let ordinal = self.outbox.with(|contents| {
-            let issued = contents.issued.entry((name, queue.to_owned())).or_default();
+            let issued = contents.issued.entry(series.clone()).or_default();
             std::mem::replace(issued, *issued + 1)
         })?;
         let incoming_id = self.incoming.id().unwrap_or_default();
         let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
-        headers.push_id(header::ID, derive_id(self.handler, incoming_id, name, queue, ordinal));
+        headers.push_id(header::ID, derive_id(self.handler, incoming_id, &series, ordinal));
         headers.push(header::SOURCE, self.endpoint);
         headers.push(header::CORRELATION_ID, correlation_id.unwrap_or(incoming_id));
         headers.push(header::CAUSATION_ID, incoming_id);
@@ -102,8 +127,8 @@ impl Cause<'_> {
 
 /// The same inputs give the same id, so what a repeated attempt sends again is a duplicate. It is
 /// a UUIDv7 with the incoming id's time, and a hash in place of the random bits.
-fn derive_id(handler: Uuid, incoming_id: &str, name: &str, queue: &str, ordinal: u32) -> Uuid {
-    let seed = format!("{name}\0{queue}\0{ordinal}\0{incoming_id}");
+fn derive_id(handler: Uuid, incoming_id: &str, series: &str, ordinal: u32) -> Uuid {
+    let seed = format!("{series}\0{ordinal}\0{incoming_id}");
     let mut id = Uuid::new_v5(&handler, seed.as_bytes()).into_bytes();
     if let Ok(incoming) = Uuid::try_parse(incoming_id)
         && incoming.get_version_num() == 7

@@ -1,10 +1,12 @@
+use std::any::Any;
 use std::fmt::{self, Display};
 use std::marker::PhantomData;
+use std::ops::DerefMut;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::{BoxFuture, ready};
 
-use super::{Cause, Draft, Options, Sender};
+use super::{Cause, Draft, InTx, Options, Sender};
 use crate::envelope::header;
 use crate::error::Error;
 use crate::gateway::Parcel;
@@ -56,6 +58,23 @@ pub struct One(pub(crate) Draft);
 #[derive(Debug)]
 pub struct Many(pub(crate) Vec<Draft>);
 
+impl From<One> for Many {
+    fn from(One(draft): One) -> Self {
+        Self(vec![draft])
+    }
+}
+
+impl Many {
+    fn address(
+        self,
+        sender: &Sender,
+        options: &Options,
+        cause: Option<&Cause<'_>>,
+    ) -> Result<Vec<Parcel>, Error> {
+        Error::collect(self.0.into_iter().map(|draft| sender.parcel(draft, options, cause)))
+    }
+}
+
 impl<'a, Kind, Count> Sending<'a, Kind, Count> {
     pub(crate) fn new(
         sender: &'a Sender,
@@ -95,6 +114,19 @@ impl<'a, Kind, Count> Sending<'a, Kind, Count> {
     }
 }
 
+impl<'a, Kind, Count: Into<Many>> Sending<'a, Kind, Count> {
+    /// Sends inside the application's own sqlx transaction, which must be on the store's database.
+    ///
+    /// If that rolls back, nothing was ever sent. If it commits, the message reaches the broker,
+    /// within milliseconds as a rule and after a restart at worst. It comes after other options.
+    pub fn in_tx(self, tx: &'a mut impl DerefMut<Target = impl Any + Send>) -> InTx<'a, ()> {
+        let Self { sender, cause, drafts, options, .. } = self;
+        let parcels =
+            drafts.and_then(|drafts| drafts.into().address(sender, &options, cause.as_ref()));
+        InTx { sender, connection: &mut **tx, parcels, output: drop }
+    }
+}
+
 impl<Count> Sending<'_, Commands, Count> {
     /// Sends to this endpoint, whatever the routes say.
     pub fn to(mut self, endpoint: impl Into<String>) -> Self {
@@ -114,6 +146,13 @@ impl<Kind> Sending<'_, Kind, One> {
     /// Makes each handler skip the message if it has completed one of this type and key.
     pub fn idempotency_key(self, key: impl Display) -> Self {
         self.header(header::IDEMPOTENCY_KEY, key)
+    }
+
+    /// Puts a handler's message in its outbox, with one of the headers that are Busway's own.
+    pub(crate) fn hold_with(mut self, name: &str, value: &str) -> Result<(), Error> {
+        self.options.own_headers.push(name, value);
+        let parcel = self.sender.parcel(self.drafts?.0, &self.options, self.cause.as_ref())?;
+        self.cause.ok_or(Error::AttemptOver)?.outbox.hold([parcel])
     }
 }
 
@@ -140,9 +179,7 @@ impl<'a, Kind> IntoFuture for Sending<'a, Kind, Many> {
     fn into_future(self) -> Self::IntoFuture {
         let Self { sender, cause, drafts, options, .. } = self;
         Box::pin(async move {
-            let parcel = |draft| sender.parcel(draft, &options, cause.as_ref());
-            let parcels: Vec<Parcel> =
-                drafts?.0.into_iter().map(parcel).collect::<Result<_, _>>()?;
+            let parcels = drafts?.address(sender, &options, cause.as_ref())?;
             if let Some(cause) = cause {
                 return cause.outbox.hold(parcels);
             }
@@ -188,7 +225,7 @@ macro_rules! sending_methods {
             commands: impl IntoIterator<Item = impl $crate::message::AsCommand>,
         ) -> $crate::send::Sending<'_, $crate::send::Commands, $crate::send::Many> {
             let drafts = commands.into_iter().map(|c| $crate::send::Draft::new(c.as_command()));
-            self.sending(drafts.collect::<Result<_, _>>().map($crate::send::Many))
+            self.sending($crate::error::Error::collect(drafts).map($crate::send::Many))
         }
 
         /// Publishes many events in few round trips. They are not stored as one: see
@@ -198,7 +235,7 @@ macro_rules! sending_methods {
             events: impl IntoIterator<Item = impl $crate::message::AsEvent>,
         ) -> $crate::send::Sending<'_, $crate::send::Events, $crate::send::Many> {
             let drafts = events.into_iter().map(|e| $crate::send::Draft::new(e.as_event()));
-            self.sending(drafts.collect::<Result<_, _>>().map($crate::send::Many))
+            self.sending($crate::error::Error::collect(drafts).map($crate::send::Many))
         }
     };
 }

@@ -5,6 +5,7 @@
 //! own clock, never from the caller's.
 
 mod mark;
+mod transaction;
 mod waiting;
 
 use std::any::Any;
@@ -13,9 +14,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::transport::{BrokerError, DeadLetterCursor, Limits, Receiver, Setup};
+use crate::transport::{BrokerError, DeadLetterCursor, Finding, Limits, Receiver, Setup};
 
 pub use mark::{MarkAction, MarkChange, MarkState};
+pub use transaction::{Connection, RunningSaga, SagaId, SagaRecord, Transaction, Transactions};
 pub use waiting::{Scheduled, WaitingChange};
 
 /// Marks and waiting lists. Connecting to a store creates nothing in it.
@@ -31,7 +33,7 @@ pub trait Store: Any + Debug + Send + Sync {
     /// No two changes of one call have the same key.
     async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError>;
 
-    /// Deletes up to `max` marks and claims that have run out, and says how many it deleted.
+    /// Deletes up to `max` marks, claims and finished sagas that have run out, and says how many.
     /// A store whose entries expire by themselves has nothing to do.
     async fn purge(&self, _max: usize) -> Result<usize, BrokerError> {
         Ok(0)
@@ -62,4 +64,14 @@ pub trait Store: Any + Debug + Send + Sync {
 
     /// Opens the messages of a waiting list that the broker refused for good.
     async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError>;
+
+    /// The store's transactions, if it has them.
+    fn transactions(&self) -> Option<&dyn Transactions> {
+        None
+    }
+
+    /// What an operator should know about the server.
+    async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        Ok(Vec::new())
+    }
 }

@@ -1,7 +1,7 @@
 use std::time::SystemTime;
 
 use crate::envelope::Envelope;
-use crate::transport::Due;
+use crate::transport::{Due, Outgoing};
 
 /// A change to a waiting list. Keys and names are at most 255 bytes, and hold no NUL.
 #[derive(Clone, Debug)]
@@ -34,6 +34,25 @@ pub enum WaitingChange {
         /// The message.
         envelope: Envelope,
     },
+}
+
+impl WaitingChange {
+    pub(crate) fn add(key: Option<String>, outgoing: Outgoing) -> Self {
+        Self::Add { key, due: outgoing.due, envelope: outgoing.into_waiting() }
+    }
+
+    /// The key that it adds or cancels under.
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::Add { key, .. } => key.as_deref(),
+            Self::Cancel { key } => Some(key),
+            Self::Tick { .. } => None,
+        }
+    }
+
+    pub(crate) fn is_cancel(&self) -> bool {
+        matches!(self, Self::Cancel { .. })
+    }
 }
 
 /// A message that can still be cancelled.

@@ -16,6 +16,7 @@
 mod dead_letters;
 pub(crate) mod deadline;
 mod error;
+mod finding;
 mod link;
 mod outgoing;
 mod queue;
@@ -30,10 +31,11 @@ use async_trait::async_trait;
 
 use crate::clock::Clock;
 use crate::envelope::{Envelope, MAX_DELAY};
-use crate::store::Store;
+use crate::store::{Connection, Store};
 
 pub use dead_letters::DeadLetterCursor;
 pub use error::{BrokerError, BrokerErrorKind};
+pub use finding::Finding;
 pub use link::{Lent, Link};
 pub use outgoing::{Accepted, Destination, Due, Outgoing};
 pub use queue::{Depth, QueueSpec, Setup};
@@ -90,6 +92,42 @@ pub trait Transport: Any + Debug + Send + Sync {
     /// `prepare` first sets it to the address in use, so that a broker which was rebuilt at the
     /// same address finds its messages again.
     async fn identity(&self) -> Result<String, BrokerError>;
+
+    /// The queues that an operator has paused.
+    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
+        Ok(Vec::new())
+    }
+
+    /// Pauses or resumes a declared queue, for every worker in every process.
+    async fn set_paused(&self, _queue: &str, _paused: bool) -> Result<(), BrokerError> {
+        Err(BrokerError::refused("this transport cannot pause a queue"))
+    }
+
+    /// Waits until [`paused`](Self::paused) may no longer give `known`.
+    async fn pauses_may_change(&self, _known: &[String]) {
+        tokio::time::sleep(self.limits().poll).await;
+    }
+
+    /// What an operator should know about the server.
+    async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        Ok(Vec::new())
+    }
+
+    /// Whether the queues are in the database of `store`, so that its transactions can
+    /// [send straight into them](Self::send_in). Both have been prepared.
+    async fn shares_database(&self, _store: &dyn Store) -> Result<bool, BrokerError> {
+        Ok(false)
+    }
+
+    /// Stores a batch inside the transaction of `connection`, which may be the application's own.
+    /// A connection of another type, or to another database, is refused.
+    async fn send_in(
+        &self,
+        _connection: &mut Connection,
+        _batch: &[Outgoing],
+    ) -> Result<(), BrokerError> {
+        Err(BrokerError::refused("this transport cannot join a transaction"))
+    }
 
     /// The store that this broker doubles as, if it does.
     fn store(&self) -> Option<Arc<dyn Store>> {

@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
-use crate::envelope::Envelope;
+use crate::envelope::{Envelope, header};
 
 /// An envelope on its way to the broker.
 #[derive(Clone, Debug)]
@@ -12,6 +12,25 @@ pub struct Outgoing {
     pub due: Due,
     /// The message. It has a type and an id, and no header holds a NUL.
     pub envelope: Envelope,
+}
+
+impl Outgoing {
+    /// A waiting list holds envelopes alone, so a command carries its endpoint in a header.
+    pub(crate) fn into_waiting(mut self) -> Envelope {
+        if let Destination::Queue(endpoint) = &self.destination {
+            self.envelope.headers.push(header::DESTINATION, endpoint);
+        }
+        self.envelope
+    }
+
+    pub(crate) fn from_waiting(mut envelope: Envelope) -> Self {
+        let destination = match envelope.headers.get(header::DESTINATION) {
+            Some(endpoint) => Destination::Queue(endpoint.to_owned().into()),
+            None => Destination::Subscribers,
+        };
+        envelope.headers.remove(header::DESTINATION);
+        Self { destination, due: Due::Now, envelope }
+    }
 }
 
 /// Where an envelope goes.

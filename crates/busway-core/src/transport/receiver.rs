@@ -41,7 +41,8 @@ pub trait Receiver: Send + Sync {
     /// Says how many unsettled messages the worker wants to hold, for a broker that pushes them.
     ///
     /// It is called before the first fetch, and as the handlers' pace changes. Zero means that the
-    /// worker is stopping, and will fetch no more. It must not block.
+    /// worker is stopping or paused, and may not fetch again for long: what the broker has pushed
+    /// and no fetch has returned should go back. It must not block.
     fn set_window(&self, _messages: usize) {}
 
     /// Hands back, uncounted, whatever was taken from the broker and never returned from `fetch`

@@ -32,6 +32,8 @@ pub enum EndpointState {
     Consuming,
     /// A call on the broker is failing, and it keeps trying.
     Failing(BrokerError),
+    /// An operator has paused it.
+    Paused,
     /// It is finishing what it holds.
     Stopping,
     /// It has stopped.
@@ -49,9 +51,11 @@ impl Health {
         !self.statuses.iter().all(|status| status.is_stopped())
     }
 
-    /// Whether every endpoint is consuming.
+    /// Whether every endpoint is consuming, or paused on purpose.
     pub fn is_ready(&self) -> bool {
-        self.statuses.iter().all(|status| matches!(state(status), EndpointState::Consuming))
+        self.statuses
+            .iter()
+            .all(|status| matches!(state(status), EndpointState::Consuming | EndpointState::Paused))
     }
 
     /// Each endpoint's state.
@@ -75,6 +79,8 @@ fn state(status: &Status) -> EndpointState {
         EndpointState::Stopped
     } else if status.is_stopping() {
         EndpointState::Stopping
+    } else if status.is_paused() {
+        EndpointState::Paused
     } else {
         status.error().map_or(EndpointState::Consuming, EndpointState::Failing)
     }
@@ -86,6 +92,7 @@ impl fmt::Display for Health {
             match state {
                 EndpointState::Consuming => writeln!(f, "{name}: consuming"),
                 EndpointState::Failing(error) => writeln!(f, "{name}: failing: {error}"),
+                EndpointState::Paused => writeln!(f, "{name}: paused"),
                 EndpointState::Stopping => writeln!(f, "{name}: stopping"),
                 EndpointState::Stopped => writeln!(f, "{name}: stopped"),
             }?;

@@ -1,6 +1,7 @@
 //! Running endpoints.
 
 mod health;
+mod pause;
 mod start;
 
 use std::fmt;

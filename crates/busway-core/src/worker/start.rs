@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Health, Worker};
+use super::{Health, Worker, pause};
 use crate::consumer::{Consumer, Isolation, Settings, Status};
 use crate::endpoint::{self, Dispatcher, Endpoint};
 use crate::error::Error;
@@ -38,29 +38,36 @@ impl Worker {
         let mut tickers = Vec::new();
         for endpoint in &mut endpoints {
             for recurring in std::mem::take(&mut endpoint.recurring) {
-                let name = recurring.message_name();
-                let handled_here = endpoint.handlers.iter().any(|h| h.message_name == name);
+                let handled_here =
+                    endpoint.handlers.iter().any(|h| h.message_name == recurring.message_name());
                 tickers.push(recurring.start(&endpoint.name, handled_here, sender).await?);
             }
         }
+
+        let paused = within(deadline::CALL, broker.transport.paused()).await?;
 
         let stop = CancellationToken::new();
         for ticker in tickers {
             tokio::spawn(stop.clone().run_until_cancelled_owned(ticker));
         }
-        let (mut statuses, mut consumers) = (Vec::new(), Vec::new());
+        let (mut statuses, mut consumers, mut pausable) = (Vec::new(), Vec::new(), Vec::new());
         for (endpoint, receiver) in endpoints.into_iter().zip(receivers) {
-            let status = Arc::new(Status::new(&endpoint.name));
+            let name = endpoint.name.clone();
+            let status = Arc::new(Status::new(&name));
             statuses.push(Arc::clone(&status));
             let settings = settings(&endpoint, &sender.gateway.limits, isolation);
             let dispatcher = Dispatcher::new(endpoint, sender, &stop);
             let consumer = Consumer::new(receiver, dispatcher, settings, status, stop.clone());
+            consumer.set_paused(paused.contains(&name));
+            pausable.push((name, Arc::clone(&consumer)));
             let bus = bus.clone();
             consumers.push(tokio::spawn(async move {
                 let _relaying = bus;
                 consumer.run().await
             }));
         }
+        let following = pause::follow(Arc::clone(&broker.transport), paused, pausable);
+        tokio::spawn(stop.clone().run_until_cancelled_owned(following));
         Ok(Self { consumers, health: Health::new(statuses, sender), stop: stop.drop_guard() })
     }
 }

@@ -1,0 +1,90 @@
+//! The transaction of an attempt whose handler takes one. It begins with the first extractor that
+//! asks, and the commit step ends it.
+
+use std::any::{Any, type_name};
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
+
+use super::{Context, Extract, Needs, Skipped};
+use crate::error::BoxError;
+use crate::failure::{postpone, store_failure};
+use crate::store::{MarkState, Transaction};
+use crate::transport::BrokerErrorKind;
+use crate::transport::deadline::{self, within};
+
+pub(crate) type SharedTransaction = Arc<Mutex<Option<Box<dyn Transaction>>>>;
+type Held<T> = OwnedMappedMutexGuard<Option<Box<dyn Transaction>>, T>;
+
+/// The attempt's database transaction, on a connection of type `C`. `busway::Tx` is this for
+/// PostgreSQL.
+///
+/// If the handler succeeds, its writes, what it sent and the mark that the message is done commit
+/// together. A message that is already marked never reaches the handler.
+pub struct InTransaction<C>(Held<C>);
+
+impl<C: Any + Send> Extract for InTransaction<C> {
+    fn needs(needs: &mut Needs) {
+        needs.connections.push(std::any::TypeId::of::<C>());
+    }
+
+    async fn extract(ctx: &Context) -> Result<Self, BoxError> {
+        let held = OwnedMappedMutexGuard::try_map(begin(ctx).await?, |transaction| {
+            transaction.connection().downcast_mut::<C>()
+        });
+        let wrong_store = |_| format!("the store has no connection of type `{}`", type_name::<C>());
+        Ok(Self(held.map_err(wrong_store)?))
+    }
+}
+
+impl<C> Deref for InTransaction<C> {
+    type Target = C;
+
+    fn deref(&self) -> &C {
+        &self.0
+    }
+}
+
+impl<C> DerefMut for InTransaction<C> {
+    fn deref_mut(&mut self) -> &mut C {
+        &mut self.0
+    }
+}
+
+impl<C> fmt::Debug for InTransaction<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tx").finish_non_exhaustive()
+    }
+}
+
+/// Takes hold of the attempt's transaction, and begins it if nothing has yet.
+pub(super) async fn begin(ctx: &Context) -> Result<Held<Box<dyn Transaction>>, BoxError> {
+    let shared =
+        ctx.transaction().ok_or("an extractor that takes `Tx` must pass on its `needs`")?;
+    let mut held =
+        Arc::clone(shared).try_lock_owned().map_err(|_| "the attempt's `Tx` is held elsewhere")?;
+    let transaction = match held.take() {
+        Some(transaction) => transaction,
+        None => begin_with_mark(ctx).await?,
+    };
+    Ok(OwnedMutexGuard::map(held, |held| held.insert(transaction)))
+}
+
+async fn begin_with_mark(ctx: &Context) -> Result<Box<dyn Transaction>, BoxError> {
+    // The wait for a connection is no fault of the handler's.
+    let _off_the_clock = ctx.stop_the_clock();
+    let (store, transactions) = ctx.site().sender.gateway.transactions("`Tx`")?;
+    let marks = [ctx.mark_key()];
+    let begun = within(deadline::SETUP, transactions.begin(&marks, ctx.site().keep_marks)).await;
+    if begun.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Missing) {
+        store.prepare_again().await.map_err(store_failure)?;
+    }
+    let (transaction, states) = begun.map_err(store_failure)?;
+    match states[..] {
+        [MarkState::Claimed] => Ok(transaction),
+        [MarkState::Done] => Err(ctx.skip_from_extractor(Skipped::Duplicate)),
+        _ => Err(postpone("another attempt has the message's claim")),
+    }
+}

@@ -1,0 +1,26 @@
+//! Follows the endpoints that an operator has paused, with one watch for a whole worker.
+
+use std::sync::Arc;
+
+use crate::consumer::{Consumer, Process};
+use crate::transport::Transport;
+use crate::transport::deadline::{self, Backoff, within};
+
+pub(super) async fn follow<P: Process>(
+    transport: Arc<dyn Transport>,
+    mut paused: Vec<String>,
+    consumers: Vec<(String, Arc<Consumer<P>>)>,
+) {
+    let mut backoff = Backoff::new();
+    loop {
+        transport.pauses_may_change(&paused).await;
+        match within(deadline::CALL, transport.paused()).await {
+            Ok(latest) => paused = latest,
+            // The consumers report an outage, and stay as they are through it.
+            Err(_) => backoff.pause().await,
+        }
+        for (endpoint, consumer) in &consumers {
+            consumer.set_paused(paused.contains(endpoint));
+        }
+    }
+}
