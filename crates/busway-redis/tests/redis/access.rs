@@ -1,0 +1,125 @@
+//! Logins, permissions, prefixes and TLS.
+
+use std::fs;
+use std::time::Duration;
+
+use busway::prelude::*;
+use busway_redis::{RedisOptions, RedisTransport};
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use tempfile::TempDir;
+
+use crate::fixture::{Job, LONG, STREAM, Seen, bus, declared, until, working};
+use crate::server::{Port, Server};
+
+async fn refusal(url: &str) -> String {
+    RedisTransport::connect(url).await.unwrap_err().to_string()
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_failure_to_connect_names_the_host_and_never_the_password() {
+    let locked = Server::start("requirepass right").await;
+    let old = Server::start("rename-command HELLO \"\"").await;
+    let closed = Port::reserve();
+    for port in [locked.port(), old.port(), closed.number] {
+        let error = refusal(&format!("redis://:hunter2@127.0.0.1:{port}")).await;
+        assert!(
+            error.contains(&format!("127.0.0.1:{port}")) && !error.contains("hunter2"),
+            "{error}"
+        );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn the_applications_client_gives_its_login_and_database() {
+    let server = Server::start("user app on >hunter2 ~shop:* &shop:* +@all -@dangerous").await;
+    let client = redis::Client::open(format!("redis://app:hunter2@127.0.0.1:{}/3", server.port()));
+    let options = RedisOptions::new().prefix("shop");
+    let transport = RedisTransport::from_client(&client.unwrap(), options).await.unwrap();
+    assert!(!format!("{transport:?}").contains("hunter2"));
+
+    let (bus, seen) = (Bus::builder(transport).await.unwrap(), Seen::default());
+    let _worker = bus.start(seen.endpoint("jobs").idempotent()).await.unwrap();
+    bus.send(Job(0)).after(Duration::from_millis(50)).await.unwrap();
+    seen.all_of(0..1).await;
+    assert!(server.info("db0").is_empty() && !server.info("db3").is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_blocked_worker_takes_over_whether_or_not_it_may_unblock_itself() {
+    use busway::transport::Transport;
+
+    for permissions in ["+@all", "+@all -@dangerous"] {
+        let server = Server::start(&format!("user app on nopass ~* &* {permissions}")).await;
+        let url = format!("redis://app:any@127.0.0.1:{}", server.port());
+        let transport = declared(&url).await;
+        server.run(&format!("XADD {STREAM} * type Job body 0"));
+        let leaving = transport.receiver("jobs", LONG).await.unwrap();
+        assert_eq!(leaving.fetch(1).await.unwrap().len(), 1);
+
+        let (_bus, _worker, seen) = working(&url).await;
+        until("the worker and the relay block", || server.info("blocked_clients") == "2").await;
+        leaving.close().await.unwrap();
+        seen.all_of(0..1).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_user_with_no_channels_gets_delayed_messages_by_the_poll() {
+    let server = Server::start("user app on nopass ~* resetchannels +@all").await;
+    let bus = bus(&format!("redis://app:any@127.0.0.1:{}", server.port())).await;
+    let seen = Seen::default();
+    let _worker = bus.start(seen.endpoint("jobs").poll(Duration::from_millis(200))).await.unwrap();
+    bus.send(Job(0)).after(Duration::from_millis(50)).await.unwrap();
+    seen.all_of(0..1).await;
+}
+
+/// Writes `ca.pem`, and `cert.pem` and `key.pem` for 127.0.0.1.
+fn private_authority() -> TempDir {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.distinguished_name.push(DnType::CommonName, "Test authority");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let leaf = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap();
+    let leaf = leaf.signed_by(&key, &authority).unwrap();
+
+    let folder = TempDir::new().unwrap();
+    for (name, pem) in [("ca", authority.pem()), ("cert", leaf.pem()), ("key", key.serialize_pem())]
+    {
+        fs::write(folder.path().join(format!("{name}.pem")), pem).unwrap();
+    }
+    folder
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn tls_works_with_a_private_authority_and_verifies_the_server() {
+    let (folder, other_folder, port) = (private_authority(), private_authority(), Port::reserve());
+    let (ours, theirs, port) =
+        (folder.path().display(), other_folder.path().display(), port.number);
+    let _server = Server::start(&format!(
+        "tls-port {port}\ntls-ca-cert-file {ours}/ca.pem\n\
+         tls-cert-file {ours}/cert.pem\ntls-key-file {ours}/key.pem"
+    ))
+    .await;
+    let at =
+        |host| format!("rediss://{host}:{port}?certfile={ours}/cert.pem&keyfile={ours}/key.pem");
+
+    let (bus, _worker, seen) =
+        working(&format!("{}&cacertfile={ours}/ca.pem", at("127.0.0.1"))).await;
+    bus.send(Job(0)).after(Duration::from_millis(50)).await.unwrap();
+    seen.all_of(0..1).await;
+
+    for unverified in [
+        at("127.0.0.1"),
+        format!("{}&cacertfile={theirs}/ca.pem", at("127.0.0.1")),
+        format!("{}&cacertfile={ours}/ca.pem", at("localhost")),
+    ] {
+        let error = refusal(&unverified).await;
+        assert!(error.contains("certificate"), "{error}");
+    }
+}

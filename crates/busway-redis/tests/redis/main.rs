@@ -1,0 +1,11 @@
+//! What is particular to Redis, on servers that each test starts for itself.
+#![cfg(test)]
+
+mod access;
+mod cluster;
+mod failover;
+mod fixture;
+mod footprint;
+mod server;
+mod trouble;
+mod wire_format;

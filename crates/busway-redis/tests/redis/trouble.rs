@@ -1,0 +1,119 @@
+//! One server that is full, or has lost something.
+
+use std::time::Duration;
+
+use busway::prelude::*;
+use busway::transport::{
+    BrokerErrorKind, Due, Outcome, QueueSpec, Settlement, Setup, Successor, Transport,
+};
+
+use crate::fixture::{
+    Job, LONG, STREAM, Seen, Tick, declared, send_one, until, until_async, working,
+};
+use crate::server::Server;
+
+const SOON: Duration = Duration::from_millis(20);
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_full_server_refuses_sends_while_a_new_worker_drains_it() {
+    let server = Server::start("").await;
+    let (bus, worker, seen) = working(&server.url()).await;
+    worker.shutdown().await.unwrap();
+    bus.send_all((0..300).map(Job)).await.unwrap();
+    bus.send(Job(300)).after(SOON).await.unwrap();
+    server.run("CONFIG SET maxmemory 1");
+
+    let transport = declared(&server.url()).await;
+    for due in [Due::Now, Due::After(SOON)] {
+        let error = send_one(&transport, due).await.unwrap_err();
+        assert_eq!(error.kind(), BrokerErrorKind::Unavailable);
+        assert!(error.to_string().contains("raise maxmemory"), "{error}");
+    }
+
+    let fail_once = |Job(number): Job, context: Context, State(seen): State<Seen>| async move {
+        (context.attempt() > 1).then(|| seen.add(number)).ok_or("not yet")
+    };
+    let endpoint =
+        Endpoint::new("jobs").state(seen.clone()).idempotent().retry(Ladder::new([SOON]));
+    let bus = Bus::builder(transport).await.unwrap();
+    let _worker = bus.start(endpoint.handle(fail_once)).await.unwrap();
+    seen.all_of(0..301).await;
+    until("the stream is empty", || server.ask::<u32>(&format!("XLEN {STREAM}")) == 0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn work_goes_on_after_scripts_are_flushed_and_connections_closed() {
+    let server = Server::start("").await;
+    let (bus, _worker, seen) = working(&server.url()).await;
+    for (number, upset) in
+        (0..).zip(["PING", "SCRIPT FLUSH", "CLIENT KILL TYPE normal", "CLIENT KILL TYPE pubsub"])
+    {
+        server.run(upset);
+        until_async("a send succeeds", async || bus.send(Job(number)).after(SOON).await.is_ok())
+            .await;
+        seen.all_of(0..number + 1).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn an_emptied_server_gets_its_queue_subscriptions_and_waiting_list_back() {
+    let server = Server::start("").await;
+    let (bus, _worker, seen) = working(&server.url()).await;
+    bus.send(Job(0)).await.unwrap();
+    seen.all_of(0..1).await;
+
+    server.run("FLUSHALL");
+    bus.send(Job(1)).await.unwrap();
+    seen.all_of(1..2).await;
+    until("it subscribes", || server.ask("SISMEMBER busway:subscribers:Tick jobs")).await;
+    bus.publish(Tick(2)).after(SOON).await.unwrap();
+    seen.all_of(2..3).await;
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_lost_group_is_reported_as_missing_and_loses_no_message() {
+    let server = Server::start("").await;
+    let transport = declared(&server.url()).await;
+    let receiver = transport.receiver("jobs", LONG).await.unwrap();
+
+    let (waited, ()) = tokio::join!(receiver.wait(1, LONG), async {
+        until("it blocks", || server.info("blocked_clients") == "1").await;
+        server.run(&format!("DEL {STREAM}"));
+    });
+    assert_eq!(waited.unwrap_err().kind(), BrokerErrorKind::Missing);
+    server.run(&format!("XADD {STREAM} * type Job body 0"));
+    assert_eq!(receiver.fetch(1).await.unwrap_err().kind(), BrokerErrorKind::Missing);
+
+    transport.declare(&QueueSpec::new("jobs"), Setup::Create).await.unwrap();
+    assert_eq!(receiver.fetch(1).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_broken_target_keeps_the_original_and_gets_no_half_of_its_copies() {
+    for part in ["dead", "delayed", "payloads"] {
+        let server = Server::start("").await;
+        let transport = declared(&server.url()).await;
+        let receiver = transport.receiver("jobs", LONG).await.unwrap();
+        server.run(&format!("XADD {STREAM} * type Job body 0"));
+        let delivery = receiver.fetch(1).await.unwrap().remove(0);
+        let successors = vec![
+            Successor::Dead { stamp: Default::default() },
+            Successor::Retry { after: LONG, stamp: Default::default() },
+        ];
+        let outcome = Outcome::Replace { original: Box::new(delivery.envelope), successors };
+        let batch = [Settlement { receipt: delivery.receipt, outcome }];
+
+        server.run(&format!("SET busway:{{jobs}}:{part} in-the-way"));
+        receiver.settle(&batch).await.unwrap_err();
+        server.run(&format!("DEL busway:{{jobs}}:{part}"));
+        receiver.settle(&batch).await.unwrap();
+
+        let depth = transport.depth("jobs").await.unwrap();
+        assert_eq!((depth.in_flight, depth.delayed, depth.dead), (Some(0), Some(1), 1), "{part}");
+    }
+}
