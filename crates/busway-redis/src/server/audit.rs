@@ -1,20 +1,32 @@
-//! Warnings about settings under which a server can lose what it has accepted.
+//! A server's version, and the settings under which it can lose what it has accepted.
 
 use std::collections::HashMap;
 
+use busway_core::transport::Finding;
 use redis::{InfoDict, cmd};
 
 use super::connection::Connection;
 use super::reply::parse;
 
 /// Hosted servers often hide their settings, and are then given the benefit of the doubt.
-pub(super) async fn warn_of_risks(connection: &Connection) {
-    let Ok(info) = parse(connection.call(&cmd("INFO")).await) else { return };
+pub(super) async fn findings(connection: &Connection) -> Vec<Finding> {
+    let address = &connection.address;
+    let info: InfoDict = match parse(connection.call(&cmd("INFO")).await) {
+        Ok(info) => info,
+        Err(error) => return vec![Finding::Fact(format!("settings are unchecked: {error}"))],
+    };
     let config = connection.call(cmd("CONFIG").arg("GET").arg("appendfsync")).await;
     let config: HashMap<String, String> = parse(config).unwrap_or_default();
-    for risk in risks(&info, config.get("appendfsync").map(String::as_str)) {
-        tracing::warn!(server = %connection.address, "Redis {risk}");
-    }
+
+    // Valkey gives a Redis version too, which never changes.
+    let (name, field) = match info.contains_key(&"valkey_version") {
+        true => ("Valkey", "valkey_version"),
+        false => ("Redis", "redis_version"),
+    };
+    let version: String = info.get(field).unwrap_or_default();
+    let risks = risks(&info, config.get("appendfsync").map(String::as_str));
+    let risks = risks.map(|risk| Finding::Risk(format!("{name} at {address} {risk}")));
+    [Finding::Fact(format!("{name} {version} at {address}"))].into_iter().chain(risks).collect()
 }
 
 fn risks(info: &InfoDict, fsync: Option<&str>) -> impl Iterator<Item = &'static str> {

@@ -17,10 +17,9 @@ mod topology;
 use std::fmt;
 use std::sync::Arc;
 
-use busway_core::transport::{BrokerError, Lent, Link};
+use busway_core::transport::{BrokerError, Finding, Lent, Link};
 use parking_lot::Mutex;
 use redis::{Cmd, FromRedisValue};
-use tokio::sync::OnceCell;
 
 pub(crate) use address::Address;
 pub(crate) use connection::Connection;
@@ -45,14 +44,12 @@ pub(crate) struct Server {
     settings: Settings,
     topology: Link<Topology>,
     peers: Mutex<Vec<Address>>,
-    audited: OnceCell<()>,
 }
 
 impl Server {
     pub(crate) async fn connect(settings: Settings) -> Result<Arc<Self>, BrokerError> {
         settings.options.check()?;
-        let (topology, peers, audited) = Default::default();
-        let server = Self { settings, topology, peers, audited };
+        let server = Self { settings, topology: Link::default(), peers: Mutex::default() };
         server.topology().await?.keep();
         Ok(Arc::new(server))
     }
@@ -137,20 +134,15 @@ impl Server {
         self.topology.discard_if(|_| true);
     }
 
-    /// Warns, once, of each setting that can lose messages.
-    pub(crate) async fn audit(&self) -> Result<(), BrokerError> {
-        let audit = || async {
-            let topology = self.topology().await?;
-            for node in &topology.nodes {
-                let lane = node.connection(Lane::Control, &self.settings.dialer, &topology.stale);
-                if let Ok(connection) = lane.await {
-                    audit::warn_of_risks(connection).await;
-                }
-            }
-            topology.keep();
-            Ok(())
-        };
-        self.audited.get_or_try_init(audit).await.copied()
+    pub(crate) async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        let topology = self.topology().await?;
+        let mut findings = Vec::new();
+        for node in &topology.nodes {
+            let connection = node.connection(Lane::Control, &self.settings.dialer, &topology.stale);
+            findings.extend(audit::findings(connection.await?).await);
+        }
+        topology.keep();
+        Ok(findings)
     }
 
     async fn topology(&self) -> Result<Lent<'_, Topology>, BrokerError> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use busway_core::async_trait;
 use busway_core::store::{MarkChange, MarkState, Scheduled, Store, WaitingChange};
-use busway_core::transport::{BrokerError, DeadLetterCursor, Receiver, Setup};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Finding, Receiver, Setup};
 
 use crate::RedisOptions;
 use crate::queue::{DeadLetters, Queue};
@@ -45,7 +45,7 @@ impl RedisStore {
 #[async_trait]
 impl Store for RedisStore {
     async fn prepare(&self, _setup: Setup) -> Result<(), BrokerError> {
-        self.server.audit().await
+        Ok(())
     }
 
     async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError> {
@@ -72,5 +72,9 @@ impl Store for RedisStore {
 
     async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
         DeadLetters::open(self.list(bus)).await
+    }
+
+    async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        self.server.diagnose().await
     }
 }

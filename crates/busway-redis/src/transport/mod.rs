@@ -7,8 +7,8 @@ use std::time::Duration;
 use busway_core::async_trait;
 use busway_core::store::Store;
 use busway_core::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Limits, Outgoing, QueueSpec, Receiver, Setup,
-    Transport,
+    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Limits, Outgoing, QueueSpec, Receiver,
+    Setup, Transport,
 };
 
 use crate::queue::{DeadLetters, Queue};
@@ -58,7 +58,6 @@ impl Transport for RedisTransport {
     }
 
     async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
-        self.server.audit().await?;
         Registry(&self.server).prepare(setup).await
     }
 
@@ -96,6 +95,19 @@ impl Transport for RedisTransport {
 
     async fn identity(&self) -> Result<String, BrokerError> {
         Registry(&self.server).identity().await
+    }
+
+    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
+        Registry(&self.server).paused().await
+    }
+
+    async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
+        self.queue(queue).verify().await?;
+        Registry(&self.server).set_paused(queue, paused).await
+    }
+
+    async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        self.server.diagnose().await
     }
 
     fn store(&self) -> Option<Arc<dyn Store>> {

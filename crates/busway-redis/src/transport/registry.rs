@@ -1,4 +1,4 @@
-//! What all queues share: the broker's identity, the queues' names and their subscriptions.
+//! What all queues share: the broker's identity, and the queues' names, subscriptions and pauses.
 //!
 //! Each change is looked for before it is written, so that a worker can start on a full server.
 
@@ -94,6 +94,19 @@ impl Registry<'_> {
             QueueSpec { subscribe, ..QueueSpec::new(name) }
         };
         Ok(queues.into_iter().map(spec).collect())
+    }
+
+    pub(super) async fn paused(&self) -> Result<Vec<String>, BrokerError> {
+        let members = cmd("SMEMBERS").arg(self.key("paused")).take();
+        let mut paused: Vec<String> = self.0.query(Lane::Control, members).await?;
+        paused.sort();
+        Ok(paused)
+    }
+
+    pub(super) async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
+        let change =
+            cmd(if paused { "SADD" } else { "SREM" }).arg(self.key("paused")).arg(queue).take();
+        self.0.query(Lane::Send, change).await
     }
 
     /// Always asks the server: a cached answer would miss an endpoint that has just started.

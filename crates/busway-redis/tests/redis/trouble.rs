@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use busway::prelude::*;
 use busway::transport::{
-    BrokerErrorKind, Due, Outcome, QueueSpec, Settlement, Setup, Successor, Transport,
+    BrokerErrorKind, Due, Finding, Outcome, QueueSpec, Settlement, Setup, Successor, Transport,
 };
 
 use crate::fixture::{
@@ -40,6 +40,17 @@ async fn a_full_server_refuses_sends_while_a_new_worker_drains_it() {
     let _worker = bus.start(endpoint.handle(fail_once)).await.unwrap();
     seen.all_of(0..301).await;
     until("the stream is empty", || server.ask::<u32>(&format!("XLEN {STREAM}")) == 0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn settings_that_can_lose_messages_are_found() {
+    let server = Server::start("maxmemory 1gb\nmaxmemory-policy allkeys-lru\nappendonly yes").await;
+    let findings = declared(&server.url()).await.diagnose().await.unwrap();
+    let [Finding::Fact(_), Finding::Risk(eviction), Finding::Risk(fsync)] = &findings[..] else {
+        panic!("{findings:?}");
+    };
+    assert!(eviction.contains("noeviction") && fsync.contains("appendfsync always"));
 }
 
 #[tokio::test]
