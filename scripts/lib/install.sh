@@ -1,11 +1,16 @@
 # shellcheck shell=bash disable=SC2154 # scripts/brokers sets the shared variables.
 
+# conda-forge has no PgBouncer.
+wants_debian() {
+    ! $newer || [[ $name == pgbouncer ]]
+}
+
 # Prints the folder that holds the selected broker's programs, if there is one.
 find_programs() {
     local system local_bin
     system=$("${name}_debian_server")
     local_bin=$(conda_prefix)/bin
-    if ! $newer && [[ -x $system ]]; then
+    if wants_debian && [[ -x $system ]]; then
         dirname "$system"
     elif { $newer || ! have apt-get; } && [[ -f $local_bin/../.complete ]]; then
         echo "$local_bin"
@@ -19,7 +24,7 @@ install_missing() (
         select_broker "$broker"
         if [[ -n $bin ]]; then
             continue
-        elif ! $newer && have apt-get; then
+        elif wants_debian && have apt-get; then
             packages+=("$("${name}_debian_package")")
         else
             conda_install "$("${name}_conda_package")"
@@ -38,7 +43,7 @@ apt_install() (
     say "installing with apt-get: $*"
 
     # Services that the machine already had are not ours to disable.
-    for service in rabbitmq-server epmd redis-server postgresql; do
+    for service in rabbitmq-server epmd redis-server postgresql pgbouncer; do
         service_exists "$service" || new_services+=("$service")
     done
 

@@ -30,6 +30,7 @@ postgres_create() (
         chgrp "$(id -g "$postgres_user")" "$dir"
         chmod 710 "$dir"
     fi
+    if [[ -n $tls ]]; then tls=$(cd "$tls" && pwd); fi
     cd "$dir" || exit
     umask 077
 
@@ -42,6 +43,11 @@ port = $(postgres_port)
 unix_socket_directories = ''
 max_connections = 400
 CONFIG
+    if [[ -n $tls ]]; then
+        "${as_postgres[@]}" tee data/server.crt <"$tls/server.pem" >/dev/null
+        "${as_postgres[@]}" tee data/server.key <"$tls/server.key" >/dev/null
+        echo 'ssl = on' >>data/postgresql.conf
+    fi
     "${as_postgres[@]}" "$bin/postgres" --single -D "$dir/data" \
         -c exit_on_error=on -c log_checkpoints=off postgres >/dev/null <<SQL
 ALTER ROLE postgres PASSWORD '$1'

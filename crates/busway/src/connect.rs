@@ -87,6 +87,9 @@ pub async fn open_transport(url: &str) -> Result<Arc<dyn Transport>, Error> {
         Server::Redis => Ok(Arc::new(busway_redis::RedisTransport::connect(&_url).await?)),
         #[cfg(not(feature = "redis"))]
         Server::Redis => Err(needs_feature("redis")),
+        #[cfg(feature = "pgmq")]
+        Server::Postgres => Ok(Arc::new(busway_pgmq::PgmqTransport::connect(&_url).await?)),
+        #[cfg(not(feature = "pgmq"))]
         Server::Postgres => Err(needs_feature("pgmq")),
     }
 }
@@ -103,6 +106,9 @@ pub async fn open_store(url: &str) -> Result<Arc<dyn Store>, Error> {
         Server::Redis => Ok(Arc::new(busway_redis::RedisStore::connect(&_url).await?)),
         #[cfg(not(feature = "redis"))]
         Server::Redis => Err(needs_feature("redis")),
+        #[cfg(feature = "postgres")]
+        Server::Postgres => Ok(Arc::new(busway_postgres::PostgresStore::connect(&_url).await?)),
+        #[cfg(not(feature = "postgres"))]
         Server::Postgres => Err(needs_feature("postgres")),
     }
 }

@@ -43,6 +43,10 @@ pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event,
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
 pub use busway_core::{Bytes, async_trait, envelope, handler, message, send, store, transport};
 pub use busway_macros::{Command, Event};
+#[cfg(feature = "pgmq")]
+pub use busway_pgmq as pgmq;
+#[cfg(feature = "postgres")]
+pub use busway_postgres as postgres;
 pub use connect::{Connect, connect, open_store, open_transport};
 
 /// What nearly every program uses.

@@ -1,0 +1,149 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use busway_core::async_trait;
+use busway_core::envelope::Envelope;
+use busway_core::store::Store;
+use busway_core::transport::{
+    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Limits, Outgoing, QueueSpec, Receiver,
+    Setup, Transport,
+};
+use busway_postgres::PostgresStore;
+use busway_postgres::database::{Database, Lane, Timestamp};
+use busway_postgres::queue::QueueTable;
+use busway_postgres::sqlx::{self, PgPool};
+
+use crate::{body, names, pause, send, setup};
+
+/// pgmq queues in a PostgreSQL database, which is also the bus's store.
+///
+/// It uses pgmq 1.5 or later where that is present, and installs it where it is not.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let transport = busway_pgmq::PgmqTransport::connect("postgres://app@localhost/shop").await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct PgmqTransport {
+    database: Database,
+}
+
+impl PgmqTransport {
+    /// Connects to the database at a `postgres://` URL.
+    pub async fn connect(url: &str) -> Result<Self, BrokerError> {
+        Ok(Self { database: Database::connect(url).await? })
+    }
+
+    /// Uses the database that `pool` connects to, through connections made from its options.
+    pub fn from_pool(pool: PgPool) -> Self {
+        Self { database: Database::from_pool(pool) }
+    }
+
+    /// The SQL that creates or upgrades what the transport and its store keep in the schema
+    /// `busway`, for those who run their own migrations. Running it again does no harm.
+    pub fn schema_sql() -> String {
+        let name_the_broker = "INSERT INTO busway.identity (name) \
+                               VALUES ('postgres:' || gen_random_uuid()) ON CONFLICT DO NOTHING;\n";
+        [&setup::SCHEMA.sql(), name_the_broker, &PostgresStore::schema_sql()].join("\n")
+    }
+
+    fn table(&self, endpoint: &str) -> QueueTable {
+        QueueTable::pgmq(&self.database, names::queue_of(endpoint))
+    }
+}
+
+#[async_trait]
+impl Transport for PgmqTransport {
+    fn limits(&self) -> Limits {
+        Limits { fetches_in_flight: 2, poll: self.database.poll(), ..Limits::default() }
+    }
+
+    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
+        setup::prepare(&self.database, setup).await
+    }
+
+    async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
+        setup::declare(&self.database, queue, setup).await
+    }
+
+    fn check(&self, envelope: &Envelope) -> Result<(), BrokerError> {
+        body::check(&envelope.body)
+    }
+
+    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+        send::send(&self.database, batch).await
+    }
+
+    async fn receiver(
+        &self,
+        queue: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(self.table(queue).receiver(lease).await)
+    }
+
+    async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
+        let query = sqlx::query(include_str!("queues.sql"));
+        let rows = self.database.rows(Lane::Admin, "list the queues", query).await?;
+        let spec = |(queue, subscribe): (String, _)| QueueSpec {
+            subscribe,
+            ..QueueSpec::new(names::endpoint_of(&queue))
+        };
+        Ok(rows.into_iter().map(spec).collect())
+    }
+
+    async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
+        let query = sqlx::query(self.table(queue).statement(include_str!("depth.sql")));
+        let (ready, in_flight, delayed, dead, oldest, now): (
+            i64,
+            i64,
+            i64,
+            i64,
+            Option<_>,
+            Timestamp,
+        ) = self.database.row(Lane::Admin, format!("count the queue `{queue}`"), query).await?;
+        Ok(Depth {
+            ready: ready as u64,
+            in_flight: Some(in_flight as u64),
+            delayed: Some(delayed as u64),
+            dead: dead as u64,
+            oldest_ready: oldest.map(|due| now.since(due)),
+        })
+    }
+
+    async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        self.table(queue).dead_letters().await
+    }
+
+    async fn identity(&self) -> Result<String, BrokerError> {
+        let query = sqlx::query("SELECT name FROM busway.identity");
+        let mut names = self.database.rows(Lane::Admin, "read busway.identity", query).await?;
+        names.pop().map(|(name,)| name).ok_or_else(|| {
+            BrokerError::missing(format_args!(
+                "busway.identity at {} is empty; start once without `verify_only`",
+                self.database.address()
+            ))
+        })
+    }
+
+    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
+        pause::list(&self.database).await
+    }
+
+    async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
+        pause::set(&self.database, queue, paused).await
+    }
+
+    async fn pauses_may_change(&self, known: &[String]) {
+        pause::change_from(&self.database, known).await;
+    }
+
+    async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        self.database.diagnose().await
+    }
+
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(PostgresStore::from(self.database.clone())))
+    }
+}

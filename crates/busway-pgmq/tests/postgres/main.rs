@@ -1,0 +1,11 @@
+//! What is particular to PostgreSQL. The conformance suite covers what all transports share.
+
+#![allow(clippy::unwrap_used, reason = "the helpers are test code too")]
+
+mod connections;
+mod foreign;
+mod pgbouncer;
+mod queues;
+mod setup;
+mod support;
+mod tls;

@@ -1,0 +1,75 @@
+mod database;
+mod server;
+
+use std::time::Duration;
+
+use busway::prelude::*;
+use busway::transport::{Delivery, Destination, Due, Outcome, Outgoing, Receiver, Settlement};
+use busway::{Envelope, Headers};
+use tokio::sync::mpsc;
+
+pub(crate) use database::TestDatabase;
+pub(crate) use server::Server;
+
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// A lease or a poll that no test waits out.
+pub(crate) const HOUR: Duration = Duration::from_secs(3600);
+
+#[derive(Serialize, Deserialize, Command)]
+#[message(to = "jobs")]
+pub(crate) struct Job(pub(crate) u64);
+
+#[derive(Serialize, Deserialize, Event)]
+pub(crate) struct Notice(pub(crate) u64);
+
+/// The numbers that an endpoint has handled.
+pub(crate) struct Handled(mpsc::UnboundedReceiver<u64>);
+
+impl Handled {
+    /// The next `count` of them, sorted.
+    pub(crate) async fn next(&mut self, count: usize) -> Vec<u64> {
+        let mut numbers = Vec::new();
+        while numbers.len() < count {
+            numbers.push(in_time(self.0.recv()).await.unwrap());
+        }
+        numbers.sort_unstable();
+        numbers
+    }
+}
+
+pub(crate) fn recording(name: &str) -> (Endpoint, Handled) {
+    let (jobs, handled) = mpsc::unbounded_channel();
+    let notices = jobs.clone();
+    let endpoint = Endpoint::new(name)
+        .handle(move |job: Job| std::future::ready(jobs.send(job.0)))
+        .handle(move |notice: Notice| std::future::ready(notices.send(notice.0)));
+    (endpoint, Handled(handled))
+}
+
+pub(crate) async fn in_time<T>(future: impl IntoFuture<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, future).await.expect("it took too long")
+}
+
+pub(crate) fn job(body: &str) -> Outgoing {
+    let headers = Headers::from_iter([("type", "Job"), ("id", "1")]);
+    let envelope = Envelope { headers, body: body.to_owned().into() };
+    Outgoing { destination: Destination::Queue("jobs".into()), due: Due::Now, envelope }
+}
+
+pub(crate) async fn settle(receiver: &dyn Receiver, delivery: &Delivery, outcome: Outcome) {
+    receiver.settle(&[Settlement { receipt: delivery.receipt, outcome }]).await.unwrap();
+}
+
+/// Waits for deliveries as a worker does, but never for the poll.
+pub(crate) async fn take(receiver: &dyn Receiver) -> Vec<Delivery> {
+    in_time(async {
+        loop {
+            receiver.wait(100, HOUR).await.unwrap();
+            let deliveries = receiver.fetch(100).await.unwrap();
+            if !deliveries.is_empty() {
+                return deliveries;
+            }
+        }
+    })
+    .await
+}

@@ -1,0 +1,181 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use parking_lot::Mutex;
+use sqlx::Acquire;
+use sqlx::postgres::{PgListener, PgPoolOptions};
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::session::{self, CONNECT_TIMEOUT};
+use super::{Database, Timestamp, error};
+
+/// Each payload is a Unix time that no new row is due before, a space, and the table's name.
+const CHANNEL: &str = "busway";
+/// A socket can die in silence, so after this much of it we ask.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+/// How long a new watch waits for the listener, before it starts out on the poll.
+const START_TIMEOUT: Duration = Duration::from_secs(3);
+const RECONNECT: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_secs(2))
+    .with_jitter()
+    .without_max_times();
+
+/// The one connection that listens for all of a database's watches, for as long as there are any.
+pub(super) struct Listener {
+    watchers: Arc<Watchers>,
+    _task: AbortOnDropHandle<()>,
+}
+
+#[derive(Default)]
+struct Watchers {
+    by_table: Mutex<HashMap<String, Vec<Weak<Signal>>>>,
+    first_try_over: CancellationToken,
+}
+
+#[derive(Default)]
+struct Signal {
+    earliest: Mutex<Option<Timestamp>>,
+    raised: Notify,
+}
+
+/// Tells one task of the notifications about a table. It misses none since it was made.
+pub struct Watch {
+    signal: Arc<Signal>,
+    _listener: Arc<Listener>,
+}
+
+impl Listener {
+    pub(super) fn start(database: Database) -> Arc<Self> {
+        let watchers = Arc::<Watchers>::default();
+        let task = tokio::spawn(keep_listening(database, Arc::clone(&watchers)));
+        Arc::new(Self { watchers, _task: AbortOnDropHandle::new(task) })
+    }
+
+    pub(super) async fn watch(self: Arc<Self>, table: &str) -> Watch {
+        let _ = timeout(START_TIMEOUT, self.watchers.first_try_over.cancelled()).await;
+        let signal = Arc::default();
+        {
+            let mut by_table = self.watchers.by_table.lock();
+            let signals = by_table.entry(table.to_owned()).or_default();
+            signals.retain(|signal| signal.strong_count() > 0);
+            signals.push(Arc::downgrade(&signal));
+        }
+        Watch { signal, _listener: self }
+    }
+}
+
+impl Watch {
+    /// Clears the signal. If it was raised, gives a time that no new row is due before.
+    pub fn take(&self) -> Option<Timestamp> {
+        self.signal.earliest.lock().take()
+    }
+
+    /// Raises the signal, as a notification would.
+    pub(crate) fn raise(&self, earliest: Timestamp) {
+        self.signal.raise(earliest);
+    }
+
+    /// Waits until the signal is raised, and leaves it so.
+    pub async fn raised(&self) {
+        while self.signal.earliest.lock().is_none() {
+            self.signal.raised.notified().await;
+        }
+    }
+}
+
+impl fmt::Debug for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Watch").finish_non_exhaustive()
+    }
+}
+
+impl Signal {
+    fn raise(&self, time: Timestamp) {
+        let mut earliest = self.earliest.lock();
+        *earliest = Some(earliest.map_or(time, |earlier| earlier.min(time)));
+        self.raised.notify_one();
+    }
+}
+
+impl Watchers {
+    fn raise(&self, payload: &str) {
+        let (seconds, table) = payload.split_once(' ').unwrap_or(("", payload));
+        let earliest = seconds.parse().map_or(Timestamp::MIN, Timestamp::from_unix_seconds);
+        let by_table = self.by_table.lock();
+        let signals = by_table.get(table).into_iter().flatten();
+        signals.filter_map(Weak::upgrade).for_each(|signal| signal.raise(earliest));
+    }
+
+    fn raise_all(&self) {
+        let by_table = self.by_table.lock();
+        let signals = by_table.values().flatten();
+        signals.filter_map(Weak::upgrade).for_each(|signal| signal.raise(Timestamp::MIN));
+    }
+}
+
+async fn keep_listening(database: Database, watchers: Arc<Watchers>) {
+    let address = database.address();
+    let mut pauses = RECONNECT.build();
+    loop {
+        let opened = timeout(CONNECT_TIMEOUT, listen(&database)).await;
+        // Whatever was sent while nobody listened is unannounced.
+        if matches!(opened, Ok(Ok(Some(_)))) {
+            watchers.raise_all();
+        }
+        watchers.first_try_over.cancel();
+        match opened.unwrap_or(Err(sqlx::Error::PoolTimedOut)) {
+            Ok(Some(listener)) => {
+                pauses = RECONNECT.build();
+                pass_on(listener, &watchers).await;
+                tracing::warn!(address, "lost the connection that listens; polling meanwhile");
+            }
+            Ok(None) => {
+                tracing::info!(address, "a connection pooler cannot listen, so workers poll");
+                return;
+            }
+            Err(cause) => tracing::debug!(address, cause = error::text(&cause), "cannot listen"),
+        }
+        sleep(pauses.next().unwrap_or(HEARTBEAT)).await;
+    }
+}
+
+/// Gives none behind a pooler, where LISTEN would stay on a backend that others use next.
+async fn listen(database: &Database) -> sqlx::Result<Option<PgListener>> {
+    let pool = PgPoolOptions::new()
+        .max_connections(1)
+        .max_lifetime(None)
+        .idle_timeout(None)
+        // Short, because the pool's own pauses between tries grow with it.
+        .acquire_timeout(CONNECT_TIMEOUT / 2)
+        .connect_lazy_with(database.options());
+    let mut listener = PgListener::connect_with(&pool).await?;
+    if session::is_pooled(listener.acquire().await?).await? {
+        return Ok(None);
+    }
+    listener.eager_reconnect(false);
+    listener.listen(CHANNEL).await?;
+    Ok(Some(listener))
+}
+
+/// Returns once the connection is lost.
+async fn pass_on(mut listener: PgListener, watchers: &Watchers) {
+    loop {
+        match timeout(HEARTBEAT, listener.try_recv()).await {
+            Ok(Ok(Some(notification))) => watchers.raise(notification.payload()),
+            Ok(_) => return,
+            Err(_) => {
+                let Ok(connection) = listener.acquire().await else { return };
+                if !session::answers(connection).await {
+                    return;
+                }
+            }
+        }
+    }
+}

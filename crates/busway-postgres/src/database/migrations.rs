@@ -1,0 +1,63 @@
+use busway_core::transport::{BrokerError, BrokerErrorKind, Setup};
+use sqlx::AssertSqlSafe;
+
+use super::{Database, Lane};
+
+/// One step of the `busway` schema. A step that has been released never changes.
+#[derive(Clone, Copy, Debug)]
+pub struct Migration {
+    /// The name under which `busway.migrations` records it.
+    pub name: &'static str,
+    /// Its statements.
+    pub sql: &'static str,
+}
+
+impl Migration {
+    /// The trigger function that wakes workers.
+    pub const WAKE: Self =
+        Self { name: "wake_1", sql: include_str!("../../migrations/wake_1.sql") };
+}
+
+/// The migrations that one part of Busway needs, in order.
+#[derive(Clone, Copy, Debug)]
+pub struct Schema(pub &'static [Migration]);
+
+impl Schema {
+    /// One statement that takes a lock and applies the migrations that are missing.
+    pub fn sql(self) -> String {
+        let step = |Migration { name, sql }: &Migration| {
+            format!(
+                "IF NOT EXISTS (SELECT FROM busway.migrations WHERE name = '{name}') THEN\n\n\
+                 {sql}\n\
+                 INSERT INTO busway.migrations (name) VALUES ('{name}');\n\
+                 END IF;\n\n"
+            )
+        };
+        let steps: String = self.0.iter().map(step).collect();
+        format!("DO $migrate$ BEGIN\n\n{}\n{steps}END $migrate$;\n", include_str!("migrations.sql"))
+    }
+
+    /// Applies, or looks for, the migrations. If none is missing it only reads.
+    pub async fn prepare(self, database: &Database, setup: Setup) -> Result<(), BrokerError> {
+        let query = sqlx::query("SELECT name FROM busway.migrations");
+        let applied: Vec<(String,)> =
+            match database.rows(Lane::Admin, "read busway.migrations", query).await {
+                Err(error) if error.kind() == BrokerErrorKind::Missing => Vec::new(),
+                applied => applied?,
+            };
+        let missing = self.0.iter().find(|step| applied.iter().all(|(name,)| name != step.name));
+        match (missing, setup) {
+            (None, _) => Ok(()),
+            (Some(_), Setup::Create) => {
+                let query = sqlx::query(AssertSqlSafe(self.sql()));
+                database.run(Lane::Admin, "migrate the schema busway", query).await.map(drop)
+            }
+            (Some(step), Setup::Verify) => Err(BrokerError::missing(format_args!(
+                "the schema busway at {} lacks the migration {}; run the SQL that `schema_sql()` \
+                 gives, or start once without `verify_only`",
+                database.address(),
+                step.name,
+            ))),
+        }
+    }
+}

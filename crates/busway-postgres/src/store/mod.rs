@@ -1,0 +1,96 @@
+mod marks;
+mod waiting;
+
+use std::time::Duration;
+
+use busway_core::async_trait;
+use busway_core::store::{MarkChange, MarkState, Scheduled, Store, WaitingChange};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Finding, Receiver, Setup};
+use sqlx::PgPool;
+
+use crate::database::{Database, Migration, Schema};
+use crate::queue::QueueTable;
+
+const SCHEMA: Schema = Schema(&[
+    Migration::WAKE,
+    Migration { name: "store_1", sql: include_str!("../../migrations/store_1.sql") },
+]);
+
+/// Idempotency marks and waiting lists in a PostgreSQL database.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let store = busway_postgres::PostgresStore::connect("postgres://app@localhost/shop").await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct PostgresStore {
+    database: Database,
+}
+
+impl PostgresStore {
+    /// Connects to the database at a `postgres://` URL.
+    pub async fn connect(url: &str) -> Result<Self, BrokerError> {
+        Database::connect(url).await.map(Self::from)
+    }
+
+    /// Uses the database that `pool` connects to, through connections made from its options.
+    pub fn from_pool(pool: PgPool) -> Self {
+        Database::from_pool(pool).into()
+    }
+
+    /// The SQL that creates or upgrades the store's tables, for those who run their own
+    /// migrations. Running it again does no harm.
+    pub fn schema_sql() -> String {
+        SCHEMA.sql()
+    }
+}
+
+impl From<Database> for PostgresStore {
+    fn from(database: Database) -> Self {
+        Self { database }
+    }
+}
+
+#[async_trait]
+impl Store for PostgresStore {
+    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
+        SCHEMA.prepare(&self.database, setup).await
+    }
+
+    async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError> {
+        marks::change(&self.database, changes).await
+    }
+
+    async fn purge(&self, max: usize) -> Result<usize, BrokerError> {
+        marks::purge(&self.database, max).await
+    }
+
+    async fn change_waiting(
+        &self,
+        bus: &str,
+        changes: &[WaitingChange],
+    ) -> Result<Vec<bool>, BrokerError> {
+        waiting::change(&self.database, bus, changes).await
+    }
+
+    async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(QueueTable::waiting(&self.database, bus).receiver(lease).await)
+    }
+
+    fn poll(&self) -> Duration {
+        self.database.poll()
+    }
+
+    async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
+        waiting::scheduled(&self.database, bus, max).await
+    }
+
+    async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        QueueTable::waiting(&self.database, bus).dead_letters().await
+    }
+
+    async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        self.database.diagnose().await
+    }
+}
