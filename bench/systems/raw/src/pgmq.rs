@@ -1,5 +1,6 @@
 //! One statement a batch in each direction, or a transaction around the handler.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use harness::{Result, async_trait, job};
@@ -8,9 +9,14 @@ use tokio::sync::Mutex;
 
 use crate::{BATCHES_IN_FLIGHT, Broker, entry};
 
-const READ: &str = "SELECT msg_id, message::text FROM pgmq.read($1, 30, $2)";
-const DELETE: &str = "SELECT count(*) FROM pgmq.delete($1, $2::bigint[])";
-const SEND: &str = "SELECT count(*) FROM pgmq.send_batch($1, $2::text[]::jsonb[])";
+// These go to the queue's table, which is faster than through pgmq's functions.
+static READ: LazyLock<String> = LazyLock::new(|| on_queue(include_str!("read.sql")));
+static DELETE: LazyLock<String> =
+    LazyLock::new(|| on_queue("DELETE FROM {table} WHERE msg_id = ANY ($1)"));
+static SEND: LazyLock<String> = LazyLock::new(|| {
+    on_queue("INSERT INTO {table} (vt, message) SELECT now(), unnest($1::text[])::jsonb")
+});
+
 const MARK: &str = "INSERT INTO marks SELECT unnest($1::bigint[]) ON CONFLICT DO NOTHING";
 const EFFECT: &str = "INSERT INTO effects SELECT unnest($1::bigint[])";
 
@@ -52,7 +58,7 @@ impl Pgmq {
 impl Broker for Pgmq {
     async fn store(&self, entries: Vec<String>) -> Result<()> {
         let mut connection = self.0.lock().await.pop().expect("one for each batch in flight");
-        sqlx::query(SEND).bind(&job().queue).bind(entries).execute(&mut connection).await?;
+        sqlx::query(SEND.as_str()).bind(entries).execute(&mut connection).await?;
         self.0.lock().await.push(connection);
         Ok(())
     }
@@ -67,7 +73,7 @@ impl Broker for Pgmq {
 
 async fn read(mut connection: PgConnection, reading: Reading) -> Result<()> {
     loop {
-        let query = sqlx::query_as(READ).bind(&job().queue).bind(reading.read);
+        let query = sqlx::query_as(READ.as_str()).bind(reading.read);
         let rows: Vec<(i64, String)> = query.fetch_all(&mut connection).await?;
         if rows.is_empty() {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -95,6 +101,10 @@ async fn settle(
     for &write in writes {
         sqlx::query(write).bind(&ids).execute(&mut *connection).await?;
     }
-    sqlx::query(DELETE).bind(&job().queue).bind(&ids).execute(connection).await?;
+    sqlx::query(DELETE.as_str()).bind(&ids).execute(connection).await?;
     Ok(())
+}
+
+fn on_queue(statement: &str) -> String {
+    statement.replace("{table}", &format!("pgmq.q_{}", job().queue))
 }
