@@ -1,7 +1,9 @@
 //! What can go wrong in a call on a bus.
 
 use std::fmt;
+use std::time::Duration;
 
+use crate::failure::DeadReason;
 use crate::transport::{BrokerError, BrokerErrorKind};
 
 /// Any error. Handlers may return whatever converts into it.
@@ -70,6 +72,33 @@ pub enum Error {
         failed: Vec<usize>,
         /// Why the first of them was not.
         cause: Box<Error>,
+    },
+
+    /// No reply came in time. The request may still be handled.
+    #[error("{message_type} got no reply within {timeout:?}, and may still be handled")]
+    RequestTimedOut {
+        /// The request's wire name.
+        message_type: &'static str,
+        /// How long the caller waited.
+        timeout: Duration,
+    },
+
+    /// A request had its final failure.
+    #[error("{message_type} failed: {error}")]
+    RequestFailed {
+        /// The request's wire name.
+        message_type: &'static str,
+        /// The kind of failure.
+        reason: DeadReason,
+        /// The failure's text.
+        error: String,
+    },
+
+    /// A request was acknowledged without its handler running.
+    #[error("{message_type} was skipped, as a duplicate or as no longer wanted")]
+    RequestSkipped {
+        /// The request's wire name.
+        message_type: &'static str,
     },
 
     /// A `Context` was used to send or cancel after its handler had returned.

@@ -3,7 +3,7 @@
 //! A message travels one way, and each module is one stop on it:
 //!
 //! ```text
-//! message -> send -> gateway -> transport -> consumer -> endpoint -> middleware -> handler
+//! message -> send -> gateway -> transport -> receive -> consumer -> endpoint -> middleware -> handler
 //! ```
 
 pub mod admin;
@@ -19,8 +19,12 @@ pub mod handler;
 pub mod memory;
 pub mod message;
 mod middleware;
+pub mod observer;
+mod receive;
+pub mod request;
 pub mod send;
 pub mod store;
+mod telemetry;
 pub mod transport;
 pub mod worker;
 

@@ -1,5 +1,7 @@
 use syn::ext::IdentExt;
-use syn::{DeriveInput, Error, LitStr};
+use syn::meta::ParseNestedMeta;
+use syn::parse::Parse;
+use syn::{DeriveInput, Error, LitStr, Type};
 
 use crate::Kind;
 
@@ -7,36 +9,47 @@ use crate::Kind;
 pub(crate) struct Attributes {
     pub(crate) name: LitStr,
     pub(crate) to: Option<LitStr>,
+    pub(crate) reply: Option<Type>,
+    pub(crate) aliases: Vec<LitStr>,
+    pub(crate) upcasts: Vec<Type>,
 }
 
 impl Attributes {
     pub(crate) fn parse(input: &DeriveInput, kind: Kind) -> syn::Result<Self> {
-        let (mut name, mut to) = (None, None);
+        let (mut name, mut to, mut reply, mut aliases, mut upcasts) =
+            (None, None, None, vec![], vec![]);
         for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("message"))
         {
             attribute.parse_nested_meta(|meta| {
-                let setting = if meta.path.is_ident("name") {
-                    &mut name
-                } else if !meta.path.is_ident("to") {
-                    return Err(meta.error("expected `name = \"..\"` or `to = \"..\"`"));
-                } else if kind == Kind::Event {
-                    return Err(meta.error(
-                        "an event goes to whoever subscribes: remove `to`, or derive `Command`",
-                    ));
-                } else {
-                    &mut to
-                };
-                match setting.replace(meta.value()?.parse::<LitStr>()?) {
-                    Some(_) => Err(meta.error("this is set twice")),
-                    None => Ok(()),
+                let setting = meta.path.get_ident().map(ToString::to_string).unwrap_or_default();
+                match (setting.as_str(), kind) {
+                    ("name", _) => set_once(&mut name, &meta),
+                    ("to", Kind::Command) => set_once(&mut to, &meta),
+                    ("reply", Kind::Command) => set_once(&mut reply, &meta),
+                    ("alias", _) => meta.value()?.parse().map(|alias| aliases.push(alias)),
+                    ("upcast", _) => meta.value()?.parse().map(|older| upcasts.push(older)),
+                    ("to" | "reply", Kind::Event) => Err(meta.error(format_args!(
+                        "an event goes to whoever subscribes: remove `{setting}`, or derive `Command`"
+                    ))),
+                    _ => Err(meta.error(
+                        "expected `name = \"..\"`, `to = \"..\"`, `reply = Type`, `alias = \"..\"` or \
+                         `upcast = OlderType`",
+                    )),
                 }
             })?;
         }
         let own_name = || LitStr::new(&input.ident.unraw().to_string(), input.ident.span());
         let name = name.unwrap_or_else(own_name);
-        check_wire_name(&name)?;
+        aliases.iter().chain([&name]).try_for_each(check_wire_name)?;
         to.as_ref().map(check_endpoint).transpose()?;
-        Ok(Self { name, to })
+        Ok(Self { name, to, reply, aliases, upcasts })
+    }
+}
+
+fn set_once<T: Parse>(setting: &mut Option<T>, meta: &ParseNestedMeta<'_>) -> syn::Result<()> {
+    match setting.replace(meta.value()?.parse()?) {
+        Some(_) => Err(meta.error("this is set twice")),
+        None => Ok(()),
     }
 }
 

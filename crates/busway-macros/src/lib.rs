@@ -10,8 +10,13 @@ use attributes::Attributes;
 
 /// Makes a struct or an enum a command, which goes to one endpoint.
 ///
-/// `#[message(name = "..")]` sets the wire name, which is otherwise the type's own.
-/// `#[message(to = "..")]` names the endpoint.
+/// | In `#[message(..)]` | Meaning |
+/// |---|---|
+/// | `name = ".."` | The wire name, which is otherwise the type's own |
+/// | `to = ".."` | The endpoint |
+/// | `reply = Type` | What its handler returns, and `bus.request` gives |
+/// | `alias = ".."` | An older wire name that its handlers also take |
+/// | `upcast = Older` | An older type that its handlers also take, through `From<Older>` |
 #[proc_macro_derive(Command, attributes(message))]
 pub fn derive_command(input: TokenStream) -> TokenStream {
     derive(&parse_macro_input!(input), Kind::Command)
@@ -21,7 +26,7 @@ pub fn derive_command(input: TokenStream) -> TokenStream {
 
 /// Makes a struct or an enum an event, which goes to each endpoint that subscribes.
 ///
-/// `#[message(name = "..")]` sets the wire name, which is otherwise the type's own.
+/// `#[message(..)]` takes `name`, `alias` and `upcast`, as for a [`Command`].
 #[proc_macro_derive(Event, attributes(message))]
 pub fn derive_event(input: TokenStream) -> TokenStream {
     derive(&parse_macro_input!(input), Kind::Event).unwrap_or_else(Error::into_compile_error).into()
@@ -41,7 +46,25 @@ fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStre
              declare a type for each case",
         ));
     }
-    let Attributes { name, to } = Attributes::parse(input, kind)?;
+    let Attributes { name, to, reply, aliases, upcasts } = Attributes::parse(input, kind)?;
+    let reply = reply.map_or(quote!(()), |reply| quote!(#reply));
+    let former_names = (aliases.len() + upcasts.len() > 0).then(|| {
+        quote! {
+            fn former_names() -> ::std::vec::Vec<&'static str> {
+                ::std::iter::empty()
+                    #(.chain([#aliases]))*
+                    #(.chain([<#upcasts as ::busway::Message>::NAME])
+                      .chain(<#upcasts as ::busway::Message>::former_names()))*
+                    .collect()
+            }
+
+            fn from_wire(_name: &str, body: &[u8]) -> ::core::result::Result<Self, ::busway::BoxError> {
+                ::core::option::Option::None
+                    #(.or_else(|| ::busway::message::upcast::<#upcasts, Self>(_name, body)))*
+                    .unwrap_or_else(|| ::busway::message::decode(body))
+            }
+        }
+    });
     let (typed, any, kind) = match (kind, to) {
         (Kind::Event, _) => (quote!(Event), quote!(AnyEvent), quote!(Event)),
         (Kind::Command, to) => {
@@ -62,6 +85,8 @@ fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStre
             impl ::busway::Message for #message {
                 const NAME: &'static str = #name;
                 const KIND: ::busway::Kind = ::busway::Kind::#kind;
+                type Reply = #reply;
+                #former_names
             }
 
             impl ::busway::#typed for #message {}

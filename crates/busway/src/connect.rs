@@ -45,6 +45,12 @@ impl Connect {
         self
     }
 
+    /// See [`BusBuilder::packing`].
+    pub fn packing(mut self) -> Self {
+        self.settings.push(Box::new(BusBuilder::packing));
+        self
+    }
+
     /// See [`BusBuilder::verify_only`].
     pub fn verify_only(mut self) -> Self {
         self.settings.push(Box::new(BusBuilder::verify_only));

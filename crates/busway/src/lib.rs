@@ -33,15 +33,19 @@ pub use busway_amqp as amqp;
 pub use busway_core::admin::{Admin, DeadLetter, DeadLetters};
 pub use busway_core::bus::{Bus, BusBuilder, IntoStore, IntoTransport};
 pub use busway_core::clock::Clock;
-pub use busway_core::endpoint::{Endpoint, Schedule};
+pub use busway_core::endpoint::{CircuitBreaker, Endpoint, Schedule};
 pub use busway_core::envelope::{Envelope, Headers, header};
 pub use busway_core::error::{BoxError, Error};
 pub use busway_core::failure::{DeadReason, permanent, retry_after};
-pub use busway_core::handler::{Context, Extract, Handler, Ladder, Next, Saga, SagaState, State};
+pub use busway_core::handler::{
+    Batch, Context, Extract, Handler, Ladder, Next, Saga, SagaState, State,
+};
 pub use busway_core::memory::{MemoryStore, MemoryTransport};
 pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
-pub use busway_core::{Bytes, async_trait, envelope, handler, message, send, store, transport};
+pub use busway_core::{
+    Bytes, async_trait, envelope, handler, message, observer, request, send, store, transport,
+};
 pub use busway_macros::{Command, Event};
 #[cfg(feature = "pgmq")]
 pub use busway_pgmq as pgmq;
@@ -54,8 +58,8 @@ pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
     pub use crate::{
-        AnyCommand, AnyEvent, BoxError, Bus, Command, Context, Endpoint, Event, Handler, Ladder,
-        Saga, SagaState, Schedule, State, Worker,
+        AnyCommand, AnyEvent, Batch, BoxError, Bus, CircuitBreaker, Command, Context, Endpoint,
+        Event, Handler, Ladder, Saga, SagaState, Schedule, State, Worker,
     };
 }
 

@@ -49,7 +49,18 @@ impl Admin {
     /// How many messages an endpoint has.
     pub async fn depth(&self, endpoint: &str) -> Result<Depth, Error> {
         names::check_endpoint(endpoint).map_err(Error::BadName)?;
-        Ok(within(deadline::CALL, self.0.gateway.broker().transport.depth(endpoint)).await?)
+        let mut depth =
+            within(deadline::CALL, self.0.gateway.broker().transport.depth(endpoint)).await?;
+        // An ordered endpoint's messages move on into the store.
+        if let Ok((list, lines)) = self.0.gateway.lines(endpoint) {
+            let lined = within(deadline::CALL, lines.depth(&list)).await?;
+            let add = |own: Option<u64>, lined: Option<u64>| Some(own? + lined.unwrap_or(0));
+            depth.ready += lined.ready;
+            depth.in_flight = add(depth.in_flight, lined.in_flight);
+            depth.delayed = add(depth.delayed, lined.delayed);
+            depth.oldest_ready = depth.oldest_ready.max(lined.oldest_ready);
+        }
+        Ok(depth)
     }
 
     /// An endpoint's dead letters, to narrow down and then list, replay or purge.

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -7,23 +8,32 @@ use super::Bus;
 use crate::error::Error;
 use crate::gateway::Gateway;
 use crate::message::Command;
+use crate::observer::{Observer, Report};
 use crate::send::{Routes, Sender, names};
 use crate::store::Store;
 use crate::transport::{Setup, Transport};
 
 /// A bus's settings. Await it, or call [`connect`](Self::connect).
-#[derive(Debug)]
 #[must_use = "a builder does nothing until it is awaited"]
 pub struct BusBuilder {
     transport: Arc<dyn Transport>,
     store: Option<Arc<dyn Store>>,
     routes: BTreeMap<&'static str, String>,
     setup: Setup,
+    packing: bool,
+    observer: Option<Observer>,
 }
 
 impl BusBuilder {
     pub(super) fn new(transport: Arc<dyn Transport>) -> Self {
-        Self { transport, store: None, routes: BTreeMap::new(), setup: Setup::Create }
+        Self {
+            transport,
+            store: None,
+            routes: BTreeMap::new(),
+            setup: Setup::Create,
+            packing: false,
+            observer: None,
+        }
     }
 
     /// Uses this store, in place of the broker's own if it has one.
@@ -44,13 +54,38 @@ impl BusBuilder {
         self
     }
 
+    /// Lets small messages of one type that are sent together share an entry of the broker's.
+    ///
+    /// Workers always understand packs, and handlers see single messages. The broker's own counts
+    /// are then of packs, and a consumer in another language must unpack them.
+    pub fn packing(mut self) -> Self {
+        self.packing = true;
+        self
+    }
+
+    /// Calls `observer` as each attempt of this bus's workers ends. It must be quick.
+    pub fn observer(mut self, observer: impl Fn(Report<'_>) + Send + Sync + 'static) -> Self {
+        self.observer = Some(Box::new(observer));
+        self
+    }
+
     /// Prepares the broker and the store, and begins to help relay the store's waiting list.
     pub async fn connect(self) -> Result<Bus, Error> {
         for endpoint in self.routes.values() {
             names::check_endpoint(endpoint).map_err(Error::BadName)?;
         }
-        let gateway = Gateway::open(self.transport, self.store, self.setup).await?;
-        Bus::new(Sender { gateway, routes: Routes::new(self.routes) }).await
+        let gateway = Gateway::open(self.transport, self.store, self.setup, self.packing).await?;
+        Bus::new(Sender { gateway, routes: Routes::new(self.routes), observer: self.observer })
+            .await
+    }
+}
+
+impl fmt::Debug for BusBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BusBuilder")
+            .field("transport", &self.transport)
+            .field("store", &self.store)
+            .finish_non_exhaustive()
     }
 }
 

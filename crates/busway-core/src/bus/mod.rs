@@ -12,6 +12,8 @@ use crate::admin::Admin;
 use crate::consumer::Isolation;
 use crate::endpoint::Endpoint;
 use crate::error::Error;
+use crate::message::Command;
+use crate::request::{Replies, Requesting};
 use crate::send::{Cancelling, Sender, Sending, sending_methods};
 use crate::worker::Worker;
 
@@ -41,7 +43,8 @@ pub struct Bus(Arc<Shared>);
 struct Shared {
     sender: Arc<Sender>,
     isolation: Isolation,
-    _stops_the_relay: DropGuard,
+    replies: Replies,
+    _stops_its_tasks: DropGuard,
 }
 
 impl Bus {
@@ -51,6 +54,11 @@ impl Bus {
     }
 
     sending_methods!();
+
+    /// Sends a command, and gives what its handler returns.
+    pub fn request<C: Command>(&self, command: C) -> Requesting<'_, C> {
+        Requesting::new(&self.0.sender, &self.0.replies, self.send(command))
+    }
 
     /// Removes the message that waits under this schedule key, and says whether it did.
     ///
@@ -78,9 +86,10 @@ impl Bus {
 
     async fn new(sender: Sender) -> Result<Self, Error> {
         let (sender, stop) = (Arc::new(sender), CancellationToken::new());
+        let stops_its_tasks = stop.clone().drop_guard();
         relay::start(&sender, &stop).await?;
-        let isolation = Isolation::default();
-        Ok(Self(Arc::new(Shared { sender, isolation, _stops_the_relay: stop.drop_guard() })))
+        let (isolation, replies) = (Isolation::default(), Replies::new(&sender, &stop));
+        Ok(Self(Arc::new(Shared { sender, isolation, replies, _stops_its_tasks: stops_its_tasks })))
     }
 
     fn sending<Kind, Count>(&self, drafts: Result<Count, Error>) -> Sending<'_, Kind, Count> {

@@ -83,14 +83,12 @@ impl<P: Process> Consumer<P> {
             if holding.stopping {
                 return Some(None);
             }
-            if holding.paused {
-                return None;
-            }
+
             holding.window.advance(Instant::now());
             let room = holding.room(self.settings.batch)?;
             holding.requested += room;
             // Under the lock, so that it cannot follow the zero that stopping sets.
-            self.receiver.set_window(holding.window.size());
+            self.receiver.set_window(holding.wanted());
             Some(Some(room))
         });
         room.await
@@ -124,7 +122,7 @@ impl<P: Process> Consumer<P> {
             holding.window.weigh(count, bytes);
             holding.buffer.extend(deliveries);
             suspects.into_iter().for_each(|suspect| self.admit_suspect(holding, suspect));
-            if holding.stopping || holding.paused {
+            if holding.wanted() == 0 {
                 holding.release_unstarted(|_| true);
             }
             self.open_slots(holding);
@@ -139,25 +137,14 @@ impl<P: Process> Consumer<P> {
         found
     }
 
-    /// A paused consumer lets its handlers finish, hands back the rest, and fetches nothing.
-    pub(crate) fn set_paused(&self, paused: bool) {
-        self.status.set_paused(paused);
-        self.change(|holding| {
-            if !std::mem::replace(&mut holding.paused, paused) && paused {
-                self.receiver.set_window(0);
-                holding.release_unstarted(|_| true);
-            }
-        });
-    }
-
     /// Hands back what was buffered for quick handlers that have since turned slow.
     pub(super) fn release_surplus(&self) {
         self.change(|holding| {
             holding.window.advance(Instant::now());
-            let keep = holding.window.size() + holding.window.buffer();
-            if !holding.isolating && holding.buffer.len() > keep {
-                self.receiver.set_window(holding.window.size());
-                for surplus in holding.buffer.split_off(holding.window.buffer()) {
+            let keep = holding.window.size().saturating_sub(holding.running);
+            if !holding.isolating && holding.buffer.len() > keep + holding.window.buffer() {
+                self.receiver.set_window(holding.wanted());
+                for surplus in holding.buffer.split_off(keep) {
                     holding.settle(surplus.receipt, Outcome::Release);
                 }
             }

@@ -4,6 +4,7 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::settle::Unsettled;
+use super::throttle::Throttle;
 use super::window::Window;
 use crate::transport::{Delivery, Outcome, Receipt, Settlement};
 
@@ -28,6 +29,7 @@ pub(super) struct Holding {
     /// A suspect is on trial, so nothing else may start.
     pub(super) isolating: bool,
     pub(super) paused: bool,
+    pub(super) throttle: Throttle,
     pub(super) stopping: bool,
     /// Some task is waiting for a message to move on.
     pub(super) awaited: bool,
@@ -55,6 +57,7 @@ impl Holding {
             leased_until: now,
             isolating: false,
             paused: false,
+            throttle: Throttle::None,
             stopping: false,
             awaited: false,
         }
@@ -72,7 +75,7 @@ impl Holding {
     /// that one round trip brings many.
     pub(super) fn room(&self, batch: usize) -> Option<usize> {
         let waiting = self.buffer.len() + self.suspects.len() + self.requested;
-        let room = self.window.size().saturating_sub(waiting + self.running).min(batch);
+        let room = self.wanted().saturating_sub(waiting + self.running).min(batch);
         let worth_a_trip = room == batch || room * 2 >= waiting;
         (room > 0 && worth_a_trip && self.unsettled() < MAX_UNSETTLED).then_some(room)
     }

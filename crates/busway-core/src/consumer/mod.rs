@@ -12,6 +12,7 @@ mod slots;
 mod status;
 mod stop;
 mod suspects;
+mod throttle;
 mod window;
 
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::task::{JoinError, JoinSet};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::envelope::Envelope;
@@ -27,9 +28,9 @@ use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Receiver};
 
 use holding::Holding;
 use settle::Lane;
-use status::Activity;
-pub(crate) use status::Status;
+pub(crate) use status::{Activity, Status};
 pub(crate) use suspects::Isolation;
+pub(crate) use throttle::Throttle;
 
 /// What a consumer does with its messages.
 pub(crate) trait Process: Send + Sync + 'static {
@@ -75,6 +76,7 @@ struct Signals {
     /// The connection has failed, and leases may have gone with it.
     check_leases: Notify,
     suspects: Notify,
+    slot_panicked: Notify,
 }
 
 impl<P: Process> Consumer<P> {
@@ -90,8 +92,13 @@ impl<P: Process> Consumer<P> {
         Arc::new(Self { receiver, process, settings, status, stop, holding, signals })
     }
 
+    pub(crate) fn status(&self) -> Arc<Status> {
+        Arc::clone(&self.status)
+    }
+
     /// Consumes until `stop` is cancelled, and then winds down. It fails only if we panicked.
-    pub(crate) async fn run(self: Arc<Self>) -> Result<(), JoinError> {
+    pub(crate) async fn run(self: Arc<Self>) -> Result<(), String> {
+        let _ends_with_this_task = Ending(&self);
         let mut fetching = JoinSet::new();
         fetching.spawn(Arc::clone(&self).fetch_until_stopped());
         let mut chores = JoinSet::new();
@@ -105,13 +112,13 @@ impl<P: Process> Consumer<P> {
         let result = tokio::select! {
             biased;
             () = self.stop.cancelled() => Ok(()),
-            Some(Err(panic)) = fetching.join_next() => Err(panic),
-            Some(Err(panic)) = chores.join_next() => Err(panic),
+            () = self.signals.slot_panicked.notified() => Err("a step around a handler panicked".to_owned()),
+            Some(Err(panic)) = fetching.join_next() => Err(panic.to_string()),
+            Some(Err(panic)) = chores.join_next() => Err(panic.to_string()),
         };
         // One broken endpoint stops its whole worker, so that the process is restarted.
         self.stop.cancel();
         self.wind_down(fetching, chores).await;
-        self.status.set_stopped();
         result
     }
 
@@ -162,5 +169,16 @@ impl<P: Process> Consumer<P> {
             self.signals.progress.notify_waiters();
         }
         result
+    }
+}
+
+/// Leaves no handler running once the consumer's task has ended or been aborted.
+struct Ending<'a, P>(&'a Consumer<P>);
+
+impl<P> Drop for Ending<'_, P> {
+    fn drop(&mut self) {
+        let slots = std::mem::take(&mut self.0.holding.lock().slots);
+        slots.values().for_each(|slot| slot.task.abort());
+        self.0.status.set_stopped();
     }
 }

@@ -36,7 +36,9 @@ impl<P: Process> Consumer<P> {
     }
 
     async fn run_slot(self: Arc<Self>, id: u64, first: Option<Box<Envelope>>) {
+        let _stops_on_panic = StopOnPanic(&self, id);
         let mut slice_began = Instant::now();
+        let mut began = slice_began;
         let mut next = match first {
             Some(first) => Some(*first),
             None => self.change(|holding| holding.take_next(id, slice_began)),
@@ -46,7 +48,7 @@ impl<P: Process> Consumer<P> {
             let now = Instant::now();
             let slice_is_over = now - slice_began > TIME_SLICE;
             next = self.change(|holding| {
-                holding.finish(id, outcome, now);
+                holding.finish(id, outcome, std::mem::replace(&mut began, now), now);
                 if slice_is_over && !holding.buffer.is_empty() {
                     None
                 } else {
@@ -62,12 +64,28 @@ impl<P: Process> Consumer<P> {
     }
 }
 
+/// Handlers' panics are caught further in. One that gets here, from a tracing subscriber say, stops
+/// the worker and leaves its message to be delivered again, and counted.
+struct StopOnPanic<'a, P: Process>(&'a Consumer<P>, u64);
+
+impl<P: Process> Drop for StopOnPanic<'_, P> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.change(|holding| {
+                let running = holding.slots.remove(&self.1).and_then(|slot| slot.running);
+                holding.running -= usize::from(running.is_some());
+            });
+            self.0.signals.slot_panicked.notify_one();
+        }
+    }
+}
+
 impl Holding {
     /// A slot that is no longer listed was cancelled, and its outcome no longer counts.
-    fn finish(&mut self, slot: u64, outcome: Outcome, now: Instant) {
+    fn finish(&mut self, slot: u64, outcome: Outcome, began: Instant, now: Instant) {
         if let Some(receipt) = self.slots.get_mut(&slot).and_then(|slot| slot.running.take()) {
             self.running -= 1;
-            self.window.count_finished(now);
+            self.window.count_finished(began, now);
             self.settle(receipt, outcome);
         }
     }

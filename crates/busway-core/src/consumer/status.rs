@@ -4,11 +4,12 @@ use crate::transport::BrokerError;
 
 /// What a consumer asks of its receiver. Each can fail while the others work.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Activity {
+pub(crate) enum Activity {
     Fetch,
     Ack,
     Copy,
     Renew,
+    Ingest,
 }
 
 /// How a consumer is doing, by its own latest calls.
@@ -21,9 +22,10 @@ pub(crate) struct Status {
 #[derive(Debug, Default)]
 struct State {
     paused: bool,
+    circuit_open: bool,
     stopping: bool,
     stopped: bool,
-    errors: [Option<BrokerError>; 4],
+    errors: [Option<BrokerError>; 5],
 }
 
 impl Status {
@@ -37,6 +39,10 @@ impl Status {
 
     pub(crate) fn is_paused(&self) -> bool {
         self.state.lock().paused
+    }
+
+    pub(crate) fn is_circuit_open(&self) -> bool {
+        self.state.lock().circuit_open
     }
 
     pub(crate) fn is_stopping(&self) -> bool {
@@ -57,6 +63,16 @@ impl Status {
         }
     }
 
+    pub(super) fn set_circuit_open(&self, open: bool) {
+        match (std::mem::replace(&mut self.state.lock().circuit_open, open), open) {
+            (false, true) => {
+                tracing::warn!(queue = self.name, "handlers keep failing: the circuit is open")
+            }
+            (true, false) => tracing::info!(queue = self.name, "the circuit is closed again"),
+            _ => {}
+        }
+    }
+
     pub(super) fn set_stopping(&self) {
         self.state.lock().stopping = true;
     }
@@ -66,7 +82,7 @@ impl Status {
     }
 
     /// Logs when an activity begins or ceases to fail, and not at each try between.
-    pub(super) fn report(&self, activity: Activity, error: Option<&BrokerError>) {
+    pub(crate) fn report(&self, activity: Activity, error: Option<&BrokerError>) {
         let slot = activity as usize;
         let earlier = std::mem::replace(&mut self.state.lock().errors[slot], error.cloned());
         let queue = self.name();

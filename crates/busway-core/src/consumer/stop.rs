@@ -16,11 +16,7 @@ impl<P: Process> Consumer<P> {
         let end = Instant::now() + timeout;
         let queue = self.status.name();
         self.status.set_stopping();
-        self.change(|holding| {
-            holding.stopping = true;
-            self.receiver.set_window(0);
-            holding.release_unstarted(|_| true);
-        });
+        self.hold_back(|holding| holding.stopping = true);
 
         let finished = self.until(|holding| (holding.running == 0).then_some(()));
         if timeout_at(end - (timeout / 4).min(TIME_TO_HAND_BACK), finished).await.is_err() {

@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 /// The buffer holds about as many messages as the handlers finish in this long.
 const PERIOD: Duration = Duration::from_millis(100);
+const SLOW_HANDLER: Duration = Duration::from_millis(500);
 const MAX_BUFFER: usize = 2048;
 const MAX_BUFFER_BYTES: usize = 16 << 20;
 
@@ -53,9 +54,10 @@ impl Window {
         }
     }
 
-    pub(super) fn count_finished(&mut self, now: Instant) {
+    /// Slow handlers that happen to finish together earn no buffer: a fetch is nothing beside them.
+    pub(super) fn count_finished(&mut self, began: Instant, now: Instant) {
         self.advance(now);
-        self.finished_now += 1;
+        self.finished_now += usize::from(now - began < SLOW_HANDLER);
     }
 
     pub(super) fn weigh(&mut self, messages: usize, bytes: usize) {

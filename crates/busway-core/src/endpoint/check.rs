@@ -8,13 +8,14 @@ use crate::error::Error;
 use crate::gateway::Gateway;
 use crate::handler::{Ladder, Needs, Registration};
 use crate::message::Kind;
-use crate::send::names;
+use crate::send::{Sender, names};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_LEASE: Duration = Duration::from_hours(24);
 
 /// Each problem, with its fix.
-pub(crate) fn problems(endpoints: &[Endpoint], gateway: &Gateway) -> Vec<String> {
+pub(crate) fn problems(endpoints: &[Endpoint], sender: &Sender) -> Vec<String> {
+    let gateway = &sender.gateway;
     let mut problems = Vec::new();
     if endpoints.is_empty() {
         problems.push("there is no endpoint to start".to_owned());
@@ -25,7 +26,10 @@ pub(crate) fn problems(endpoints: &[Endpoint], gateway: &Gateway) -> Vec<String>
         check.that(seen.insert(&endpoint.name), "it is given twice: give one all the handlers");
         check.settings();
         check.handlers();
-        check.recurring();
+        check.recurring(|command, to| {
+            let routed = sender.routes.endpoint_for(command, to).is_ok();
+            routed || endpoints.iter().any(|endpoint| endpoint.handles(command))
+        });
         problems.extend(names::check_endpoint(&endpoint.name).err());
         let name = &endpoint.name;
         problems
@@ -54,26 +58,44 @@ impl Check<'_> {
 
     fn settings(&mut self) {
         let endpoint = self.endpoint;
-        let in_range = (1..=1_000_000).contains(&endpoint.concurrency);
+        let in_range = (1..=1_000_000).contains(&endpoint.slots());
         self.that(in_range, "`.concurrency(..)` must be from 1 to 1,000,000");
         self.that(endpoint.batch != Some(0), "`.batch(..)` must be at least 1");
         self.that(endpoint.poll != Some(Duration::ZERO), "`.poll(..)` must be longer than zero");
         self.that(!endpoint.keep_marks.is_zero(), "`.keep_marks(..)` must be longer than zero");
         let in_range = (SHORTEST_LEASE..=LONGEST_LEASE).contains(&endpoint.lease);
         self.that(in_range, "`.lease(..)` must be from 100 ms to 24 hours");
-        self.retries(Some(&endpoint.ladder), Some(endpoint.timeout));
+        self.retries("it", Some(&endpoint.ladder), Some(endpoint.timeout));
+        self.that(
+            endpoint.slots() >= endpoint.largest_batch(),
+            "a batch is larger than `.concurrency(..)`, which counts messages: raise that",
+        );
+        self.that(
+            endpoint.breaker.is_none_or(|breaker| {
+                breaker.failures > 0
+                    && (Duration::from_millis(1)..=LONGEST_LEASE).contains(&breaker.pause)
+            }),
+            "a circuit breaker needs at least one failure, and a pause from 1 ms to 24 hours",
+        );
+        if endpoint.ordered {
+            self.problems
+                .extend(self.gateway.lines(&endpoint.name).err().map(|error| error.to_string()));
+        }
         if endpoint.idempotent {
             self.has_store("`.idempotent()`");
         }
     }
 
-    fn retries(&mut self, ladder: Option<&Ladder>, timeout: Option<Duration>) {
-        self.that(timeout != Some(Duration::ZERO), "`.timeout(..)` must be longer than zero");
+    fn retries(&mut self, whose: &str, ladder: Option<&Ladder>, timeout: Option<Duration>) {
+        self.that(
+            timeout != Some(Duration::ZERO),
+            format_args!("{whose} has a `.timeout(..)` of zero: make it longer"),
+        );
         let longest = self.gateway.limits.max_delay;
         self.that(
             ladder.is_none_or(|ladder| ladder.waits().iter().all(|wait| *wait <= longest)),
             format_args!(
-                "a ladder waits longer than this broker's limit of {} days: use `.capped_at(..)`",
+                "{whose} has a ladder that waits longer than this broker's limit of {} days: use `.capped_at(..)`",
                 longest.as_secs() / 86_400
             ),
         );
@@ -89,7 +111,7 @@ impl Check<'_> {
             self.handler(handler);
             let (message, is_event) = (handler.message_name, handler.kind == Kind::Event);
             self.that(
-                !endpoint.unsubscribe.contains(&message),
+                !handler.wire_names.iter().any(|name| endpoint.unsubscribe.contains(name)),
                 format_args!("it both handles and unsubscribes from `{message}`: remove one"),
             );
             let identity = (handler.message_type.0, is_event.then_some(&handler.name));
@@ -111,8 +133,11 @@ impl Check<'_> {
     }
 
     fn handler(&mut self, handler: &Registration) {
-        self.problems.extend(names::check_key("name of a handler", &handler.name).err());
-        self.retries(handler.ladder.as_ref(), handler.timeout);
+        self.problems
+            .extend(names::check_key(&format!("name of {handler:?}"), &handler.name).err());
+        self.problems
+            .extend(handler.problems.iter().map(|problem| format!("{handler:?} {problem}")));
+        self.retries(&format!("{handler:?}"), handler.ladder.as_ref(), handler.timeout);
         for &(state, name) in &handler.needs.states {
             self.that(
                 self.endpoint.states.has(state),
@@ -147,7 +172,7 @@ impl Check<'_> {
         self.problems.push(format!("{handler:?} {problem}"));
     }
 
-    fn recurring(&mut self) {
+    fn recurring(&mut self, has_route: impl Fn(&str, Option<&'static str>) -> bool) {
         let mut seen = HashSet::new();
         for recurring in &self.endpoint.recurring {
             let name = &recurring.name;
@@ -157,6 +182,10 @@ impl Check<'_> {
             );
             let key = recurring.key(&self.endpoint.name);
             self.problems.extend(names::check_key("name of a schedule", &key).err());
+            if let Kind::Command { to } = recurring.draft.kind {
+                let command = recurring.message_name();
+                self.that(has_route(command, to), format_args!("the schedule {name:?} sends `{command}` to no endpoint: handle it here, or add `#[message(to = \"..\")]`"));
+            }
             let problem = recurring.schedule.problem();
             self.problems.extend(problem.map(|problem| format!("the schedule {name:?} {problem}")));
         }
@@ -166,18 +195,25 @@ impl Check<'_> {
     }
 }
 
+/// Across endpoints only own names count, since one may still handle what another upcasts.
 fn shared_wire_names(endpoints: &[Endpoint]) -> Vec<String> {
-    let (mut first_types, mut reported) = (HashMap::new(), HashSet::new());
-    let handlers = endpoints.iter().flat_map(|endpoint| &endpoint.handlers);
-    handlers
-        .filter_map(|&Registration { message_name, message_type: (id, name), .. }| {
-            let (first_id, first_name) = *first_types.entry(message_name).or_insert((id, name));
-            (first_id != id && reported.insert(id)).then(|| {
-                format!(
-                    "`{first_name}` and `{name}` share the wire name `{message_name}`: give one \
-                     another with `#[message(name = \"..\")]`"
-                )
-            })
-        })
-        .collect()
+    let (mut first_types, mut reported, mut problems) =
+        (HashMap::new(), HashSet::new(), Vec::new());
+    for endpoint in endpoints {
+        for handler in &endpoint.handlers {
+            let in_endpoint = handler.wire_names.iter().map(|&name| (Some(&endpoint.name), name));
+            for (scope, wire_name) in in_endpoint.chain([(None, handler.message_name)]) {
+                let (id, name) = handler.message_type;
+                let (first_id, first_name) =
+                    *first_types.entry((scope, wire_name)).or_insert((id, name));
+                if first_id != id && reported.insert(id) {
+                    problems.push(format!(
+                        "`{first_name}` and `{name}` share the wire name `{wire_name}`: give one \
+                         another with `#[message(name = \"..\")]`"
+                    ));
+                }
+            }
+        }
+    }
+    problems
 }

@@ -3,6 +3,8 @@
 mod check;
 mod dispatch;
 mod recurring;
+mod reply;
+mod route;
 mod schedule;
 
 use std::any::{TypeId, type_name};
@@ -19,6 +21,8 @@ pub(crate) use check::problems;
 pub(crate) use dispatch::Dispatcher;
 pub(crate) use recurring::Recurring;
 pub use schedule::Schedule;
+
+pub use crate::middleware::CircuitBreaker;
 
 /// A named queue and the handlers that serve it. Run it in more processes to scale.
 ///
@@ -40,7 +44,9 @@ pub struct Endpoint {
     pub(crate) name: String,
     pub(crate) handlers: Vec<Registration>,
     pub(crate) recurring: Vec<Recurring>,
-    pub(crate) concurrency: usize,
+    pub(crate) ordered: bool,
+    pub(crate) breaker: Option<CircuitBreaker>,
+    concurrency: Option<usize>,
     pub(crate) batch: Option<usize>,
     pub(crate) poll: Option<Duration>,
     pub(crate) lease: Duration,
@@ -64,7 +70,9 @@ impl Endpoint {
             name: name.into(),
             handlers: Vec::new(),
             recurring: Vec::new(),
-            concurrency: 64,
+            ordered: false,
+            breaker: None,
+            concurrency: None,
             batch: None,
             poll: None,
             lease: Duration::from_secs(30),
@@ -96,9 +104,10 @@ impl Endpoint {
         self
     }
 
-    /// How many messages each worker handles at once. The default is 64.
+    /// How many messages each worker handles at once. The default is 64, or four batches
+    /// if that is more.
     pub fn concurrency(mut self, messages: usize) -> Self {
-        self.concurrency = messages;
+        self.concurrency = Some(messages);
         self
     }
 
@@ -128,6 +137,21 @@ impl Endpoint {
         self
     }
 
+    /// Runs the messages that share a partition key one at a time and in order, across all workers,
+    /// while other keys run side by side. A retrying message holds back only its own key.
+    ///
+    /// It needs a store, where the messages then wait, and makes the endpoint idempotent.
+    pub fn ordered(mut self) -> Self {
+        self.ordered = true;
+        self
+    }
+
+    /// Stops fetching while the handlers keep failing, so that no message burns its ladder.
+    pub fn circuit_breaker(mut self, breaker: CircuitBreaker) -> Self {
+        self.breaker = Some(breaker);
+        self
+    }
+
     /// How long a completed message is remembered. The default is seven days.
     pub fn keep_marks(mut self, retention: Duration) -> Self {
         self.keep_marks = retention.min(MAX_DELAY);
@@ -144,6 +168,7 @@ impl Endpoint {
     /// rolling deploy loses nothing.
     pub fn unsubscribe<E: Event>(mut self) -> Self {
         self.unsubscribe.push(E::NAME);
+        self.unsubscribe.extend(E::former_names());
         self
     }
 
@@ -183,9 +208,33 @@ impl Endpoint {
         self
     }
 
+    /// The endpoint's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The wire name of each handler's message.
+    pub fn message_names(&self) -> impl Iterator<Item = &'static str> {
+        self.handlers.iter().map(|handler| handler.message_name)
+    }
+
+    pub(crate) fn handles(&self, wire_name: &str) -> bool {
+        self.handlers.iter().any(|handler| handler.wire_names.contains(wire_name))
+    }
+
+    /// How many messages a worker runs at once.
+    pub(crate) fn slots(&self) -> usize {
+        self.concurrency.unwrap_or(self.largest_batch().saturating_mul(4).max(64))
+    }
+
+    fn largest_batch(&self) -> usize {
+        self.handlers.iter().filter_map(|handler| Some(handler.batching?.size)).max().unwrap_or(0)
+    }
+
     pub(crate) fn queue(&self) -> QueueSpec {
         let events = self.handlers.iter().filter(|handler| handler.kind == Kind::Event);
-        let mut subscribe: Vec<_> = events.map(|handler| handler.message_name.to_owned()).collect();
+        let mut subscribe: Vec<_> =
+            events.flat_map(|handler| &handler.wire_names).map(|&name| name.to_owned()).collect();
         subscribe.sort();
         subscribe.dedup();
         let unsubscribe = self.unsubscribe.iter().map(|&event| event.to_owned()).collect();

@@ -22,6 +22,13 @@ pub const EXPIRY_TIME: &str = "expirytime";
 /// The key by which duplicates are recognised, in place of the id.
 pub const IDEMPOTENCY_KEY: &str = "idempotencykey";
 
+/// The address of the inbox that waits for a request's reply.
+pub const REPLY_TO: &str = "replyto";
+/// The W3C trace context of the span that sent the message.
+pub const TRACE_PARENT: &str = "traceparent";
+/// The vendors' part of the W3C trace context.
+pub const TRACE_STATE: &str = "tracestate";
+
 /// What the name of each of the following headers starts with.
 pub const PREFIX: &str = "busway-";
 /// How many attempts have failed.
@@ -38,6 +45,10 @@ pub const DEAD_TIME: &str = "busway-dead-time";
 pub const REACTIONS: &str = "busway-reactions";
 /// `true` on a message that was held by workers that died, and so runs alone.
 pub const SUSPECT: &str = "busway-suspect";
+/// `true` on a message that is in its queue only on its way to the dead-letter queue.
+pub const DOOMED: &str = "busway-doomed";
+/// How many messages the envelope holds, if it is a pack.
+pub const PACK: &str = "busway-pack";
 /// Tells a saga's timeout from one that has since been replaced or cancelled.
 pub const SAGA_TIMEOUT: &str = "busway-saga-timeout";
 /// The endpoint that a command in a store's waiting list is for.
@@ -45,4 +56,14 @@ pub const DESTINATION: &str = "busway-destination";
 
 /// The headers that tell of earlier failures, which a replayed dead letter loses.
 pub const CLEARED_BY_REPLAY: &[&str] =
-    &[ATTEMPTS, ERROR, DEAD_REASON, DEAD_TIME, REACTIONS, SUSPECT, EXPIRY_TIME];
+    &[ATTEMPTS, ERROR, DEAD_REASON, DEAD_TIME, DOOMED, REACTIONS, SUSPECT, EXPIRY_TIME];
+
+/// The types of a reply, which names its request in [`CAUSATION_ID`].
+pub mod reply {
+    /// The body is what the handler returned.
+    pub const HANDLED: &str = "busway.reply";
+    /// The request was acknowledged without its handler running.
+    pub const SKIPPED: &str = "busway.skipped";
+    /// The request is dead-lettered, and the reply has that letter's reason and error.
+    pub const FAILED: &str = "busway.failed";
+}

@@ -132,7 +132,7 @@ impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {
 /// Brokers reorder headers, so order plays no part.
 impl PartialEq for Headers {
     fn eq(&self, other: &Self) -> bool {
-        self.len() == other.len() && self.iter().all(|(name, value)| other.get(name) == Some(value))
+        self.iter().chain(other.iter()).all(|(name, _)| self.get(name) == other.get(name))
     }
 }
 

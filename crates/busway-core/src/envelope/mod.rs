@@ -2,6 +2,7 @@
 
 pub mod header;
 mod headers;
+pub(crate) mod pack;
 
 use std::fmt;
 use std::time::{Duration, SystemTime};

@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use parking_lot::RwLock;
 
 use super::coalesce::Batched;
@@ -13,12 +14,13 @@ use crate::transport::{
 pub(crate) struct Broker {
     pub(crate) transport: Arc<dyn Transport>,
     setup: Setup,
+    packing: bool,
     declared: RwLock<HashSet<String>>,
 }
 
 impl Broker {
-    pub(super) fn new(transport: Arc<dyn Transport>, setup: Setup) -> Self {
-        Self { transport, setup, declared: RwLock::default() }
+    pub(super) fn new(transport: Arc<dyn Transport>, setup: Setup, packing: bool) -> Self {
+        Self { transport, setup, packing, declared: RwLock::default() }
     }
 
     pub(crate) async fn declare(&self, queue: &QueueSpec) -> Result<(), BrokerError> {
@@ -70,40 +72,40 @@ impl Broker {
         batch.iter().map(result_of).map(|sent| sent.unwrap_or_else(|| Err(error.clone()))).collect()
     }
 
-    fn send_boxed<'a>(
-        &'a self,
-        batch: &'a [Outgoing],
-    ) -> futures_util::future::BoxFuture<'a, Results> {
-        Box::pin(self.call(batch))
-    }
-}
-
-type Results = Vec<Result<Accepted, BrokerError>>;
-
-impl Batched for Broker {
-    type Request = Outgoing;
-    type Reply = Accepted;
-
-    async fn call(&self, batch: &[Outgoing]) -> Results {
+    /// Stores each envelope as one entry of the broker's.
+    pub(super) async fn send_entries(&self, batch: &[Outgoing]) -> Results {
         while let Some(queue) = self.first_undeclared(batch) {
             if let Err(error) = Box::pin(self.ensure(queue)).await {
                 return self.send_without(queue, error, batch).await;
             }
         }
         let results = self.transport.send(batch).await;
-        let mut missing = None;
-        for (outgoing, result) in batch.iter().zip(&results) {
-            match result {
-                Ok(Accepted::NoSubscriber) => count_unheard(outgoing),
-                Err(error) if error.kind() == BrokerErrorKind::Missing => missing = Some(error),
-                _ => {}
-            }
-        }
-        if let Some(error) = missing {
+        let mut errors = results.iter().filter_map(|result| result.as_ref().err());
+        if let Some(error) = errors.find(|error| error.kind() == BrokerErrorKind::Missing) {
             tracing::warn!(%error, "something that was declared is gone; declaring it again");
             // If this fails, so will the next try of the send, and that reports it.
             let _ = Box::pin(self.prepare_again()).await;
         }
+        results
+    }
+
+    fn send_boxed<'a>(&'a self, batch: &'a [Outgoing]) -> BoxFuture<'a, Results> {
+        Box::pin(self.send_entries(batch))
+    }
+}
+
+pub(super) type Results = Vec<Result<Accepted, BrokerError>>;
+
+impl Batched for Broker {
+    type Request = Outgoing;
+    type Reply = Accepted;
+
+    async fn call(&self, batch: &[Outgoing]) -> Results {
+        let results = match self.packing && batch.len() > 1 {
+            true => self.send_packed(batch).await,
+            false => self.send_entries(batch).await,
+        };
+        count(&results);
         results
     }
 
@@ -119,7 +121,14 @@ fn queue_of(outgoing: &Outgoing) -> Option<&str> {
     }
 }
 
-fn count_unheard(event: &Outgoing) {
-    tracing::debug!(message_type = event.envelope.message_type(), "an event has no subscriber");
-    metrics::counter!("busway_events_without_subscriber_total").increment(1);
+fn count(results: &Results) {
+    let outcome = |result: &Result<_, _>| match result {
+        Ok(Accepted::Stored) => "stored",
+        Ok(Accepted::NoSubscriber) => "no-subscriber",
+        Err(_) => "failed",
+    };
+    for run in results.chunk_by(|a, b| outcome(a) == outcome(b)) {
+        metrics::counter!("busway_sends_total", "outcome" => outcome(&run[0]))
+            .increment(run.len() as u64);
+    }
 }

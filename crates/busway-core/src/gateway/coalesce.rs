@@ -85,15 +85,45 @@ impl<B: Batched> Coalescer<B> {
 
     /// Queues a request, which goes out whether or not its answer is awaited.
     pub(super) fn submit(&self, request: B::Request) -> Answer<B::Reply> {
-        let (reply, answer) = oneshot::channel();
+        let (caller, answer) = Caller::new();
         let mut queue = self.0.queue.lock();
-        queue.waiting.push_back((request, Caller { reply, maybe_carried_out: false }));
+        queue.waiting.push_back((request, caller));
         let opens_lane = self.0.claim_lane(&mut queue);
         drop(queue);
         if opens_lane {
             Lane::spawn(&self.0);
         }
-        Answer(answer)
+        answer
+    }
+
+    /// Begins a batch of the caller's own, which shares its round trip with no other requests.
+    pub(super) fn together(&self) -> Together<B> {
+        Together { shared: Arc::clone(&self.0), batch: Batch::<B>::default(), bytes: 0 }
+    }
+}
+
+pub(super) struct Together<B: Batched> {
+    shared: Arc<Shared<B>>,
+    batch: Batch<B>,
+    bytes: usize,
+}
+
+impl<B: Batched> Together<B> {
+    pub(super) fn is_full(&self) -> bool {
+        self.batch.0.len() >= self.shared.batch || self.bytes >= BATCH_BYTES
+    }
+
+    pub(super) fn add(&mut self, request: B::Request) -> Answer<B::Reply> {
+        let (caller, answer) = Caller::new();
+        self.bytes += B::size(&request);
+        self.batch.extend([(request, caller)]);
+        answer
+    }
+
+    pub(super) fn send(self) {
+        if !self.batch.0.is_empty() {
+            tokio::spawn(async move { self.shared.send(self.batch).await });
+        }
     }
 }
 
@@ -115,11 +145,7 @@ impl<B: Batched> Lane<B> {
 
     async fn run(mut self) {
         while let Some(batch) = self.next_batch() {
-            let give_up = Instant::now() + deadline::CALL;
-            if let Some(failed) = self.shared.try_once(batch, give_up).await {
-                // Off the lane, so that one broken queue does not hold up the others.
-                tokio::spawn(Arc::clone(&self.shared).keep_trying(failed, give_up));
-            }
+            self.shared.send(batch).await;
         }
     }
 
@@ -175,6 +201,14 @@ impl<B: Batched> Shared<B> {
         fitting.count()
     }
 
+    async fn send(self: &Arc<Self>, batch: Batch<B>) {
+        let give_up = Instant::now() + deadline::CALL;
+        if let Some(failed) = self.try_once(batch, give_up).await {
+            // Off the lane, so that one broken queue does not hold up the others.
+            tokio::spawn(Arc::clone(self).keep_trying(failed, give_up));
+        }
+    }
+
     /// Answers the callers whose fate is settled, and returns those worth another try.
     async fn try_once(&self, batch: Batch<B>, give_up: Instant) -> Option<(Batch<B>, BrokerError)> {
         let (requests, callers) = batch;
@@ -227,6 +261,11 @@ impl<B: Batched> Shared<B> {
 }
 
 impl<R> Caller<R> {
+    fn new() -> (Self, Answer<R>) {
+        let (reply, answer) = oneshot::channel();
+        (Self { reply, maybe_carried_out: false }, Answer(answer))
+    }
+
     fn fail(self, error: BrokerError) {
         let error = if self.maybe_carried_out { BrokerError::unknown(error) } else { error };
         let _ = self.reply.send(Err(error));
@@ -238,9 +277,9 @@ pub(crate) struct Answer<R>(oneshot::Receiver<Result<R, BrokerError>>);
 
 impl<R> Answer<R> {
     pub(super) fn refused(why: &str) -> Self {
-        let (reply, answer) = oneshot::channel();
-        let _ = reply.send(Err(BrokerError::refused(why)));
-        Self(answer)
+        let (caller, answer) = Caller::new();
+        caller.fail(BrokerError::refused(why));
+        answer
     }
 }
 

@@ -1,7 +1,11 @@
 //! A bus's way out to its broker and its store, where concurrent calls come to share round trips.
 
 mod broker;
+mod claim;
 mod coalesce;
+mod in_order;
+mod packing;
+mod replies;
 mod store;
 mod transaction;
 
@@ -12,13 +16,18 @@ use futures_util::future::Either;
 
 use crate::clock::Clock;
 use crate::error::Error;
-use crate::store::{Store, WaitingChange};
+use crate::store::{Lines, Store, WaitingChange};
 use crate::transport::deadline::{self, within};
-use crate::transport::{BrokerError, BrokerErrorKind, Finding, Limits, Outgoing, Setup, Transport};
+use crate::transport::{
+    BrokerError, BrokerErrorKind, Finding, Limits, Outgoing, QueueSpec, Reply, Setup, Transport,
+};
 
 pub(crate) use broker::Broker;
+pub(crate) use claim::Claim;
 use coalesce::{Answer, Coalescer};
+use replies::ReplySender;
 pub(crate) use store::StoreGateway;
+pub(crate) use transaction::OUTBOX_LINES;
 
 /// A message that is ready to leave.
 #[derive(Clone, Debug)]
@@ -40,9 +49,11 @@ pub(crate) struct Undelivered {
 pub(crate) struct Gateway {
     pub(crate) clock: Clock,
     pub(crate) limits: Limits,
+    pub(crate) system: &'static str,
     sends: Coalescer<Broker>,
+    replies: Coalescer<ReplySender>,
     store: Option<StoreGateway>,
-    broker_shares_database: bool,
+    pub(crate) broker_shares_database: bool,
 }
 
 impl Gateway {
@@ -50,6 +61,7 @@ impl Gateway {
         transport: Arc<dyn Transport>,
         store: Option<Arc<dyn Store>>,
         setup: Setup,
+        packing: bool,
     ) -> Result<Self, BrokerError> {
         within(deadline::SETUP, transport.prepare(setup)).await?;
         let store = match store.or_else(|| transport.store()) {
@@ -63,10 +75,22 @@ impl Gateway {
             Some(store) => within(deadline::CALL, transport.shares_database(&*store.store)).await?,
             None => false,
         };
-        let (clock, limits) = (transport.clock(), transport.limits());
-        let broker = Broker::new(transport, setup);
-        let sends = Coalescer::new(broker, limits.send_batch, limits.sends_in_flight);
-        let gateway = Self { clock, limits, sends, store, broker_shares_database };
+        let (clock, mut limits, system) =
+            (transport.clock(), transport.limits(), transport.system());
+        let replies = Coalescer::new(
+            ReplySender(Arc::clone(&transport)),
+            limits.send_batch,
+            limits.sends_in_flight,
+        );
+        if packing {
+            limits.send_batch *= packing::BATCH_FACTOR;
+        }
+        let sends = Coalescer::new(
+            Broker::new(transport, setup, packing),
+            limits.send_batch,
+            limits.sends_in_flight,
+        );
+        let gateway = Self { clock, limits, system, sends, replies, store, broker_shares_database };
         // A server may keep its settings from us, which is no reason not to use it.
         for finding in gateway.diagnose().await.unwrap_or_default() {
             if let Finding::Risk(risk) = finding {
@@ -97,6 +121,31 @@ impl Gateway {
         self.store.as_ref().ok_or(Error::NeedsStore(feature))
     }
 
+    /// The store's lines, and the name of the list in them for an endpoint or the outbox.
+    pub(crate) fn lines(&self, name: &str) -> Result<(String, &dyn Lines), Error> {
+        const FEATURE: &str = "`.ordered()`";
+        let store = self.store(FEATURE)?;
+        Ok((
+            format!("{}/{name}", store.bus),
+            store.store.lines().ok_or(Error::NeedsStore(FEATURE))?,
+        ))
+    }
+
+    /// Creates a queue again, and whatever else may have gone missing with it.
+    pub(crate) async fn declare_again(&self, queue: &QueueSpec) -> Result<(), BrokerError> {
+        self.broker().prepare_again().await?;
+        self.broker().declare(queue).await?;
+        match &self.store {
+            Some(store) => store.prepare_again().await,
+            None => Ok(()),
+        }
+    }
+
+    /// Queues a reply now, and gives what awaits its fate.
+    pub(crate) fn reply(&self, reply: Reply) -> Answer<()> {
+        self.replies.submit(reply)
+    }
+
     /// Why the latest send failed, unless one has succeeded since.
     pub(crate) fn send_error(&self) -> Option<BrokerError> {
         self.sends.latest_error()
@@ -122,10 +171,10 @@ impl Gateway {
 
     /// Dispatches parcels a few batches at a time, so that other senders get their turn between
     /// them. It stops feeding a broker that has failed.
-    pub(crate) async fn dispatch_all(
-        &self,
-        parcels: impl IntoIterator<Item = Parcel>,
-    ) -> Result<(), Undelivered> {
+    pub(crate) async fn dispatch_all(&self, parcels: Vec<Parcel>) -> Result<(), Undelivered> {
+        if in_order::repeats_a_key(&parcels) {
+            return Box::pin(self.dispatch_in_order(parcels)).await;
+        }
         let batch = self.limits.send_batch;
         let most_pending = batch * (self.limits.sends_in_flight + 1);
         let mut parcels = parcels.into_iter().enumerate();

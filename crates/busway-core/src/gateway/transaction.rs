@@ -3,11 +3,15 @@
 use std::collections::HashSet;
 
 use super::{Gateway, Parcel, StoreGateway};
+use crate::envelope::header;
 use crate::error::Error;
-use crate::store::{Connection, Transactions, WaitingChange};
-use crate::transport::{BrokerError, BrokerErrorKind, Destination};
+use crate::store::{Connection, Keyed, Transactions, WaitingChange};
+use crate::transport::{BrokerError, BrokerErrorKind, Destination, Due};
 
 const BATCH: usize = 512;
+
+/// The lines in which the outbox keeps messages that have a partition key. No endpoint has a dot.
+pub(crate) const OUTBOX_LINES: &str = ".outbox";
 
 impl Gateway {
     /// The store and its transactions, or an error that says which `feature` lacks them.
@@ -30,11 +34,18 @@ impl Gateway {
         parcels: Vec<Parcel>,
     ) -> Result<Vec<bool>, Error> {
         let (store, transactions) = self.transactions("`.in_tx(..)`")?;
-        let (mut direct, mut changes) = (Vec::new(), Vec::new());
+        let lines = self.lines(OUTBOX_LINES).ok();
+        let (mut direct, mut keyed, mut changes) = (Vec::new(), Vec::new(), Vec::new());
         for parcel in parcels {
             match parcel {
                 Parcel::Direct(outgoing) if self.broker_shares_database => direct.push(outgoing),
-                Parcel::Direct(outgoing) => changes.push(WaitingChange::add(None, outgoing)),
+                Parcel::Direct(outgoing) => {
+                    match outgoing.envelope.headers.get(header::PARTITION_KEY) {
+                        Some(key) if lines.is_some() && outgoing.due == Due::Now => keyed
+                            .push(Keyed { key: key.to_owned(), envelope: outgoing.into_waiting() }),
+                        _ => changes.push(WaitingChange::add(None, outgoing)),
+                    }
+                }
                 Parcel::Waiting(change) => changes.push(change),
             }
         }
@@ -46,6 +57,11 @@ impl Gateway {
                     }
                 }
                 self.broker().transport.send_in(connection, batch).await?;
+            }
+            if let Some((list, lines)) = &lines {
+                for batch in keyed.chunks(BATCH) {
+                    lines.append_in(connection, list, batch).await?;
+                }
             }
             let mut cancelled = Vec::new();
             for batch in batches_of_distinct_keys(&changes) {

@@ -1,11 +1,13 @@
 use std::any::{TypeId, type_name};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::saga_step::SagaStep;
-use super::{Function, Handler, Ladder, Layers, Needs, Next, Skipped};
-use crate::message::{Kind, Message, json};
+use super::saga_step::{KeyOf, SagaStep};
+use super::{Batching, Function, Handler, Input, Ladder, Layers, Needs, Next, Skipped};
+use crate::message::{Kind, Message};
 
 /// A handler of `M`, with the settings that [`Handler`]'s methods gave it.
 #[must_use = "pass it to `Endpoint::handle`"]
@@ -17,6 +19,8 @@ pub struct Configured<M> {
 /// A handler and its settings, with its types erased.
 pub(crate) struct Registration {
     pub(crate) message_name: &'static str,
+    /// Its own wire name and its former ones.
+    pub(crate) wire_names: BTreeSet<&'static str>,
     pub(crate) kind: Kind,
     /// The message's Rust type, and that type's name.
     pub(crate) message_type: (TypeId, &'static str),
@@ -29,16 +33,26 @@ pub(crate) struct Registration {
     /// How many times it was told how to find its saga.
     pub(crate) saga_keys: usize,
     pub(crate) reaction: Option<Box<Registration>>,
-    /// The checks and then the function.
-    pub(crate) call: Next,
+    /// Set for a handler of batches.
+    pub(crate) batching: Option<Batching>,
+    /// The mistakes that were noticed as they were made.
+    pub(crate) problems: Vec<&'static str>,
+    pub(crate) function: Next,
+    /// The checks and the loading of a saga, innermost first.
+    guards: Vec<Box<dyn Fn(Next) -> Next + Send>>,
 }
 
 impl<M: Message> Configured<M> {
-    pub(super) fn new<F: Function<M, E, ()>, E>(function: F) -> Self {
+    pub(super) fn new<F, I, E>(function: F) -> Self
+    where
+        F: Function<I, E, I::Output>,
+        I: Input<Message = M>,
+    {
         let mut needs = Needs::default();
         F::needs(&mut needs);
         let registration = Registration {
             message_name: M::NAME,
+            wire_names: M::former_names().into_iter().chain([M::NAME]).collect(),
             kind: M::KIND,
             message_type: (TypeId::of::<M>(), type_name::<M>()),
             function_name: type_name::<F>(),
@@ -49,7 +63,10 @@ impl<M: Message> Configured<M> {
             layers: Layers::default(),
             saga_keys: 0,
             reaction: None,
-            call: Next::new(function, F::invoke),
+            batching: I::IS_BATCH.then(Batching::default),
+            problems: Vec::new(),
+            function: Next::new(function, |function, ctx| function.invoke(ctx, I::deliver)),
+            guards: Vec::new(),
         };
         Self { registration, message: PhantomData }
     }
@@ -61,30 +78,62 @@ impl<M: Message> Configured<M> {
 }
 
 impl Registration {
+    pub(crate) fn guarded(&self, function: Next) -> Next {
+        self.guards.iter().fold(function, |next, guard| guard(next))
+    }
+
+    pub(super) fn set_batching(&mut self, batching: Batching) {
+        match &mut self.batching {
+            _ if batching.size == 0 => {
+                self.problems.push("has a batch of no messages: give it a size")
+            }
+            Some(current) => *current = batching,
+            None => {
+                self.problems.push("has `.batch(..)` and takes one message: take a `Batch<..>`")
+            }
+        }
+    }
+
     pub(super) fn join_saga<M: Message, K: fmt::Display>(
         &mut self,
         starts: bool,
         key: impl Fn(&M) -> K + Send + Sync + 'static,
     ) {
         self.saga_keys += 1;
+        if self.batching.is_some() {
+            self.problems.push("takes a batch, and a saga's handler takes one message");
+        }
         // Without a `Saga` argument there is no name, which `start` reports.
         let name = self.needs.sagas.first().copied().unwrap_or_default();
-        let key_of = Box::new(move |body: &[u8]| Ok(key(&json::decode(body)?).to_string()));
-        let step = SagaStep { name, starts, key_of, handler: self.call.clone() };
-        self.call = Next::new(step, |step, ctx| Box::pin(step.run(ctx)));
+        let key_of: KeyOf = Arc::new(move |ctx| Ok(key(&M::read(ctx)?).to_string()));
+        self.guards.push(Box::new(move |handler| {
+            let step = SagaStep { name, starts, key_of: Arc::clone(&key_of), handler };
+            Next::new(step, |step, ctx| Box::pin(step.run(ctx)))
+        }));
     }
 
     pub(super) fn add_check<F: Function<M, E, bool>, M, E>(&mut self, check: F) {
+        let transactions = self.needs.connections.len();
         F::needs(&mut self.needs);
-        self.call = Next::new((check, self.call.clone()), |(check, handler), ctx| {
-            let unwanted = check.invoke(ctx);
-            Box::pin(async move {
-                if unwanted.await? {
-                    ctx.skip(Skipped::Unwanted);
-                }
-                if ctx.skipped().is_some() { Ok(()) } else { handler.run(ctx).await }
+        if self.batching.is_some() && self.needs.connections.len() > transactions {
+            self.problems
+                .push("takes a batch, so its `skip_if` cannot take `Tx`: give that a pool");
+        }
+        let check = Arc::new(check);
+        self.guards.push(Box::new(move |handler| {
+            Next::new((Arc::clone(&check), handler), |(check, handler), ctx| {
+                let checked = check.invoke(ctx, |unwanted, ctx| {
+                    if unwanted {
+                        ctx.skip(Skipped::Unwanted);
+                    }
+                    Ok(())
+                });
+                Box::pin(async move {
+                    checked.await?;
+                    if ctx.skipped().is_some() { Ok(()) } else { handler.run(ctx).await }
+                })
             })
-        });
+        }));
     }
 }
 

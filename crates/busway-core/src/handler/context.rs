@@ -2,13 +2,14 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::saga::SagaInHand;
-use super::{SharedTransaction, States};
+use super::{BatchInHand, SharedTransaction, States};
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::{BoxError, Error};
 use crate::send::{Cancelling, Cause, Outbox, Sender, Sending, sending_methods};
@@ -52,6 +53,8 @@ pub(crate) struct Site {
 struct Progress {
     skipped: Option<Skipped>,
     saga: Option<Box<SagaInHand>>,
+    batch: Option<Box<BatchInHand>>,
+    reply: Option<Bytes>,
     layers_waiting: u32,
     layers_ready_at: Option<Instant>,
 }
@@ -167,6 +170,26 @@ impl Context {
         std::mem::replace(&mut self.0.progress.lock().saga, saga.map(Box::new)).map(|saga| *saga)
     }
 
+    /// The context of a whole batch. Its id is new, since a batch is never made up the same twice,
+    /// and what it sends must not be taken for a duplicate.
+    pub(crate) fn for_batch(&self) -> Self {
+        let mut headers = Headers::from_iter([(header::TYPE, self.message_type())]);
+        headers.push_id(header::ID, self.0.site.sender.gateway.clock.new_id());
+        Self::new(Envelope { headers, body: Bytes::new() }, Arc::clone(&self.0.site))
+    }
+
+    pub(crate) fn with_batch<T>(&self, look: impl FnOnce(&mut BatchInHand) -> T) -> T {
+        look(self.0.progress.lock().batch.get_or_insert_default())
+    }
+
+    pub(super) fn set_reply(&self, body: Bytes) {
+        self.0.progress.lock().reply = Some(body);
+    }
+
+    pub(crate) fn take_reply(&self) -> Option<Bytes> {
+        self.0.progress.lock().reply.take()
+    }
+
     pub(crate) fn senders_key(&self) -> Option<&str> {
         self.headers().get(header::IDEMPOTENCY_KEY).filter(|key| !key.is_empty())
     }
@@ -195,7 +218,7 @@ impl Context {
     }
 
     /// Holds off the timeout while a layer is not ready, and starts it afresh when dropped.
-    pub(super) fn stop_the_clock(&self) -> impl Drop {
+    pub(crate) fn stop_the_clock(&self) -> impl Drop {
         struct Stopped<'a>(&'a Mutex<Progress>);
         impl Drop for Stopped<'_> {
             fn drop(&mut self) {

@@ -1,8 +1,11 @@
 //! Handlers: plain async functions that take a message, and then extractors.
 
+mod batch;
 mod configured;
 mod context;
 mod extract;
+mod function;
+mod input;
 mod ladder;
 mod next;
 mod saga;
@@ -12,28 +15,30 @@ mod transaction;
 use std::fmt::Display;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use crate::message::Message;
 
-use crate::error::BoxError;
-use crate::message::{Message, json};
-
+pub use batch::{Batch, BatchResults};
+pub(crate) use batch::{BatchInHand, Batching};
 pub use configured::Configured;
 pub(crate) use configured::Registration;
 pub use context::Context;
 pub(crate) use context::{Site, Skipped};
 pub(crate) use extract::States;
 pub use extract::{Extract, Needs, State};
+pub use function::{Function, Returns};
+pub use input::Input;
 pub use ladder::Ladder;
 pub(crate) use next::Layers;
 pub use next::{HandlerLayer, Next};
 pub use saga::{Saga, SagaState};
 pub use transaction::InTransaction;
-pub(crate) use transaction::SharedTransaction;
+pub(crate) use transaction::{SharedTransaction, begin_transaction, is_marked_done};
 
 /// An async function or closure that handles one type of message.
 ///
 /// It takes the message first and then up to eight [extractors](Extract), and returns `()` or a
-/// `Result<(), E>` whose error converts into a [`BoxError`].
+/// `Result<(), E>` whose error converts into a [`BoxError`](crate::error::BoxError). A command
+/// that names a reply has that in place of `()`.
 ///
 /// ```
 /// # use busway::prelude::*;
@@ -91,6 +96,12 @@ pub trait Handler<M: Message, Extractors>: Sized + Send + 'static {
         self.configured().with(|handler| handler.add_check(check))
     }
 
+    /// Hands a [`Batch`] to the handler once it has `size` messages, or `window` after its first.
+    /// The default is 64 and 5 ms.
+    fn batch(self, size: usize, window: Duration) -> Configured<M> {
+        self.configured().with(|handler| handler.set_batching(Batching { size, window }))
+    }
+
     /// Gives the handler's [`Saga`] argument the instance with the message's `key`, and starts one
     /// if there is none.
     fn starts_saga<K: Display>(
@@ -120,91 +131,13 @@ pub trait Handler<M: Message, Extractors>: Sized + Send + 'static {
 }
 
 #[diagnostic::do_not_recommend]
-impl<F, M, Extractors> Handler<M, (Extractors,)> for F
+impl<F, I, M, Extractors> Handler<M, (I, Extractors)> for F
 where
-    F: Function<M, Extractors, ()>,
+    F: Function<I, Extractors, I::Output>,
+    I: Input<Message = M>,
     M: Message,
 {
     fn configured(self) -> Configured<M> {
         Configured::new(self)
     }
 }
-
-/// An async function of a message and extractors that yields a `T`: `()` for a handler, and
-/// `bool` for a check.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an async function of `{M}` that returns `{T}`",
-    note = "it takes the message by value, and then extractors such as `Context` and `State<T>`",
-    note = "it returns `{T}` or `Result<{T}, E>` with `E: Into<BoxError>`, and its future must be `Send`"
-)]
-pub trait Function<M, Extractors, T>: Send + Sync + 'static {
-    /// Adds what its extractors need.
-    fn needs(needs: &mut Needs);
-
-    /// Decodes the message, runs the extractors and calls the function.
-    fn invoke<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<T, BoxError>>;
-}
-
-/// What a function that yields a `T` may return: the `T`, or a `Result` of it.
-pub trait Returns<T> {
-    /// The value or the error.
-    fn into_result(self) -> Result<T, BoxError>;
-}
-
-impl Returns<()> for () {
-    fn into_result(self) -> Result<(), BoxError> {
-        Ok(())
-    }
-}
-
-impl Returns<bool> for bool {
-    fn into_result(self) -> Result<bool, BoxError> {
-        Ok(self)
-    }
-}
-
-impl<T, E: Into<BoxError>> Returns<T> for Result<T, E> {
-    fn into_result(self) -> Result<T, BoxError> {
-        self.map_err(Into::into)
-    }
-}
-
-macro_rules! function_of {
-    ($($extractor:ident)*) => {
-        #[diagnostic::do_not_recommend]
-        impl<F, Fut, M, T, $($extractor),*> Function<M, ($($extractor,)*), T> for F
-        where
-            F: Fn(M, $($extractor),*) -> Fut + Send + Sync + 'static,
-            Fut: Future<Output: Returns<T>> + Send,
-            M: Message,
-            T: Default,
-            $($extractor: Extract,)*
-        {
-            fn needs(_needs: &mut Needs) {
-                $($extractor::needs(_needs);)*
-            }
-
-            #[allow(non_snake_case, reason = "each value is named after its type parameter")]
-            fn invoke<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<T, BoxError>> {
-                Box::pin(async move {
-                    let message = json::decode::<M>(&ctx.envelope().body)?;
-                    $(let $extractor = match $extractor::extract(ctx).await {
-                        Err(_) if ctx.skipped().is_some() => return Ok(T::default()),
-                        extracted => extracted?,
-                    };)*
-                    self(message, $($extractor),*).await.into_result()
-                })
-            }
-        }
-    };
-}
-
-function_of!();
-function_of!(A);
-function_of!(A B);
-function_of!(A B C);
-function_of!(A B C D);
-function_of!(A B C D E);
-function_of!(A B C D E G);
-function_of!(A B C D E G H);
-function_of!(A B C D E G H I);

@@ -1,5 +1,7 @@
 //! Loads a saga's instance before its handler, and saves it after.
 
+use std::sync::Arc;
+
 use super::saga::SagaInHand;
 use super::{Context, Next, Skipped, transaction};
 use crate::envelope::header;
@@ -8,19 +10,19 @@ use crate::failure::{permanent, store_failure};
 use crate::send::names;
 use crate::store::{SagaId, SagaRecord};
 
-type KeyOf = Box<dyn Fn(&[u8]) -> Result<String, BoxError> + Send + Sync>;
+pub(super) type KeyOf = Arc<dyn Fn(&Context) -> Result<String, BoxError> + Send + Sync>;
 
 pub(super) struct SagaStep {
     pub(super) name: &'static str,
     pub(super) starts: bool,
-    /// Reads the correlation key from a message's body.
+    /// Reads the correlation key from the message.
     pub(super) key_of: KeyOf,
     pub(super) handler: Next,
 }
 
 impl SagaStep {
     pub(super) async fn run(&self, ctx: &Context) -> Result<(), BoxError> {
-        let key = (self.key_of)(&ctx.envelope().body)?;
+        let key = (self.key_of)(ctx)?;
         names::check_key("saga's key", &key).map_err(permanent)?;
         let id = SagaId { name: self.name.to_owned(), key };
 

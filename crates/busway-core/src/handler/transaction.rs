@@ -7,6 +7,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
+use uuid::Uuid;
 
 use super::{Context, Extract, Needs, Skipped};
 use crate::error::BoxError;
@@ -72,19 +73,33 @@ pub(super) async fn begin(ctx: &Context) -> Result<Held<Box<dyn Transaction>>, B
     Ok(OwnedMutexGuard::map(held, |held| held.insert(transaction)))
 }
 
-async fn begin_with_mark(ctx: &Context) -> Result<Box<dyn Transaction>, BoxError> {
-    // The wait for a connection is no fault of the handler's.
-    let _off_the_clock = ctx.stop_the_clock();
-    let (store, transactions) = ctx.site().sender.gateway.transactions("`Tx`")?;
-    let marks = [ctx.mark_key()];
-    let begun = within(deadline::SETUP, transactions.begin(&marks, ctx.site().keep_marks)).await;
-    if begun.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Missing) {
-        store.prepare_again().await.map_err(store_failure)?;
+/// Whether a transaction has committed for this message before.
+pub(crate) async fn is_marked_done(ctx: &Context) -> Result<bool, BoxError> {
+    match begin(ctx).await {
+        Err(_) if ctx.skipped().is_some() => Ok(true),
+        begun => begun.map(|_| false),
     }
-    let (transaction, states) = begun.map_err(store_failure)?;
+}
+
+async fn begin_with_mark(ctx: &Context) -> Result<Box<dyn Transaction>, BoxError> {
+    let (transaction, states) = begin_transaction(ctx, &[ctx.mark_key()]).await?;
     match states[..] {
         [MarkState::Claimed] => Ok(transaction),
         [MarkState::Done] => Err(ctx.skip_from_extractor(Skipped::Duplicate)),
         _ => Err(postpone("another attempt has the message's claim")),
     }
+}
+
+pub(crate) async fn begin_transaction(
+    ctx: &Context,
+    marks: &[Uuid],
+) -> Result<(Box<dyn Transaction>, Vec<MarkState>), BoxError> {
+    // The wait for a connection is no fault of the handler's.
+    let _off_the_clock = ctx.stop_the_clock();
+    let (store, transactions) = ctx.site().sender.gateway.transactions("`Tx`")?;
+    let begun = within(deadline::SETUP, transactions.begin(marks, ctx.site().keep_marks)).await;
+    if begun.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Missing) {
+        store.prepare_again().await.map_err(store_failure)?;
+    }
+    begun.map_err(store_failure)
 }

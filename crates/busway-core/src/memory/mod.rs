@@ -2,6 +2,8 @@
 //! that nothing outlasts the process, and they follow tokio's clock when it is paused.
 
 mod dead_letters;
+mod inbox;
+mod lines;
 mod queue;
 mod receiver;
 mod store;

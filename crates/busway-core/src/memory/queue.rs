@@ -117,6 +117,18 @@ impl State {
         self.leased.get_mut(&receipt.turn).map(|(_, end)| *end = until).is_some()
     }
 
+    /// Takes out a leased message, if the receipt is still good.
+    pub(super) fn remove(&mut self, receipt: Receipt) -> Option<Envelope> {
+        self.leased.remove(&receipt.turn).map(|(entry, _)| entry.envelope)
+    }
+
+    /// Puts every leased message back in its place, uncounted.
+    pub(super) fn release_all(&mut self) {
+        while let Some((_, (entry, _))) = self.leased.pop_last() {
+            self.ready.push_front(entry);
+        }
+    }
+
     pub(super) fn settle(&mut self, receipt: Receipt, outcome: &Outcome, now: Instant) {
         let Some((entry, _)) = self.leased.remove(&receipt.turn) else { return };
         match outcome {

@@ -10,12 +10,13 @@ use uuid::Uuid;
 
 use super::POLL;
 use super::dead_letters::MemoryCursor;
+use super::lines::List;
 use super::queue::{Queue, State};
 use super::receiver::MemoryReceiver;
 use super::transaction::Sagas;
 use crate::clock::Clock;
 use crate::store::{
-    MarkAction, MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange,
+    Lines, MarkAction, MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange,
 };
 use crate::transport::{BrokerError, DeadLetterCursor, Receiver, Setup};
 
@@ -27,6 +28,7 @@ struct Shared {
     clock: Clock,
     marks: Mutex<HashMap<Uuid, Mark>>,
     lists: Mutex<HashMap<String, Arc<Queue>>>,
+    lines: Mutex<HashMap<String, Arc<List>>>,
     sagas: Sagas,
     /// The latest tick, by bus and schedule.
     ticks: Mutex<HashMap<(String, String), SystemTime>>,
@@ -46,8 +48,8 @@ impl MemoryStore {
     }
 
     pub(super) fn with_clock(clock: Clock) -> Self {
-        let (marks, lists, ticks, sagas) = Default::default();
-        Self(Arc::new(Shared { clock, marks, lists, ticks, sagas }))
+        let (marks, lists, ticks, lines, sagas) = Default::default();
+        Self(Arc::new(Shared { clock, marks, lists, ticks, lines, sagas }))
     }
 
     pub(super) fn clock(&self) -> &Clock {
@@ -80,6 +82,10 @@ impl MemoryStore {
             }
         };
         changes.map(apply).collect()
+    }
+
+    pub(super) fn lines_of(&self, list: &str) -> Arc<List> {
+        Arc::clone(self.0.lines.lock().entry(list.to_owned()).or_default())
     }
 
     pub(super) fn list(&self, bus: &str) -> Arc<Queue> {
@@ -134,6 +140,10 @@ impl Store for MemoryStore {
 
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
         Ok(Box::new(MemoryReceiver { queue: self.list(bus), lease }))
+    }
+
+    fn lines(&self) -> Option<&dyn Lines> {
+        Some(self)
     }
 
     fn transactions(&self) -> Option<&dyn Transactions> {

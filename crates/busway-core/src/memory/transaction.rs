@@ -13,8 +13,8 @@ use uuid::Uuid;
 use super::MemoryStore;
 use crate::envelope::{Envelope, MAX_DELAY};
 use crate::store::{
-    Connection, MarkAction, MarkChange, MarkState, RunningSaga, SagaId, SagaRecord, Transaction,
-    Transactions, WaitingChange,
+    Connection, Keyed, MarkAction, MarkChange, MarkState, RunningSaga, SagaId, SagaRecord,
+    Transaction, Transactions, WaitingChange,
 };
 use crate::transport::BrokerError;
 
@@ -39,7 +39,7 @@ impl Sagas {
 }
 
 /// It is its own connection. Writes wait for the commit, and cancels are undone without one.
-struct MemoryTransaction {
+pub(super) struct MemoryTransaction {
     store: MemoryStore,
     owner: Uuid,
     claimed: Vec<Uuid>,
@@ -47,6 +47,7 @@ struct MemoryTransaction {
     locked: Vec<SagaId>,
     sagas: Vec<(SagaId, Stored)>,
     added: Vec<(String, WaitingChange)>,
+    pub(super) appended: Vec<(String, Vec<Keyed>)>,
     cancelled: Vec<(String, String, Instant, Envelope)>,
 }
 
@@ -76,6 +77,7 @@ impl Transactions for MemoryStore {
             locked: Vec::new(),
             sagas: Vec::new(),
             added: Vec::new(),
+            appended: Vec::new(),
             cancelled: Vec::new(),
         };
         Ok((Box::new(transaction), states))
@@ -87,11 +89,7 @@ impl Transactions for MemoryStore {
         bus: &str,
         changes: &[WaitingChange],
     ) -> Result<Vec<bool>, BrokerError> {
-        let transaction = connection.downcast_mut::<MemoryTransaction>().ok_or_else(|| {
-            BrokerError::refused(
-                "the store is in memory, so it cannot join a database's transaction",
-            )
-        })?;
+        let transaction = MemoryTransaction::of(connection)?;
         let list = self.list(bus);
         let apply = |change: &WaitingChange| {
             let removed = change.key().and_then(|key| Some((key, list.lock().cancel(key)?)));
@@ -165,6 +163,9 @@ impl Transaction for MemoryTransaction {
         self.cancelled.clear();
         self.store.saga_table().records.lock().extend(self.sagas.drain(..));
         self.end_claims(MarkAction::Complete(self.retention));
+        for (list, messages) in &self.appended {
+            self.store.lines_of(list).append(messages);
+        }
         for (bus, change) in &self.added {
             self.store.list(bus).change(|list| self.store.apply(bus, list, change));
         }
@@ -173,6 +174,11 @@ impl Transaction for MemoryTransaction {
 }
 
 impl MemoryTransaction {
+    pub(super) fn of(connection: &mut Connection) -> Result<&mut Self, BrokerError> {
+        let problem = "the store is in memory, so it cannot join a database's transaction";
+        connection.downcast_mut().ok_or_else(|| BrokerError::refused(problem))
+    }
+
     fn end_claims(&mut self, action: MarkAction) {
         let owner = self.owner;
         self.store.change_marks(self.claimed.drain(..).map(|key| MarkChange {

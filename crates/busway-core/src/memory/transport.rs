@@ -7,16 +7,18 @@ use async_trait::async_trait;
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use super::dead_letters::MemoryCursor;
-use super::queue::Queue;
+use super::inbox::Inboxes;
+use super::queue::{Queue, State};
 use super::receiver::MemoryReceiver;
 use super::{MemoryStore, POLL};
 use crate::clock::Clock;
 use crate::store::Store;
 use crate::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Destination, Due, Limits, Outgoing, QueueSpec,
-    Receiver, Setup, Transport,
+    Accepted, BrokerError, DeadLetterCursor, Depth, Destination, Due, Inbox, Limits, Outgoing,
+    QueueSpec, Receiver, Reply, Setup, Transport,
 };
 
 /// A broker in the process, which is its own store. Clones are the same broker.
@@ -29,6 +31,7 @@ struct Shared {
     store: MemoryStore,
     queues: RwLock<BTreeMap<String, Declared>>,
     paused: watch::Sender<Vec<String>>,
+    inboxes: Inboxes,
 }
 
 #[derive(Default)]
@@ -51,6 +54,7 @@ impl MemoryTransport {
             clock,
             queues: RwLock::default(),
             paused: watch::Sender::default(),
+            inboxes: Inboxes::default(),
         }))
     }
 
@@ -137,6 +141,24 @@ impl Transport for MemoryTransport {
         lease: Duration,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
         Ok(Box::new(MemoryReceiver { queue: self.queue(queue)?, lease }))
+    }
+
+    async fn sole_receiver(
+        &self,
+        queue: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        self.queue(queue)?.change(State::release_all);
+        self.receiver(queue, lease).await
+    }
+
+    async fn inbox(&self, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
+        Ok(self.0.inboxes.open(address))
+    }
+
+    async fn send_replies(&self, batch: &[Reply]) -> Result<(), BrokerError> {
+        self.0.inboxes.send(batch);
+        Ok(())
     }
 
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {

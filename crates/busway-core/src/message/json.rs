@@ -36,7 +36,8 @@ fn encode_bytes<M: Serialize>(message: &M) -> Result<Vec<u8>, String> {
     Ok(body)
 }
 
-pub(crate) fn decode<M: DeserializeOwned>(body: &[u8]) -> Result<M, BoxError> {
+/// Reads a body, and tells one that no worker could read from one of the wrong shape.
+pub fn decode<M: DeserializeOwned>(body: &[u8]) -> Result<M, BoxError> {
     let malformed = |problem| advise(DeadReason::Malformed, Advice::GiveUp, problem);
     serde_json::from_str(text(body).map_err(malformed)?).map_err(|error| match check(body) {
         Err(problem) => malformed(problem),

@@ -7,7 +7,11 @@ pub(crate) mod json;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::error::BoxError;
+
 pub use any::{AnyCommand, AnyEvent, AnyMessage, AsCommand, AsEvent};
+#[doc(hidden)]
+pub use json::decode;
 
 /// A command or an event. `#[derive(Command)]` and `#[derive(Event)]` implement it.
 #[diagnostic::on_unimplemented(
@@ -20,6 +24,29 @@ pub trait Message: Serialize + DeserializeOwned + Send + Sync + 'static {
     const NAME: &'static str;
     /// Whether it is a command or an event.
     const KIND: Kind;
+    /// What its handler returns, and a request gives. It is `()` unless a command names another.
+    type Reply: Serialize + DeserializeOwned + Send + 'static;
+
+    /// The other wire names that its handlers take: its aliases, and the names of the older types
+    /// that it is upcast from.
+    fn former_names() -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// Reads a body that arrived under `name`, which is its wire name or a former one.
+    fn from_wire(_name: &str, body: &[u8]) -> Result<Self, BoxError> {
+        json::decode(body)
+    }
+}
+
+/// Reads a body as the older type `Old`, if `name` is one of that type's, and converts it.
+#[doc(hidden)]
+pub fn upcast<Old: Message, New: From<Old>>(
+    name: &str,
+    body: &[u8],
+) -> Option<Result<New, BoxError>> {
+    let is_old = name == Old::NAME || Old::former_names().contains(&name);
+    is_old.then(|| Old::from_wire(name, body).map(New::from))
 }
 
 /// How a message finds its endpoints.

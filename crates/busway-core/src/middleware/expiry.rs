@@ -1,7 +1,7 @@
 use super::Step;
 use crate::envelope::header;
 use crate::failure::{Advice, DeadReason, Failure};
-use crate::handler::Context;
+use crate::handler::{Context, is_marked_done};
 
 /// Gives up on a message that is past its expiry time.
 pub(crate) struct Expiry<S> {
@@ -15,6 +15,9 @@ impl<S: Step> Step for Expiry<S> {
             && let Some(expiry) = ctx.envelope().time(header::EXPIRY_TIME)
             && let Ok(late) = ctx.site().sender.gateway.clock.now().duration_since(expiry)
         {
+            if ctx.site().transactional && Box::pin(is_marked_done(ctx)).await? {
+                return Ok(());
+            }
             let text = format!("the message expired {late:.0?} before this attempt");
             return Err(Failure::new(DeadReason::Expired, Advice::GiveUp, text));
         }

@@ -3,6 +3,8 @@
 //! They are stacked as tower layers. Unlike a tower `Service`, a step is shared and its future
 //! has no name, so the whole stack runs without a lock or an allocation of its own.
 
+mod batch;
+mod breaker;
 mod catch_panic;
 mod commit;
 mod expiry;
@@ -12,6 +14,7 @@ mod retry;
 mod timeout;
 mod trace;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::Either;
@@ -20,6 +23,10 @@ use tower::ServiceBuilder;
 use crate::failure::Failure;
 use crate::handler::{Context, Next, Site};
 
+pub(crate) use batch::batched;
+use breaker::Breaker;
+pub use breaker::CircuitBreaker;
+pub(crate) use breaker::{Circuit, CircuitState};
 use catch_panic::CatchPanic;
 use commit::Commit;
 use expiry::Expiry;
@@ -27,7 +34,7 @@ use idempotency::Idempotency;
 pub(crate) use idempotency::Marking;
 use outbox::SendOutbox;
 use retry::Retry;
-pub(crate) use retry::{Policy, Role, Verdict};
+pub(crate) use retry::{Policy, Role, Verdict, ending_of};
 use timeout::Timeout;
 use trace::Trace;
 
@@ -37,31 +44,37 @@ pub(crate) trait Step<Output = Result<(), Failure>>: Send + Sync + 'static {
 }
 
 /// Every step, outermost first, around users' layers and the handler.
-pub(crate) type Stack = Trace<Retry<CatchPanic<Expiry<Effects<Timeout<Next>>>>>>;
+pub(crate) type Stack = Trace<Retry<Breaker<CatchPanic<Effects<Expiry<Timeout<Next>>>>>>>;
 
-pub(crate) fn stack(
-    site: &Site,
-    policy: Policy,
-    marking: Option<Marking>,
-    timeout: Duration,
-    handler: Next,
-) -> Stack {
-    // An expired message still has its `on_exhausted` run.
-    let expires = policy.role != Role::Reaction;
-    ServiceBuilder::new()
-        .layer_fn(|next| Trace::new(site, next))
-        .layer_fn(|next| Retry { policy: policy.clone(), next })
-        .layer_fn(|next| CatchPanic { next })
-        .layer_fn(|next| Expiry { expires, next })
-        .layer_fn(|next| {
-            if site.transactional {
-                Effects::Together(Commit { next })
-            } else {
-                Effects::InTurn(Idempotency::new(marking, SendOutbox { patience: timeout, next }))
-            }
-        })
-        .layer_fn(|next| Timeout { limit: timeout, next })
-        .service(handler)
+/// The settings of one handler's steps.
+pub(crate) struct Steps {
+    pub(crate) policy: Policy,
+    pub(crate) circuit: Option<Arc<Circuit>>,
+    pub(crate) marking: Option<Marking>,
+    pub(crate) timeout: Duration,
+}
+
+impl Steps {
+    pub(crate) fn around(&self, site: &Site, handler: Next) -> Stack {
+        ServiceBuilder::new()
+            .layer_fn(|next| Trace::new(site, next))
+            .layer_fn(|next| Retry { policy: self.policy.clone(), next })
+            .layer_fn(|next| Breaker { circuit: self.circuit.clone(), next })
+            .layer_fn(|next| CatchPanic { next })
+            .layer_fn(|next| self.effects(site, next))
+            // Inside the marks, so that the duplicate of a handled message is not taken for a
+            // failure. An expired message still has its `on_exhausted` run.
+            .layer_fn(|next| Expiry { expires: self.policy.role != Role::Reaction, next })
+            .layer_fn(|next| Timeout { limit: self.timeout, next })
+            .service(handler)
+    }
+
+    fn effects<S: Step>(&self, site: &Site, next: S) -> Effects<S> {
+        if site.transactional {
+            return Effects::Together(Commit { next });
+        }
+        Effects::InTurn(Idempotency::new(self.marking, SendOutbox { patience: self.timeout, next }))
+    }
 }
 
 /// How a successful attempt's sends and its mark are stored.

@@ -6,7 +6,8 @@ use super::Step;
 use crate::clock::Clock;
 use crate::envelope::{Envelope, Headers, header};
 use crate::failure::{Advice, DeadReason, Failure};
-use crate::handler::{Context, Ladder};
+use crate::handler::{Context, Ladder, Skipped};
+use crate::observer::Ending;
 use crate::transport::Successor;
 
 /// Turns a failed attempt into a retry or a dead letter.
@@ -39,12 +40,39 @@ pub(crate) enum Verdict {
 }
 
 impl Verdict {
+    pub(super) fn ending<'a>(&'a self, ctx: &'a Context) -> Ending<'a> {
+        match self {
+            Self::Done => match ctx.skipped() {
+                None => Ending::Handled,
+                Some(Skipped::Duplicate) => Ending::Duplicate,
+                Some(Skipped::Unwanted | Skipped::Late) => Ending::Skipped,
+            },
+            Self::Reacted(_) => {
+                let reason = ctx.headers().get(header::DEAD_REASON).and_then(DeadReason::parse);
+                Ending::Dead {
+                    reason: reason.unwrap_or(DeadReason::Failed),
+                    error: ctx.last_error().unwrap_or_default(),
+                }
+            }
+            Self::Failed(failed) => ending_of(&failed.0, &failed.1),
+        }
+    }
+
     pub(crate) fn into_successor(self) -> Option<Successor> {
         match self {
             Self::Done => None,
             Self::Reacted(dead) => Some(*dead),
             Self::Failed(failed) => Some(failed.1),
         }
+    }
+}
+
+pub(crate) fn ending_of<'a>(failure: &'a Failure, successor: &Successor) -> Ending<'a> {
+    let (reason, error) = (failure.reason, &*failure.text);
+    match (failure.advice, successor) {
+        (Advice::Postpone(_), _) => Ending::Postponed { error },
+        (_, &Successor::Retry { after, .. }) => Ending::Retried { error, after },
+        (_, Successor::Dead { .. }) => Ending::Dead { reason, error },
     }
 }
 

@@ -1,107 +1,98 @@
-use metrics::{Counter, counter};
+use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::{Step, Verdict};
-use crate::failure::{Advice, Failure};
-use crate::handler::{Context, Site, Skipped};
-use crate::transport::Successor;
+use crate::handler::{Context, Site};
+use crate::observer::{Ending, Report};
+use crate::telemetry;
 
-/// Runs an attempt in a span, and logs and counts how it ended.
+/// Runs an attempt in a span, and logs, counts and reports how it ended.
 pub(crate) struct Trace<S> {
-    handled: Counter,
-    unwanted: Counter,
-    duplicate: Counter,
-    postponed: Counter,
-    retried: Counter,
-    dead: Counter,
+    meters: Meters,
     next: S,
+}
+
+struct Meters {
+    endings: [Counter; Ending::WORDS.len()],
+    running: Gauge,
+    duration: Histogram,
 }
 
 impl<S> Trace<S> {
     pub(super) fn new(site: &Site, next: S) -> Self {
-        let count = |outcome: &'static str| {
-            counter!(
-                "busway_attempts_total",
-                "endpoint" => site.endpoint.clone(),
-                "type" => site.message_type,
-                "handler" => site.handler.clone(),
-                "outcome" => outcome,
-            )
-        };
-        Self {
-            handled: count("handled"),
-            unwanted: count("skipped"),
-            duplicate: count("duplicate"),
-            postponed: count("postponed"),
-            retried: count("retried"),
-            dead: count("dead"),
-            next,
-        }
-    }
-
-    fn record_success(&self, skipped: Option<Skipped>) {
-        match skipped {
-            None => self.handled.increment(1),
-            Some(Skipped::Unwanted) => {
-                self.unwanted.increment(1);
-                tracing::info!("skipped: the message is no longer wanted");
-            }
-            Some(Skipped::Late) => {
-                self.unwanted.increment(1);
-                tracing::debug!("skipped: its saga has moved on");
-            }
-            Some(Skipped::Duplicate) => {
-                self.duplicate.increment(1);
-                tracing::debug!("skipped: the message has been handled before");
-            }
-        }
-    }
-
-    fn record_failure(&self, failure: &Failure, successor: &Successor) {
-        let (reason, error) = (failure.reason.as_str(), failure.loggable_text());
-        match (failure.advice, successor) {
-            (Advice::Postpone(wait), _) => {
-                self.postponed.increment(1);
-                tracing::debug!(error, ?wait, "postponed");
-            }
-            (_, Successor::Retry { after, .. }) => {
-                self.retried.increment(1);
-                tracing::warn!(reason, error, wait = ?after, "the attempt failed");
-            }
-            (_, Successor::Dead { .. }) => {
-                self.dead.increment(1);
-                tracing::error!(
-                    reason,
-                    error,
-                    "the attempt failed, and the message is dead-lettered"
-                );
-            }
-        }
+        let labels = [
+            ("endpoint", site.endpoint.clone()),
+            ("type", site.message_type.to_owned()),
+            ("handler", site.handler.clone()),
+        ];
+        let endings = Ending::WORDS.map(|word| {
+            let labels = [&labels[..], &[("outcome", word.to_owned())]].concat();
+            counter!("busway_attempts_total", &labels)
+        });
+        let running = gauge!("busway_attempts_running", &labels);
+        let duration = histogram!("busway_attempt_duration_seconds", &labels);
+        Self { meters: Meters { endings, running, duration }, next }
     }
 }
 
 impl<S: Step<Verdict>> Step<Verdict> for Trace<S> {
-    fn run(&self, ctx: &Context) -> impl Future<Output = Verdict> + Send {
-        let span = tracing::info_span!(
-            "process",
-            messaging.destination.name = ctx.endpoint(),
-            messaging.message.id = ctx.id(),
-            busway.message_type = ctx.message_type(),
-            busway.handler = ctx.handler(),
-            busway.attempt = ctx.attempt(),
-        );
-        async move {
-            let verdict = self.next.run(ctx).await;
-            match &verdict {
-                Verdict::Done => self.record_success(ctx.skipped()),
-                Verdict::Reacted(_) => {
-                    self.dead.increment(1);
-                    tracing::error!("on_exhausted has run, and the message is dead-lettered");
-                }
-                Verdict::Failed(failed) => self.record_failure(&failed.0, &failed.1),
+    async fn run(&self, ctx: &Context) -> Verdict {
+        let (sender, envelope) = (&ctx.site().sender, ctx.envelope());
+        let span =
+            telemetry::process_span(sender.gateway.system, ctx.endpoint(), ctx.handler(), envelope);
+        let running = Running::begin(&self.meters);
+        let verdict = self.next.run(ctx).instrument(span.clone()).await;
+        drop(running);
+
+        let ending = verdict.ending(ctx);
+        self.meters.endings[ending.index()].increment(1);
+        if ending != Ending::Handled {
+            if let Verdict::Failed(failed) = &verdict {
+                telemetry::record_failure(&span, failed.0.reason.as_str());
             }
-            verdict
+            span.in_scope(|| log(&verdict, ending));
         }
-        .instrument(span)
+        sender.observe(Report {
+            endpoint: ctx.endpoint(),
+            handler: Some(ctx.handler()),
+            envelope,
+            ending,
+        });
+        verdict
+    }
+}
+
+fn log(verdict: &Verdict, ending: Ending<'_>) {
+    let error = match verdict {
+        Verdict::Failed(failed) => Some(failed.0.loggable_text()),
+        _ => None,
+    };
+    match ending {
+        Ending::Handled => {}
+        Ending::Skipped => tracing::info!("skipped: the message is no longer wanted"),
+        Ending::Duplicate => tracing::debug!("skipped: the message has been handled before"),
+        Ending::Postponed { .. } => tracing::debug!(error, "postponed"),
+        Ending::Retried { after, .. } => tracing::warn!(error, wait = ?after, "the attempt failed"),
+        Ending::Dead { reason, .. } => {
+            tracing::error!(%reason, error, "the message is dead-lettered")
+        }
+    }
+}
+
+/// Counts an attempt as running until it ends or is cancelled.
+struct Running<'a>(&'a Meters, Instant);
+
+impl<'a> Running<'a> {
+    fn begin(meters: &'a Meters) -> Self {
+        meters.running.increment(1);
+        Self(meters, Instant::now())
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running.decrement(1);
+        self.0.duration.record(self.1.elapsed());
     }
 }

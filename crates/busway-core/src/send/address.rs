@@ -9,6 +9,7 @@ use crate::error::Error;
 use crate::gateway::Parcel;
 use crate::message::{AnyMessage, Kind, json};
 use crate::store::WaitingChange;
+use crate::telemetry;
 use crate::transport::{Destination, Due, Outgoing};
 
 /// A message that is encoded and not yet addressed.
@@ -94,6 +95,13 @@ impl Sender {
         if let Some(expiry) = options.expiry(now) {
             headers.push_time(header::EXPIRY_TIME, expiry);
         }
+        let to = if let Destination::Queue(queue) = &destination { queue } else { name };
+        telemetry::propagate(
+            self.gateway.system,
+            to,
+            cause.map(|cause| cause.incoming),
+            &mut headers,
+        );
         headers.merge(&options.headers);
         headers.merge(&options.own_headers);
         if headers.size() > MAX_HEADER_BYTES {

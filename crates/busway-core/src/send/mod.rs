@@ -12,6 +12,7 @@ mod sending;
 use std::fmt;
 
 use crate::gateway::Gateway;
+use crate::observer::{Observer, Report};
 
 pub(crate) use address::Draft;
 pub use cancelling::Cancelling;
@@ -26,6 +27,15 @@ pub use sending::{Commands, Events, Many, One, Sending};
 pub(crate) struct Sender {
     pub(crate) gateway: Gateway,
     pub(crate) routes: Routes,
+    pub(crate) observer: Option<Observer>,
+}
+
+impl Sender {
+    pub(crate) fn observe(&self, report: Report<'_>) {
+        if let Some(observer) = &self.observer {
+            observer(report);
+        }
+    }
 }
 
 impl fmt::Debug for Sender {

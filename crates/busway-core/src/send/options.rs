@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::names;
-use crate::envelope::{Headers, MAX_DELAY};
+use crate::envelope::{Headers, MAX_DELAY, MAX_HEADER_BYTES};
 use crate::transport::Due;
 
 /// What the caller asked for, beyond the message itself.
@@ -26,6 +26,9 @@ impl Options {
         }
         if self.due.delay(now) > MAX_DELAY {
             return Err("the delay is longer than the limit of ten years".to_owned());
+        }
+        if self.headers.size() > MAX_HEADER_BYTES {
+            return Err("the headers are longer than the limit of 32 KiB".to_owned());
         }
         self.headers.iter().try_for_each(|(name, value)| names::check_header(name, value))
     }

@@ -65,6 +65,19 @@ impl Outbox {
         let _ = self.hold([Parcel::Waiting(WaitingChange::Cancel { key })]);
     }
 
+    /// Forgets what the attempt has sent, for a handler that is to run again within it.
+    pub(crate) fn start_over(&self) {
+        *self.0.lock() = Some(Contents::default());
+    }
+
+    /// Takes over what another attempt has sent, and ends that attempt's sending.
+    pub(crate) fn absorb(&self, other: &Self) {
+        let Some(taken) = other.0.lock().take() else { return };
+        // An attempt that is over has no commit to add to.
+        let _ = self.with(|contents| contents.promised_cancels.extend(taken.promised_cancels));
+        let _ = self.hold(taken.parcels.into_iter().flatten());
+    }
+
     /// Ends the attempt's sending, and gives what it sent.
     pub(crate) fn close(&self) -> Vec<Parcel> {
         let Some(contents) = self.0.lock().take() else { return Vec::new() };
@@ -117,23 +130,29 @@ impl Cause<'_> {
         })?;
         let incoming_id = self.incoming.id().unwrap_or_default();
         let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
-        headers.push_id(header::ID, derive_id(self.handler, incoming_id, &series, ordinal));
+        headers.push_id(header::ID, self.derive_id(&series, ordinal));
         headers.push(header::SOURCE, self.endpoint);
         headers.push(header::CORRELATION_ID, correlation_id.unwrap_or(incoming_id));
         headers.push(header::CAUSATION_ID, incoming_id);
         Ok(())
     }
-}
 
-/// The same inputs give the same id, so what a repeated attempt sends again is a duplicate. It is
-/// a UUIDv7 with the incoming id's time, and a hash in place of the random bits.
-fn derive_id(handler: Uuid, incoming_id: &str, series: &str, ordinal: u32) -> Uuid {
-    let seed = format!("{series}\0{ordinal}\0{incoming_id}");
-    let mut id = Uuid::new_v5(&handler, seed.as_bytes()).into_bytes();
-    if let Ok(incoming) = Uuid::try_parse(incoming_id)
-        && incoming.get_version_num() == 7
-    {
-        id[..6].copy_from_slice(&incoming.as_bytes()[..6]);
+    /// A repeated attempt, and the duplicate of a message with an idempotency key, get the same ids,
+    /// so what they send again is a duplicate too. Each is a UUIDv7 with a hash in place of its
+    /// random bits, and the incoming id's time if it derives from that.
+    fn derive_id(&self, series: &str, ordinal: u32) -> Uuid {
+        let key = self.incoming.headers.get(header::IDEMPOTENCY_KEY).filter(|key| !key.is_empty());
+        let incoming = self.incoming.id().unwrap_or_default();
+        let seed = match key {
+            Some(key) => format!("{series}\0{ordinal}\0key:{key}"),
+            None => format!("{series}\0{ordinal}\0{incoming}"),
+        };
+        let mut id = Uuid::new_v5(&self.handler, seed.as_bytes()).into_bytes();
+        if let (None, Ok(incoming)) = (key, Uuid::try_parse(incoming))
+            && incoming.get_version_num() == 7
+        {
+            id[..6].copy_from_slice(&incoming.as_bytes()[..6]);
+        }
+        uuid::Builder::from_bytes(id).with_version(uuid::Version::SortRand).into_uuid()
     }
-    uuid::Builder::from_bytes(id).with_version(uuid::Version::SortRand).into_uuid()
 }

@@ -20,7 +20,7 @@ impl Routes {
         self.started.write().entry(command).or_default().insert(endpoint.to_owned());
     }
 
-    pub(super) fn endpoint_for(
+    pub(crate) fn endpoint_for(
         &self,
         command: &str,
         named_by_type: Option<&'static str>,

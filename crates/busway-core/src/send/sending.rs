@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::{BoxFuture, ready};
 
 use super::{Cause, Draft, InTx, Options, Sender};
-use crate::envelope::header;
+use crate::envelope::{MAX_HEADER_BYTES, header};
 use crate::error::Error;
 use crate::gateway::Parcel;
 
@@ -71,6 +71,14 @@ impl Many {
         options: &Options,
         cause: Option<&Cause<'_>>,
     ) -> Result<Vec<Parcel>, Error> {
+        let shared = [header::ID, header::IDEMPOTENCY_KEY]
+            .into_iter()
+            .find(|name| options.headers.get(name).is_some());
+        if let (Some(name), [first, _, ..]) = (shared, &self.0[..]) {
+            let problem =
+                format!("one `{name}` header would make all but one of the messages duplicates");
+            return Err(Error::invalid(&first.name, problem));
+        }
         Error::collect(self.0.into_iter().map(|draft| sender.parcel(draft, options, cause)))
     }
 }
@@ -109,7 +117,10 @@ impl<'a, Kind, Count> Sending<'a, Kind, Count> {
 
     /// Sets a header. The names `type`, `body` and `busway-..` are refused.
     pub fn header(mut self, name: impl AsRef<str>, value: impl Display) -> Self {
-        self.options.headers.set(name.as_ref(), value);
+        // Past the limit the send is refused, and there is no use in collecting more.
+        if self.options.headers.size() <= MAX_HEADER_BYTES {
+            self.options.headers.set(name.as_ref(), value);
+        }
         self
     }
 }

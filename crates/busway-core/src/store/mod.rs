@@ -4,6 +4,7 @@
 //! A store's methods rely on what a [transport's](crate::transport) do. It reads times from its
 //! own clock, never from the caller's.
 
+mod lines;
 mod mark;
 mod transaction;
 mod waiting;
@@ -16,6 +17,7 @@ use async_trait::async_trait;
 
 use crate::transport::{BrokerError, DeadLetterCursor, Finding, Limits, Receiver, Setup};
 
+pub use lines::{Keyed, Lines};
 pub use mark::{MarkAction, MarkChange, MarkState};
 pub use transaction::{Connection, RunningSaga, SagaId, SagaRecord, Transaction, Transactions};
 pub use waiting::{Scheduled, WaitingChange};
@@ -64,6 +66,11 @@ pub trait Store: Any + Debug + Send + Sync {
 
     /// Opens the messages of a waiting list that the broker refused for good.
     async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError>;
+
+    /// The store's lines, if it has them.
+    fn lines(&self) -> Option<&dyn Lines> {
+        None
+    }
 
     /// The store's transactions, if it has them.
     fn transactions(&self) -> Option<&dyn Transactions> {

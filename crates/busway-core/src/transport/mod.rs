@@ -17,6 +17,7 @@ mod dead_letters;
 pub(crate) mod deadline;
 mod error;
 mod finding;
+mod inbox;
 mod link;
 mod outgoing;
 mod queue;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use uuid::Uuid;
 
 use crate::clock::Clock;
 use crate::envelope::{Envelope, MAX_DELAY};
@@ -36,6 +38,7 @@ use crate::store::{Connection, Store};
 pub use dead_letters::DeadLetterCursor;
 pub use error::{BrokerError, BrokerErrorKind};
 pub use finding::Finding;
+pub use inbox::{Inbox, Reply};
 pub use link::{Lent, Link};
 pub use outgoing::{Accepted, Destination, Due, Outgoing};
 pub use queue::{Depth, QueueSpec, Setup};
@@ -66,7 +69,8 @@ pub trait Transport: Any + Debug + Send + Sync {
 
     /// Stores each envelope, and gives one result for each, in order.
     ///
-    /// `Ok` means that the broker has it. An envelope that is refused must not fail the others.
+    /// `Ok` means that the broker has it. Each queue gets its envelopes in the batch's order, and
+    /// one that is refused must not fail the others.
     /// The core declares a queue before it first sends to it.
     async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>>;
 
@@ -76,6 +80,30 @@ pub trait Transport: Any + Debug + Send + Sync {
         queue: &str,
         lease: Duration,
     ) -> Result<Box<dyn Receiver>, BrokerError>;
+
+    /// Opens a declared queue for its only reader, which takes messages in the order that they were
+    /// stored or fell due. It begins with those that an earlier sole receiver left unsettled, however
+    /// that ended, and is `Unavailable` for as long as it cannot.
+    ///
+    /// The core settles each batch before it fetches again, with `Done` or a dead successor, and
+    /// never renews. Closing or dropping it leaves unsettled messages in their places.
+    async fn sole_receiver(
+        &self,
+        _queue: &str,
+        _lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        Err(BrokerError::refused("this transport cannot keep messages in order"))
+    }
+
+    /// Opens an inbox, which from then on gets the replies that are sent to `address`.
+    async fn inbox(&self, _address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
+        Err(BrokerError::refused("this transport cannot carry replies"))
+    }
+
+    /// Sends replies. One whose inbox is gone is dropped, and is no error.
+    async fn send_replies(&self, _batch: &[Reply]) -> Result<(), BrokerError> {
+        Err(BrokerError::refused("this transport cannot carry replies"))
+    }
 
     /// Every declared queue, with the events that it subscribes to.
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError>;
@@ -132,6 +160,11 @@ pub trait Transport: Any + Debug + Send + Sync {
     /// The store that this broker doubles as, if it does.
     fn store(&self) -> Option<Arc<dyn Store>> {
         None
+    }
+
+    /// The broker's kind, for the `messaging.system` attribute of spans.
+    fn system(&self) -> &'static str {
+        "busway"
     }
 
     /// The clock that a bus on this transport follows.

@@ -34,6 +34,8 @@ pub enum EndpointState {
     Failing(BrokerError),
     /// An operator has paused it.
     Paused,
+    /// Its circuit breaker is open.
+    CircuitOpen,
     /// It is finishing what it holds.
     Stopping,
     /// It has stopped.
@@ -81,6 +83,8 @@ fn state(status: &Status) -> EndpointState {
         EndpointState::Stopping
     } else if status.is_paused() {
         EndpointState::Paused
+    } else if status.is_circuit_open() {
+        EndpointState::CircuitOpen
     } else {
         status.error().map_or(EndpointState::Consuming, EndpointState::Failing)
     }
@@ -93,6 +97,7 @@ impl fmt::Display for Health {
                 EndpointState::Consuming => writeln!(f, "{name}: consuming"),
                 EndpointState::Failing(error) => writeln!(f, "{name}: failing: {error}"),
                 EndpointState::Paused => writeln!(f, "{name}: paused"),
+                EndpointState::CircuitOpen => writeln!(f, "{name}: its circuit breaker is open"),
                 EndpointState::Stopping => writeln!(f, "{name}: stopping"),
                 EndpointState::Stopped => writeln!(f, "{name}: stopped"),
             }?;

@@ -6,7 +6,7 @@ mod start;
 
 use std::fmt;
 
-use tokio::task::{JoinError, JoinHandle};
+use tokio::task::JoinHandle;
 use tokio_util::sync::DropGuard;
 
 use crate::error::Error;
@@ -16,7 +16,7 @@ pub use health::{EndpointHealth, EndpointState, Health};
 /// Endpoints that are consuming. Dropping it stops them in the background.
 #[must_use = "dropping a worker stops it: keep it, or await `.run_until_signal()`"]
 pub struct Worker {
-    consumers: Vec<JoinHandle<Result<(), JoinError>>>,
+    task: JoinHandle<Result<(), String>>,
     health: Health,
     stop: DropGuard,
 }
@@ -31,11 +31,17 @@ impl Worker {
     /// at no cost in attempts.
     pub async fn shutdown(self) -> Result<(), Error> {
         drop(self.stop);
-        let mut result = Ok(());
-        for consumer in self.consumers {
-            result = result.and(consumer.await.flatten());
-        }
-        result.map_err(|panic| Error::WorkerPanicked(panic.to_string()))
+        self.task
+            .await
+            .unwrap_or_else(|panic| Err(panic.to_string()))
+            .map_err(Error::WorkerPanicked)
+    }
+
+    /// Stops at once and tells the broker nothing, as a crash would. It is for tests.
+    pub async fn abort(self) {
+        self.task.abort();
+        let _ = self.task.await;
+        self.stop.disarm();
     }
 
     /// Runs until `stop` completes, and then shuts down.

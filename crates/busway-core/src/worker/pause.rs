@@ -9,7 +9,7 @@ use crate::transport::deadline::{self, Backoff, within};
 pub(super) async fn follow<P: Process>(
     transport: Arc<dyn Transport>,
     mut paused: Vec<String>,
-    consumers: Vec<(String, Arc<Consumer<P>>)>,
+    consumers: Vec<Arc<Consumer<P>>>,
 ) {
     let mut backoff = Backoff::new();
     loop {
@@ -19,8 +19,12 @@ pub(super) async fn follow<P: Process>(
             // The consumers report an outage, and stay as they are through it.
             Err(_) => backoff.pause().await,
         }
-        for (endpoint, consumer) in &consumers {
-            consumer.set_paused(paused.contains(endpoint));
-        }
+        apply(&paused, &consumers);
+    }
+}
+
+pub(super) fn apply<P: Process>(paused: &[String], consumers: &[Arc<Consumer<P>>]) {
+    for consumer in consumers {
+        consumer.set_paused(paused.iter().any(|name| name == consumer.status().name()));
     }
 }

@@ -1,85 +1,148 @@
 use std::sync::Arc;
 
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{Health, Worker, pause};
-use crate::consumer::{Consumer, Isolation, Settings, Status};
+use crate::consumer::{Consumer, Isolation, Settings, Status, Throttle};
 use crate::endpoint::{self, Dispatcher, Endpoint};
 use crate::error::Error;
 use crate::message::Kind;
+use crate::middleware::{Circuit, CircuitState};
+use crate::receive::{Ingester, Ordered, Unpacking};
 use crate::send::Sender;
-use crate::transport::Limits;
+use crate::transport::Receiver;
 use crate::transport::deadline::{self, within};
+
+/// A worker while it starts.
+struct Starting<'a> {
+    sender: &'a Arc<Sender>,
+    isolation: &'a Isolation,
+    stop: CancellationToken,
+    /// The tasks beside the consumers, each of which ends once `stop` is cancelled.
+    helpers: JoinSet<()>,
+}
 
 impl Worker {
     /// Everything that can fail comes first, so that either all endpoints consume or none does.
     ///
-    /// `bus` is kept for as long as any of them does.
+    /// `bus` is kept for as long as they do.
     pub(crate) async fn start(
         mut endpoints: Vec<Endpoint>,
         sender: &Arc<Sender>,
         isolation: &Isolation,
-        bus: impl Clone + Send + 'static,
+        bus: impl Send + 'static,
     ) -> Result<Self, Error> {
-        let problems = endpoint::problems(&endpoints, &sender.gateway);
+        let problems = endpoint::problems(&endpoints, sender);
         if !problems.is_empty() {
             return Err(Error::Start(problems));
         }
-
-        let (broker, mut receivers) = (sender.gateway.broker(), Vec::new());
+        let mut starting =
+            Starting { sender, isolation, stop: CancellationToken::new(), helpers: JoinSet::new() };
+        let mut receivers = Vec::new();
         for endpoint in &mut endpoints {
-            broker.declare(&endpoint.queue()).await?;
-            let receiver = broker.transport.receiver(&endpoint.name, endpoint.lease);
-            receivers.push(within(deadline::CALL, receiver).await?);
-            for command in endpoint.handlers.iter().filter(|handler| handler.kind != Kind::Event) {
-                sender.routes.note_handler(command.message_name, &endpoint.name);
-            }
+            receivers.push(starting.open(endpoint).await?);
         }
-        let mut tickers = Vec::new();
         for endpoint in &mut endpoints {
-            for recurring in std::mem::take(&mut endpoint.recurring) {
-                let handled_here =
-                    endpoint.handlers.iter().any(|h| h.message_name == recurring.message_name());
-                tickers.push(recurring.start(&endpoint.name, handled_here, sender).await?);
-            }
+            starting.start_schedules(endpoint).await?;
         }
+        let transport = Arc::clone(&sender.gateway.broker().transport);
+        let paused = within(deadline::CALL, transport.paused()).await?;
 
-        let paused = within(deadline::CALL, broker.transport.paused()).await?;
+        let consumers: Vec<_> = (endpoints.into_iter().zip(receivers))
+            .map(|(endpoint, receiver)| starting.consumer(endpoint, receiver))
+            .collect();
+        let health =
+            Health::new(consumers.iter().map(|consumer| consumer.status()).collect(), sender);
+        pause::apply(&paused, &consumers);
+        starting.spawn(pause::follow(transport, paused, consumers.clone()));
 
-        let stop = CancellationToken::new();
-        for ticker in tickers {
-            tokio::spawn(stop.clone().run_until_cancelled_owned(ticker));
-        }
-        let (mut statuses, mut consumers, mut pausable) = (Vec::new(), Vec::new(), Vec::new());
-        for (endpoint, receiver) in endpoints.into_iter().zip(receivers) {
-            let name = endpoint.name.clone();
-            let status = Arc::new(Status::new(&name));
-            statuses.push(Arc::clone(&status));
-            let settings = settings(&endpoint, &sender.gateway.limits, isolation);
-            let dispatcher = Dispatcher::new(endpoint, sender, &stop);
-            let consumer = Consumer::new(receiver, dispatcher, settings, status, stop.clone());
-            consumer.set_paused(paused.contains(&name));
-            pausable.push((name, Arc::clone(&consumer)));
-            let bus = bus.clone();
-            consumers.push(tokio::spawn(async move {
-                let _relaying = bus;
-                consumer.run().await
-            }));
-        }
-        let following = pause::follow(Arc::clone(&broker.transport), paused, pausable);
-        tokio::spawn(stop.clone().run_until_cancelled_owned(following));
-        Ok(Self { consumers, health: Health::new(statuses, sender), stop: stop.drop_guard() })
+        let Starting { stop, helpers, .. } = starting;
+        let consumers: JoinSet<_> = consumers.into_iter().map(Consumer::run).collect();
+        let task = tokio::spawn(async move {
+            let _relaying = bus;
+            let results = consumers.join_all().await;
+            helpers.join_all().await;
+            results.into_iter().collect()
+        });
+        Ok(Self { task, health, stop: stop.drop_guard() })
     }
 }
 
-fn settings(endpoint: &Endpoint, limits: &Limits, isolation: &Isolation) -> Settings {
-    Settings {
-        concurrency: endpoint.concurrency,
-        batch: endpoint.batch.map_or(limits.fetch_batch, |batch| batch.min(limits.fetch_batch)),
-        fetches_in_flight: limits.fetches_in_flight,
-        lease: endpoint.lease,
-        poll: endpoint.poll.unwrap_or(limits.poll),
-        shutdown_timeout: endpoint.shutdown_timeout,
-        isolation: Some(Arc::clone(isolation)),
+impl Starting<'_> {
+    async fn open(&mut self, endpoint: &mut Endpoint) -> Result<Box<dyn Receiver>, Error> {
+        let (sender, queue) = (self.sender, endpoint.name.clone());
+        let broker = sender.gateway.broker();
+        broker.declare(&endpoint.queue()).await?;
+        for command in endpoint.handlers.iter().filter(|handler| handler.kind != Kind::Event) {
+            command.wire_names.iter().for_each(|name| sender.routes.note_handler(name, &queue));
+        }
+        if endpoint.ordered {
+            let (list, lines) = sender.gateway.lines(&queue)?;
+            let lines = within(deadline::CALL, lines.receiver(&list, endpoint.lease)).await?;
+            return Ok(Box::new(Ordered { lines, queue, sender: Arc::clone(sender) }));
+        }
+        let receiver =
+            within(deadline::CALL, broker.transport.receiver(&queue, endpoint.lease)).await?;
+        Ok(Box::new(Unpacking::new(receiver, &queue, sender)))
+    }
+
+    async fn start_schedules(&mut self, endpoint: &mut Endpoint) -> Result<(), Error> {
+        for recurring in std::mem::take(&mut endpoint.recurring) {
+            let handled_here = endpoint.handles(recurring.message_name());
+            let ticking = recurring.start(&endpoint.name, handled_here, self.sender).await?;
+            self.spawn(ticking);
+        }
+        Ok(())
+    }
+
+    fn consumer(
+        &mut self,
+        endpoint: Endpoint,
+        receiver: Box<dyn Receiver>,
+    ) -> Arc<Consumer<Arc<Dispatcher>>> {
+        let (sender, limits) = (self.sender, &self.sender.gateway.limits);
+        let settings = Settings {
+            concurrency: endpoint.slots(),
+            batch: endpoint.batch.map_or(limits.fetch_batch, |batch| batch.min(limits.fetch_batch)),
+            fetches_in_flight: if endpoint.ordered { 1 } else { limits.fetches_in_flight },
+            lease: endpoint.lease,
+            poll: endpoint.poll.unwrap_or(limits.poll),
+            shutdown_timeout: endpoint.shutdown_timeout,
+            isolation: Some(Arc::clone(self.isolation)),
+        };
+        let status = Arc::new(Status::new(&endpoint.name));
+        let (circuit, ingested) =
+            (endpoint.breaker.map(Circuit::new), endpoint.ordered.then(|| endpoint.queue()));
+        let dispatcher = Arc::new(Dispatcher::new(endpoint, sender, circuit.as_ref(), &self.stop));
+
+        if let Some(queue) = ingested {
+            let dispatcher = Arc::clone(&dispatcher);
+            let ingester = Ingester {
+                queue,
+                sender: Arc::clone(sender),
+                status: Arc::clone(&status),
+                settings: settings.clone(),
+                screen: move |envelope| dispatcher.screen(envelope),
+            };
+            self.helpers.spawn(ingester.run(self.stop.clone()));
+        }
+        let consumer = Consumer::new(receiver, dispatcher, settings, status, self.stop.clone());
+        if let Some(circuit) = circuit {
+            let consumer = Arc::clone(&consumer);
+            self.spawn(circuit.drive(move |state| {
+                consumer.set_throttle(match state {
+                    CircuitState::Closed { .. } => Throttle::None,
+                    CircuitState::Trying => Throttle::OneAtATime,
+                    CircuitState::Open => Throttle::Full,
+                });
+            }));
+        }
+        consumer
+    }
+
+    fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {
+        let task = self.stop.clone().run_until_cancelled_owned(task);
+        self.helpers.spawn(async { task.await.unwrap_or_default() });
     }
 }

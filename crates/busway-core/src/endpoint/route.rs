@@ -1,0 +1,146 @@
+//! Puts each handler of an endpoint inside its layers and middleware.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::Endpoint;
+use crate::envelope::{Envelope, MAX_DELAY, header};
+use crate::handler::{Next, Registration, Site, States};
+use crate::message::Kind;
+use crate::middleware::{self, Circuit, Marking, Policy, Role, Stack, Steps};
+use crate::send::Sender;
+
+/// One handler, as messages of one wire name reach it.
+pub(super) struct Route {
+    pub(super) site: Arc<Site>,
+    pub(super) policy: Policy,
+    pub(super) stack: Stack,
+    reaction: Option<Box<Route>>,
+}
+
+impl Route {
+    /// This route, or its `on_exhausted` handler's if the message has had its final failure.
+    pub(super) fn stage(&self, envelope: &Envelope) -> &Self {
+        match &self.reaction {
+            Some(reaction) if envelope.headers.get(header::REACTIONS).is_some() => reaction,
+            _ => self,
+        }
+    }
+}
+
+pub(super) struct RouteBuilder<'a> {
+    pub(super) endpoint: &'a Endpoint,
+    pub(super) states: Arc<States>,
+    pub(super) sender: &'a Arc<Sender>,
+    pub(super) circuit: Option<&'a Arc<Circuit>>,
+    pub(super) stop: &'a CancellationToken,
+}
+
+impl RouteBuilder<'_> {
+    pub(super) fn routes(&self) -> BTreeMap<&'static str, Vec<Route>> {
+        let mut calls = self.calls().into_iter().enumerate();
+        let mut routes = BTreeMap::<_, Vec<_>>::new();
+        for handler in &self.endpoint.handlers {
+            let Some(call) = calls.next() else { break };
+            let reaction = handler.reaction.as_deref().and_then(|own| Some((own, calls.next()?)));
+            let role = if reaction.is_some() { Role::HandlerWithReaction } else { Role::Handler };
+            for &name in &handler.wire_names {
+                let reaction = (reaction.as_ref()).map(|(own, call)| {
+                    Box::new(self.route(name, own, handler, Role::Reaction, call))
+                });
+                let route = Route { reaction, ..self.route(name, handler, handler, role, &call) };
+                routes.entry(name).or_default().push(route);
+            }
+        }
+        routes
+    }
+
+    pub(super) fn policy(&self) -> Policy {
+        Policy {
+            ladder: self.endpoint.ladder.clone(),
+            role: Role::Handler,
+            handler: None,
+            clock: self.sender.gateway.clock.clone(),
+            max_delay: self.sender.gateway.limits.max_delay,
+        }
+    }
+
+    /// Each handler and then its reaction, inside its own layers and the endpoint's.
+    fn calls(&self) -> Vec<Next> {
+        let mut calls = Vec::new();
+        for handler in &self.endpoint.handlers {
+            for own in std::iter::once(handler).chain(handler.reaction.as_deref()) {
+                let function = own.function.clone();
+                let function = match own.batching {
+                    Some(batching) => {
+                        middleware::batched(function, batching, self.timeout(own, handler))
+                    }
+                    None => function,
+                };
+                calls.push(own.layers.around(own.guarded(function)));
+            }
+        }
+        if self.endpoint.layers.is_empty() {
+            return calls;
+        }
+        // The endpoint's layers are built once, around a service that picks the handler.
+        let count = calls.len();
+        let by_site = Next::new(calls, |calls, ctx| calls[ctx.site().index].run(ctx));
+        vec![self.endpoint.layers.around(by_site); count]
+    }
+
+    /// `own` is `handler` itself, or its reaction, which takes from it what it does not set.
+    fn route(
+        &self,
+        wire_name: &'static str,
+        own: &Registration,
+        handler: &Registration,
+        role: Role,
+        (index, call): &(usize, Next),
+    ) -> Route {
+        let (endpoint, is_reaction) = (self.endpoint, role == Role::Reaction);
+        let name = (handler.kind == Kind::Event).then(|| handler.name.clone());
+        let site = Site {
+            endpoint: endpoint.name.clone(),
+            message_type: wire_name,
+            handler: handler.name.clone(),
+            index: *index,
+            identity: identity(&endpoint.name, wire_name, name.as_deref(), is_reaction),
+            failures_header: role.failures_header(),
+            transactional: own.needs.transaction(),
+            keep_marks: endpoint.keep_marks,
+            states: Arc::clone(&self.states),
+            sender: Arc::clone(self.sender),
+            shutdown: self.stop.clone(),
+        };
+        if let Some(store) = self.sender.gateway.store("`Tx`").ok().filter(|_| site.transactional) {
+            store.expect_marks(site.keep_marks);
+        }
+        let ladder = own.ladder.as_ref().or(handler.ladder.as_ref()).unwrap_or(&endpoint.ladder);
+        let policy = Policy { ladder: ladder.clone(), role, handler: name, ..self.policy() };
+        // A message can reach its line twice, and would then run out of order.
+        let every_message = endpoint.idempotent || endpoint.ordered;
+        let steps = Steps {
+            policy: policy.clone(),
+            circuit: self.circuit.cloned(),
+            marking: (!is_reaction).then_some(Marking { every_message, lease: endpoint.lease }),
+            timeout: self.timeout(own, handler),
+        };
+        let stack = steps.around(&site, call.clone());
+        Route { site: Arc::new(site), policy, stack, reaction: None }
+    }
+
+    fn timeout(&self, own: &Registration, handler: &Registration) -> std::time::Duration {
+        own.timeout.or(handler.timeout).unwrap_or(self.endpoint.timeout).min(MAX_DELAY)
+    }
+}
+
+/// Stored marks derive from this, so it must never change.
+fn identity(endpoint: &str, wire_name: &str, handler: Option<&str>, is_reaction: bool) -> Uuid {
+    let stage = if is_reaction { "exhausted" } else { "" };
+    let parts = ["busway", endpoint, wire_name, handler.unwrap_or_default(), stage];
+    Uuid::new_v5(&Uuid::NAMESPACE_OID, parts.join("\0").as_bytes())
+}

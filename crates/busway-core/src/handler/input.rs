@@ -1,0 +1,40 @@
+use super::Context;
+use crate::envelope::header;
+use crate::error::BoxError;
+use crate::failure::permanent;
+use crate::message::{Message, json};
+
+/// A handler's first argument: a message, or a [`Batch`](super::Batch) of them.
+pub trait Input: Sized + Send + 'static {
+    /// The type of the message.
+    type Message: Message;
+    /// What the handler yields.
+    type Output;
+
+    #[doc(hidden)]
+    const IS_BATCH: bool = false;
+
+    #[doc(hidden)]
+    fn read(ctx: &Context) -> Result<Self, BoxError>;
+
+    #[doc(hidden)]
+    fn deliver(output: Self::Output, ctx: &Context) -> Result<(), BoxError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: Message> Input for M {
+    type Message = M;
+    type Output = M::Reply;
+
+    fn read(ctx: &Context) -> Result<Self, BoxError> {
+        M::from_wire(ctx.site().message_type, &ctx.envelope().body)
+    }
+
+    fn deliver(reply: M::Reply, ctx: &Context) -> Result<(), BoxError> {
+        if ctx.headers().get(header::REPLY_TO).is_some() {
+            let unsendable = |problem| permanent(format!("the reply cannot be sent: {problem}"));
+            ctx.set_reply(json::encode(&reply).map_err(unsendable)?);
+        }
+        Ok(())
+    }
+}
