@@ -18,6 +18,12 @@ const RECLAIM: &str = script!("allow-oom", "leases.lua", "reclaim.lua");
 
 const RECLAIMS_PER_CALL: usize = 512;
 
+#[derive(Clone, Copy)]
+enum Source {
+    New,
+    Expired,
+}
+
 impl RedisReceiver {
     pub(super) async fn fetch_into(
         &self,
@@ -25,20 +31,38 @@ impl RedisReceiver {
         max: usize,
     ) -> Result<(), BrokerError> {
         // Expired leases go first, so that a steady flow of new entries cannot starve them.
-        let mut reclaims = self.next_expiry.is_due();
-        let mut has_reclaimed = false;
+        let reclaims_first = self.next_expiry.is_due();
+        if reclaims_first {
+            self.take(Source::Expired, found, max).await?;
+        }
+        self.take(Source::New, found, max).await?;
+        // A worker with a shorter lease than ours may have come and gone since we looked.
+        if self.next_expiry.is_due() || (found.is_empty() && !reclaims_first) {
+            self.take(Source::Expired, found, max).await?;
+        }
+        Ok(())
+    }
+
+    /// Each script does a bounded share of what is due, so filling `found` may take several.
+    async fn take(
+        &self,
+        source: Source,
+        found: &mut Vec<Delivery>,
+        max: usize,
+    ) -> Result<(), BrokerError> {
         while found.len() < max {
-            if reclaims {
-                self.reclaim(found, max - found.len()).await?;
-                has_reclaimed = true;
-            }
             let before = found.len();
-            if before < max {
-                self.read_new(found, max - before).await?;
-            }
-            // A worker with a shorter lease than ours may have come and gone since we looked.
-            reclaims = self.next_expiry.is_due() || (found.is_empty() && !has_reclaimed);
-            if !reclaims && (found.len() == before || !self.next_due.is_due()) {
+            let has_more = match source {
+                Source::New => {
+                    self.read_new(found, max - before).await?;
+                    self.next_due.is_due()
+                }
+                Source::Expired => {
+                    self.reclaim(found, max - before).await?;
+                    self.next_expiry.is_due()
+                }
+            };
+            if !has_more || found.len() == before {
                 break;
             }
         }
