@@ -3,12 +3,8 @@ local now = clock()
 local summary = redis.call('XPENDING', queue, group)
 local info = group_info()
 
-local unread = info['lag']
-if not unread and info['entries-read'] then
-  -- Redis gives no lag while the entry that was read last is deleted.
-  unread = record(redis.call('XINFO', 'STREAM', queue))['entries-added'] - info['entries-read']
-end
-unread = math.max(math.min(unread or math.huge, redis.call('XLEN', queue) - summary[1]), 0)
+-- Redis gives no lag for a while after someone else has deleted entries.
+local unread = math.max(math.min(info['lag'] or math.huge, redis.call('XLEN', queue) - summary[1]), 0)
 
 local handed_back = 0
 for _, consumer in ipairs(summary[4] or {}) do

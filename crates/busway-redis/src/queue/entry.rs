@@ -18,8 +18,8 @@ const PACKED: &[u8] = b"busway-packed";
 pub(crate) struct EntryId(pub(crate) u128);
 
 impl EntryId {
-    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
-        let (time, sequence) = str::from_utf8(text).ok()?.split_once('-')?;
+    pub(crate) fn of(value: &Value) -> Option<Self> {
+        let (time, sequence) = str::from_utf8(bytes(value)).ok()?.split_once('-')?;
         let half = |digits: &str| digits.parse::<u64>().ok().map(u128::from);
         Some(Self(half(time)? << 64 | half(sequence)?))
     }
@@ -80,7 +80,7 @@ pub(crate) fn entries(
     Ok(entries.into_iter().filter_map(|entry| {
         let Value::Array(mut entry) = entry else { return None };
         let Some(Value::Array(fields)) = entry.pop() else { return None };
-        Some((EntryId::parse(bytes(entry.first()?))?, Fields::new(fields)))
+        Some((EntryId::of(entry.first()?)?, Fields::new(fields)))
     }))
 }
 
@@ -175,7 +175,8 @@ mod tests {
 
         #[test]
         fn an_id_survives_its_text(id: u128) {
-            prop_assert_eq!(EntryId::parse(EntryId(id).to_string().as_bytes()), Some(EntryId(id)));
+            let text = Value::BulkString(EntryId(id).to_string().into());
+            prop_assert_eq!(EntryId::of(&text), Some(EntryId(id)));
         }
     }
 }

@@ -1,5 +1,5 @@
 -- ARGV: for each delivery, its id, its consumer and a count of successors; then for each of
--- those, `dead` or its due time, a name, and its payload.
+-- those, `dead` or its due time, a name, and its payload. Returns the ids that it replaced.
 
 -- A script that fails is not rolled back, so a key of the wrong type has to fail it first.
 redis.call('XLEN', dead)
@@ -26,7 +26,5 @@ while at <= #ARGV do
 end
 store_held()
 
-if #replaced > 0 then
-  redis.call('XACK', queue, group, unpack(replaced))
-  redis.call('XDEL', queue, unpack(replaced))
-end
+if #replaced > 0 then redis.call('XACK', queue, group, unpack(replaced)) end
+return replaced

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use busway_core::envelope::{Envelope, Headers, header};
 use busway_core::transport::{BrokerError, Due, Outcome, Receipt, Settlement, Successor};
-use redis::{Cmd, cmd};
+use redis::{Cmd, Value, cmd};
 
 use super::{RedisReceiver, Turn, is_missing};
 use crate::queue::entry::{self, EntryId, Fields};
 use crate::queue::{Calls, DueArg, GROUP, Names, script};
-use crate::server::{Lane, parse, unexpected};
+use crate::server::{Lane, unexpected};
 
 const RENEW: &str = script!("allow-oom", "leases.lua", "renew.lua");
 const RELEASE: &str = script!("allow-oom", "leases.lua", "release.lua");
@@ -69,14 +69,8 @@ impl RedisReceiver {
         commands.extend(releases.finish().into_iter().chain(replacements.finish()));
         commands.push(self.queue.eval(TRIM));
 
-        let mut replies = self.queue.server.run(Lane::Control, commands).await;
-        let trimmed = replies.pop().ok_or_else(unexpected)?;
-        match replies
-            .into_iter()
-            .try_for_each(|reply| reply.map(drop))
-            .and(parse::<Vec<u8>>(trimmed))
-        {
-            Ok(floor) => self.sweep(done, EntryId::parse(&floor).ok_or_else(unexpected)?).await,
+        match self.queue.server.query_all(Lane::Control, commands).await {
+            Ok(replies) => self.sweep(done, replies).await,
             // With the group went every lease, so none of these receipts is ours.
             Err(error) if is_missing(&error) => Ok(()),
             Err(error) => Err(error),
@@ -110,16 +104,23 @@ impl RedisReceiver {
         Ok(ids.into_iter().zip(stored).filter_map(|(id, fields)| Some((id, fields?))).collect())
     }
 
-    /// Notes the entries that trimming up to `floor` left, and deletes them if they are many.
-    async fn sweep(&self, done: Vec<EntryId>, floor: EntryId) -> Result<(), BrokerError> {
-        let stuck = {
+    /// Notes the finished entries that trimming left, and deletes them if they are many.
+    ///
+    /// The last reply is where trimming stopped. Each list before it is of replaced entries.
+    async fn sweep(&self, done: Vec<EntryId>, mut replies: Vec<Value>) -> Result<(), BrokerError> {
+        let floor = replies.pop().as_ref().and_then(EntryId::of).ok_or_else(unexpected)?;
+        let replaced = replies.iter().filter_map(Value::as_sequence).flatten();
+        let stuck: Vec<_> = {
             let mut untrimmed = self.untrimmed.lock();
-            untrimmed.extend(done);
+            untrimmed.extend(done.into_iter().chain(replaced.filter_map(EntryId::of)));
             untrimmed.retain(|&id| id >= floor);
             if untrimmed.len() < MOST_UNTRIMMED {
                 return Ok(());
             }
-            std::mem::take(&mut *untrimmed)
+            // The newest stays: a group loses count of its lag if the entry it read last is deleted.
+            untrimmed.sort_unstable();
+            let newest = untrimmed.len() - 1;
+            untrimmed.drain(..newest).collect()
         };
         let delete = cmd("XDEL").arg(&self.queue.stream).arg(stuck).take();
         self.queue.server.query(Lane::Control, delete).await
