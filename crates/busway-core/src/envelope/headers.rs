@@ -1,5 +1,6 @@
+use std::cell::RefCell;
 use std::fmt::{self, Display, Write};
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
@@ -20,6 +21,8 @@ pub struct Headers {
     text: String,
     /// Where each name and its value end in `text`.
     ends: SmallVec<[(u32, u32); 4]>,
+    /// The [`bit`] of each name. Most lookups are for a header that is absent, and end here.
+    names: u64,
 }
 
 impl Headers {
@@ -30,11 +33,16 @@ impl Headers {
 
     /// No headers yet, and room for names and values that add up to `bytes`.
     pub fn with_capacity(bytes: usize) -> Self {
-        Self { text: String::with_capacity(bytes), ends: SmallVec::new() }
+        Self { text: String::with_capacity(bytes), ..Self::default() }
     }
 
     /// The value under `name`.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&str> {
+        if self.names & bit(name) == 0 { None } else { self.search(name) }
+    }
+
+    fn search(&self, name: &str) -> Option<&str> {
         self.spans().find_map(|(start, middle, end)| {
             (self.text.as_bytes()[start..middle] == *name.as_bytes())
                 .then(|| &self.text[middle..end])
@@ -58,10 +66,17 @@ impl Headers {
     /// Adds a time, in RFC 3339 to the millisecond, as [`push`](Self::push) does.
     pub(crate) fn push_time(&mut self, name: &str, time: SystemTime) {
         const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
-        let time = Timestamp::try_from(time).unwrap_or(Timestamp::MAX);
-        self.push_with(name, |text| {
-            // Writing to a `String` cannot fail.
-            let _ = PRINTER.print_timestamp(&time, text);
+        thread_local! {
+            /// A busy sender writes the same millisecond hundreds of times.
+            static LATEST: RefCell<(Option<u128>, String)> = const { RefCell::new((None, String::new())) };
+        }
+        let millis = Some(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis());
+        LATEST.with_borrow_mut(|(latest, text)| {
+            if std::mem::replace(latest, millis) != millis {
+                *text = PRINTER
+                    .timestamp_to_string(&Timestamp::try_from(time).unwrap_or(Timestamp::MAX));
+            }
+            self.push(name, text);
         });
     }
 
@@ -106,6 +121,7 @@ impl Headers {
     }
 
     fn push_with(&mut self, name: &str, write_value: impl FnOnce(&mut String)) {
+        self.names |= bit(name);
         self.text.push_str(name);
         let middle = self.text.len() as u32;
         write_value(&mut self.text);
@@ -117,6 +133,12 @@ impl Headers {
             Some((std::mem::replace(start, end as usize), middle as usize, end as usize))
         })
     }
+}
+
+#[inline]
+fn bit(name: &str) -> u64 {
+    let last = name.as_bytes().last().copied().unwrap_or(0);
+    1 << ((name.len() + usize::from(last) * 5) % 64)
 }
 
 impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {

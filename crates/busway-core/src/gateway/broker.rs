@@ -2,6 +2,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use metrics::counter;
 use parking_lot::RwLock;
 
 use super::coalesce::Batched;
@@ -72,6 +73,14 @@ impl Broker {
         batch.iter().map(result_of).map(|sent| sent.unwrap_or_else(|| Err(error.clone()))).collect()
     }
 
+    /// Gives the message back unless the transport could store it without waiting.
+    pub(super) fn send_at_once(&self, outgoing: Outgoing) -> Option<Outgoing> {
+        if self.packing {
+            return Some(outgoing);
+        }
+        self.transport.send_at_once(outgoing).map(|accepted| count(&[Ok(accepted)])).err()
+    }
+
     /// Stores each envelope as one entry of the broker's.
     pub(super) async fn send_entries(&self, batch: &[Outgoing]) -> Results {
         while let Some(queue) = self.first_undeclared(batch) {
@@ -121,14 +130,15 @@ fn queue_of(outgoing: &Outgoing) -> Option<&str> {
     }
 }
 
-fn count(results: &Results) {
-    let outcome = |result: &Result<_, _>| match result {
-        Ok(Accepted::Stored) => "stored",
-        Ok(Accepted::NoSubscriber) => "no-subscriber",
-        Err(_) => "failed",
-    };
-    for run in results.chunk_by(|a, b| outcome(a) == outcome(b)) {
-        metrics::counter!("busway_sends_total", "outcome" => outcome(&run[0]))
-            .increment(run.len() as u64);
+fn count(results: &[Result<Accepted, BrokerError>]) {
+    for run in results.chunk_by(|a, b| a.as_ref().ok() == b.as_ref().ok()) {
+        let counter = match run[0] {
+            Ok(Accepted::Stored) => counter!("busway_sends_total", "outcome" => "stored"),
+            Ok(Accepted::NoSubscriber) => {
+                counter!("busway_sends_total", "outcome" => "no-subscriber")
+            }
+            Err(_) => counter!("busway_sends_total", "outcome" => "failed"),
+        };
+        counter.increment(run.len() as u64);
     }
 }

@@ -275,14 +275,6 @@ impl<R> Caller<R> {
 /// The fate of one request.
 pub(crate) struct Answer<R>(oneshot::Receiver<Result<R, BrokerError>>);
 
-impl<R> Answer<R> {
-    pub(super) fn refused(why: &str) -> Self {
-        let (caller, answer) = Caller::new();
-        caller.fail(BrokerError::refused(why));
-        answer
-    }
-}
-
 impl<R> Future for Answer<R> {
     type Output = Result<R, BrokerError>;
 

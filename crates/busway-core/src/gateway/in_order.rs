@@ -3,10 +3,9 @@
 
 use std::collections::HashSet;
 
-use futures_util::TryFutureExt;
-use futures_util::future::{Either, join_all};
+use futures_util::future::join_all;
 
-use super::{Gateway, Parcel, Undelivered};
+use super::{Fate, Gateway, Parcel, Undelivered};
 use crate::envelope::header;
 
 pub(super) fn repeats_a_key(parcels: &[Parcel]) -> bool {
@@ -34,8 +33,8 @@ impl Gateway {
                 && let Some(parcel) = parcels.next()
             {
                 fates.push(match parcel {
-                    Parcel::Direct(outgoing) => Either::Left(together.add(outgoing).map_ok(drop)),
-                    waiting @ Parcel::Waiting(_) => Either::Right(self.dispatch(waiting)),
+                    Parcel::Direct(outgoing) => Fate::Sent(together.add(outgoing)),
+                    waiting @ Parcel::Waiting(_) => self.dispatch(waiting),
                 });
             }
             together.send();

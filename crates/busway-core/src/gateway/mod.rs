@@ -3,6 +3,7 @@
 mod broker;
 mod claim;
 mod coalesce;
+mod fate;
 mod in_order;
 mod packing;
 mod replies;
@@ -11,8 +12,6 @@ mod transaction;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-
-use futures_util::future::Either;
 
 use crate::clock::Clock;
 use crate::error::Error;
@@ -25,6 +24,7 @@ use crate::transport::{
 pub(crate) use broker::Broker;
 pub(crate) use claim::Claim;
 use coalesce::{Answer, Coalescer};
+pub(crate) use fate::Fate;
 use replies::ReplySender;
 pub(crate) use store::StoreGateway;
 pub(crate) use transaction::OUTBOX_LINES;
@@ -152,19 +152,15 @@ impl Gateway {
     }
 
     /// Queues one parcel now, and gives what awaits its fate.
-    pub(crate) fn dispatch(
-        &self,
-        parcel: Parcel,
-    ) -> impl Future<Output = Result<(), BrokerError>> + Send + use<> {
-        let answer = match (parcel, &self.store) {
-            (Parcel::Direct(outgoing), _) => Either::Left(self.sends.submit(outgoing)),
-            (Parcel::Waiting(change), Some(store)) => Either::Right(store.change_waiting(change)),
-            (Parcel::Waiting(_), None) => Either::Right(Answer::refused("the bus has no store")),
-        };
-        async {
-            match answer {
-                Either::Left(sent) => sent.await.map(drop),
-                Either::Right(changed) => changed.await.map(drop),
+    pub(crate) fn dispatch(&self, parcel: Parcel) -> Fate {
+        match (parcel, &self.store) {
+            (Parcel::Direct(outgoing), _) => match self.broker().send_at_once(outgoing) {
+                None => Fate::Known(Some(Ok(()))),
+                Some(outgoing) => Fate::Sent(self.sends.submit(outgoing)),
+            },
+            (Parcel::Waiting(change), Some(store)) => Fate::Listed(store.change_waiting(change)),
+            (Parcel::Waiting(_), None) => {
+                Fate::Known(Some(Err(BrokerError::refused("the bus has no store"))))
             }
         }
     }

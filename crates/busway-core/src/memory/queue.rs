@@ -22,8 +22,12 @@ impl Queue {
 
     /// Makes a change that may give a waiting receiver something to fetch.
     pub(super) fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let result = change(&mut self.lock());
-        self.changed.notify_waiters();
+        let mut state = self.lock();
+        let result = change(&mut state);
+        if std::mem::take(&mut state.awaited) {
+            drop(state);
+            self.changed.notify_waiters();
+        }
         result
     }
 }
@@ -39,6 +43,8 @@ pub(super) struct State {
     /// No lease ends before this.
     first_lease_end: Option<Instant>,
     pub(super) dead: BTreeMap<u64, Envelope>,
+    /// Some receiver is waiting for a change.
+    pub(super) awaited: bool,
 }
 
 struct Entry {

@@ -28,6 +28,7 @@ impl Receiver for MemoryReceiver {
                 if !deliveries.is_empty() || now >= end {
                     return Ok(deliveries);
                 }
+                state.awaited = true;
                 state.next_due()
             };
             let _ = timeout_at(next_due.map_or(end, |due| due.min(end)), changed).await;

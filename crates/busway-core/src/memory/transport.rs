@@ -135,6 +135,17 @@ impl Transport for MemoryTransport {
         runs.flat_map(|run| std::iter::repeat_n(self.send_run(run, now), run.len())).collect()
     }
 
+    fn send_at_once(&self, outgoing: Outgoing) -> Result<Accepted, Outgoing> {
+        let (Destination::Queue(name), Due::Now) = (&outgoing.destination, outgoing.due) else {
+            return Err(outgoing);
+        };
+        let queues = self.0.queues.read();
+        let Some(declared) = queues.get(&**name) else { return Err(outgoing) };
+        let now = Instant::now();
+        declared.queue.change(|state| state.add(outgoing.envelope, now, Duration::ZERO));
+        Ok(Accepted::Stored)
+    }
+
     async fn receiver(
         &self,
         queue: &str,

@@ -8,6 +8,7 @@ mod options;
 mod outbox;
 mod route;
 mod sending;
+mod sent;
 
 use std::fmt;
 
@@ -22,6 +23,7 @@ pub(crate) use outbox::{Cause, Outbox};
 pub(crate) use route::Routes;
 pub(crate) use sending::sending_methods;
 pub use sending::{Commands, Events, Many, One, Sending};
+pub use sent::Sent;
 
 /// What a `Bus` and a `Context` both send through.
 pub(crate) struct Sender {

@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 use std::ops::DerefMut;
 use std::time::{Duration, SystemTime};
 
-use futures_util::future::{BoxFuture, ready};
+use futures_util::future::BoxFuture;
 
-use super::{Cause, Draft, InTx, Options, Sender};
+use super::{Cause, Draft, InTx, Options, Sender, Sent};
 use crate::envelope::{MAX_HEADER_BYTES, header};
 use crate::error::Error;
 use crate::gateway::Parcel;
@@ -167,19 +167,12 @@ impl<Kind> Sending<'_, Kind, One> {
     }
 }
 
-impl<'a, Kind> IntoFuture for Sending<'a, Kind, One> {
+impl<Kind> IntoFuture for Sending<'_, Kind, One> {
     type Output = Result<(), Error>;
-    type IntoFuture = BoxFuture<'a, Self::Output>;
+    type IntoFuture = Sent;
 
-    fn into_future(self) -> Self::IntoFuture {
-        let Self { sender, cause, drafts, options, .. } = self;
-        let parcel = drafts.and_then(|One(draft)| sender.parcel(draft, &options, cause.as_ref()));
-        match cause {
-            Some(cause) => Box::pin(ready(parcel.and_then(|parcel| cause.outbox.hold([parcel])))),
-            None => {
-                Box::pin(async { sender.gateway.dispatch(parcel?).await.map_err(Error::of_send) })
-            }
-        }
+    fn into_future(self) -> Sent {
+        Sent::new(self.sender, self.cause, self.drafts, self.options)
     }
 }
 

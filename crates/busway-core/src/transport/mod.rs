@@ -74,6 +74,13 @@ pub trait Transport: Any + Debug + Send + Sync {
     /// The core declares a queue before it first sends to it.
     async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>>;
 
+    /// Stores an envelope without waiting, or gives it back to be sent in a batch. It is for a
+    /// broker in the process, which has no round trip to share.
+    #[expect(clippy::result_large_err, reason = "giving it back is the common case")]
+    fn send_at_once(&self, outgoing: Outgoing) -> Result<Accepted, Outgoing> {
+        Err(outgoing)
+    }
+
     /// Opens a declared queue for one worker, which holds each message for `lease` at a time.
     async fn receiver(
         &self,
