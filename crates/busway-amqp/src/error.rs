@@ -28,6 +28,11 @@ pub(crate) fn explain(error: &lapin::Error, action: impl Display) -> BrokerError
     BrokerError::new(kind, format_args!("could not {action} on RabbitMQ: {}", cause(error)))
 }
 
+/// For a consumer that the broker has ended.
+pub(crate) fn deleted(action: impl Display) -> BrokerError {
+    BrokerError::missing(format_args!("could not {action} on RabbitMQ: the queue was deleted"))
+}
+
 /// The broker's own words, where it gave any.
 pub(crate) fn cause(error: &lapin::Error) -> String {
     match error.kind() {

@@ -14,7 +14,7 @@ pub(crate) const PARKED: &str = "busway.parked";
 pub(crate) const DISCARD: &str = "busway.discard";
 /// The delayed-message plugin's exchange.
 pub(crate) const PLUGIN: &str = "busway.delayed";
-/// The stream that lists queues and subscriptions.
+/// The queue whose one message lists queues and subscriptions.
 pub(crate) const REGISTRY: &str = "busway.registry";
 
 pub(crate) fn dead_letters(queue: &str) -> String {

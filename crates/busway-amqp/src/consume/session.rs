@@ -15,7 +15,7 @@ use tokio::sync::futures::Notified;
 
 use super::ledger::Ledger;
 use super::{Source, prefetch};
-use crate::error::explain;
+use crate::error::{deleted, explain};
 
 pub(super) struct Session {
     pub(super) source: Arc<Source>,
@@ -119,12 +119,7 @@ impl Session {
                 }
                 Some(Err(error)) => return Err(explain(&error, format_args!("consume '{queue}'"))),
                 None if state.cancelling || !self.is_open() => state.consumer = None,
-                None => {
-                    return Err(BrokerError::missing(format_args!(
-                        "RabbitMQ stopped the consumer of queue '{queue}', as it does when a \
-                         queue is deleted"
-                    )));
-                }
+                None => return Err(deleted(format_args!("consume '{queue}'"))),
             }
         }
         // While there is a consumer, it is about to give the reason.

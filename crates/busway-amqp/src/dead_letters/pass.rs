@@ -17,7 +17,7 @@ use lapin::{Channel, Connection, Queue};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::connection::{Dialer, HEARTBEAT};
-use crate::error::{Explain, short};
+use crate::error::{Explain, deleted, short};
 use crate::message::Message;
 use crate::topology::inspect;
 
@@ -126,9 +126,7 @@ impl Pass {
                 }
                 continue;
             };
-            let deleted =
-                || BrokerError::missing(format_args!("could not {action}: it was deleted"));
-            let delivery = next.ok_or_else(deleted)?.could_not(&action)?;
+            let delivery = next.ok_or_else(|| deleted(&action))?.could_not(&action)?;
             self.taken += 1;
             self.largest = self.largest.max(delivery.data.len());
             let letter = Letter {

@@ -34,6 +34,10 @@ impl Message {
         Delivery { envelope: self.envelope(), receipt, redeliveries: self.redeliveries() }
     }
 
+    pub(crate) fn body(&self) -> &[u8] {
+        &self.body
+    }
+
     /// How often this very entry went back into its queue.
     pub(crate) fn times_returned(&self) -> u32 {
         if self.redelivered { self.count(reserved::DELIVERY_COUNT).max(1) } else { 0 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use busway_core::transport::{Accepted, BrokerError};
 use futures_util::FutureExt;
@@ -30,6 +31,7 @@ pub(super) struct Lane {
     channel: Channel,
     frame_bytes: usize,
     latest: Mutex<Batch>,
+    was_rejected: AtomicBool,
 }
 
 struct Batch {
@@ -54,11 +56,13 @@ impl Lane {
             channel,
             frame_bytes: connection.configuration().frame_max() as usize,
             latest: Mutex::new(Batch { number: 0, returns: None }),
+            was_rejected: false.into(),
         })
     }
 
-    pub(super) fn is_closed(&self) -> bool {
-        !self.channel.status().connected()
+    /// On 3.10, a channel that first meets a queue during an election is rejected by it for good.
+    pub(super) fn is_spent(&self) -> bool {
+        self.was_rejected.load(Relaxed) || !self.channel.status().connected()
     }
 
     pub(super) async fn publish(
@@ -95,7 +99,11 @@ impl Lane {
                     let fingerprint = Fingerprint::of(exchange, key, &returned.properties);
                     returns.insert(fingerprint, (last_batch, key.clone()));
                 }
-                if is_ack { Ok(stub) } else { Err(stub.rejection()) }
+                if !is_ack {
+                    self.was_rejected.store(true, Relaxed);
+                    return Err(stub.rejection());
+                }
+                Ok(stub)
             })
             .collect();
 

@@ -79,7 +79,7 @@ impl Outlet {
         &self,
         batch: Vec<Result<Publication, BrokerError>>,
     ) -> Result<Vec<Result<Accepted, BrokerError>>, BrokerError> {
-        self.lane.discard_if(Lane::is_closed);
+        self.lane.discard_if(Lane::is_spent);
         let lane = self.lane.lend(|| Lane::open(&self.connection)).await?;
         let results = lane.publish(batch).await;
         lane.keep();

@@ -41,7 +41,7 @@ pub(super) fn shared(delays: Delays) -> Vec<Part> {
             Part::exchange_binding(PLUGIN, DUE),
         ]),
     }
-    parts.push(Part::queue(REGISTRY).with("x-queue-type", text("stream")));
+    parts.push(keeping(REGISTRY).with("x-single-active-consumer", true));
     parts
 }
 

@@ -13,7 +13,7 @@ use crate::connection::Connections;
 use crate::error::{Explain, short};
 use crate::publish::Publisher;
 use crate::{Delays, names};
-use registry::{Record, Registry};
+use registry::Registry;
 
 pub(crate) use part::inspect;
 
@@ -38,14 +38,12 @@ impl Topology {
         identity: String,
         setup: Setup,
     ) -> Result<(), BrokerError> {
-        let is_new = setup == Setup::Create && !self.exists(names::REGISTRY).await?;
         let channel = self.connections.channel().await?;
         for part in layout::shared(delays) {
             part.ensure(&channel, setup).await?;
         }
-        if setup == Setup::Create && (is_new || Registry::read(&channel).await?.identity.is_none())
-        {
-            Record::Identity(identity).append(&self.publisher).await?;
+        if setup == Setup::Create {
+            self.change_registry(|registry| _ = registry.identity.get_or_insert(identity)).await?;
         }
         Ok(())
     }
@@ -55,11 +53,10 @@ impl Topology {
         queue: &QueueSpec,
         setup: Setup,
     ) -> Result<Declared, BrokerError> {
-        let channel = self.connections.channel().await?;
-        let registry = Registry::read(&channel).await?;
-        let change = registry.change_for(queue);
+        let registry = self.registry().await?;
         let earlier = registry.queues.get(&queue.name);
         let was_deleted = earlier.is_some() && !self.exists(&queue.name).await?;
+        let channel = self.connections.channel().await?;
 
         // A queue's bindings go with it, but a subscription ends only when it is asked to.
         let lost = earlier.filter(|_| was_deleted).into_iter().flatten();
@@ -68,16 +65,17 @@ impl Topology {
         for part in layout::endpoint(&queue.name, events) {
             part.ensure(&channel, setup).await?;
         }
+        let lacking = registry.lacks(queue);
         if setup == Setup::Verify {
-            return change.map_or(Ok(Declared { was_deleted }), |change| Err(change.is_missing()));
+            return lacking.map_or(Ok(Declared { was_deleted }), |what| Err(not_set_up(&what)));
         }
         for event in &queue.unsubscribe {
             let (name, key) = (short("queue name", &queue.name)?, short("event type", event)?);
             (channel.queue_unbind(name, names::EVENTS.into(), key, FieldTable::default()).await)
                 .could_not(format_args!("unsubscribe '{}' from '{event}'", queue.name))?;
         }
-        if let Some(change) = change {
-            change.append(&self.publisher).await?;
+        if lacking.is_some() {
+            self.change_registry(|registry| registry.record(queue)).await?;
         }
         Ok(Declared { was_deleted })
     }
@@ -97,9 +95,7 @@ impl Topology {
     }
 
     pub(crate) async fn identity(&self) -> Result<String, BrokerError> {
-        self.registry().await?.identity.ok_or_else(|| {
-            BrokerError::missing(format_args!("RabbitMQ's stream '{}' is empty", names::REGISTRY))
-        })
+        self.registry().await?.identity.ok_or_else(|| not_set_up("its identity"))
     }
 
     /// How many messages wait in a queue.
@@ -115,6 +111,19 @@ impl Topology {
     }
 
     async fn registry(&self) -> Result<Registry, BrokerError> {
-        Registry::read(&self.connections.channel().await?).await
+        self.change_registry(|_| {}).await
     }
+
+    async fn change_registry(
+        &self,
+        change: impl FnOnce(&mut Registry),
+    ) -> Result<Registry, BrokerError> {
+        Registry::visit(self.connections.channel().await?, &self.publisher, change).await
+    }
+}
+
+fn not_set_up(what: &str) -> BrokerError {
+    BrokerError::missing(format_args!(
+        "RabbitMQ has no record of {what}: start once with the right to create things"
+    ))
 }

@@ -1,116 +1,116 @@
-//! AMQP can neither list queues nor keep a value, so a stream records each change.
+//! AMQP can neither list queues nor keep a value, so one message in a queue holds both.
+//!
+//! The queue serves one consumer at a time, so whoever reads the message may also replace it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::iter;
 
 use busway_core::envelope::{Envelope, Headers};
 use busway_core::transport::{BrokerError, QueueSpec};
-use futures_util::StreamExt;
-use lapin::Channel;
-use lapin::types::{AMQPValue, FieldTable};
+use futures_util::{FutureExt, StreamExt};
+use lapin::options::BasicAckOptions;
+use lapin::protocol::constants::REPLY_SUCCESS;
+use lapin::{Channel, Consumer};
 use serde::{Deserialize, Serialize};
 
-use crate::error::Explain;
-use crate::message::Draft;
+use super::inspect;
+use crate::error::{Explain, deleted};
+use crate::message::{Draft, Message};
 use crate::names::REGISTRY;
 use crate::publish::{Publication, Publisher};
 
-const OFFSET: &str = "x-stream-offset";
-const PAGE: u16 = 10_000;
+/// A message pins the queue's log, to which every read adds, so it is renewed after this many.
+const READS_BEFORE_RENEWAL: u32 = 1000;
 
-/// A stream does not say that it is empty. This one is so only until its creator's first write.
-const FIRST_RECORD_PATIENCE: Duration = Duration::from_secs(3);
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Record {
-    /// Only the first counts.
-    Identity(String),
-    Queue {
-        name: String,
-        subscribe: Vec<String>,
-        unsubscribe: Vec<String>,
-    },
-}
-
-impl Record {
-    pub(super) async fn append(&self, publisher: &Publisher) -> Result<(), BrokerError> {
-        let body = serde_json::to_vec(self).map_err(BrokerError::refused)?.into();
-        let draft = Draft::new(&Envelope { headers: Headers::new(), body })?;
-        let results = publisher.publish(vec![Publication::to_queue(REGISTRY, draft)]).await;
-        results.into_iter().try_for_each(|result| result.map(drop))
-    }
-
-    /// The error for a bus that needs this change and may not make it.
-    pub(super) fn is_missing(&self) -> BrokerError {
-        let change = serde_json::to_string(self).unwrap_or_default();
-        BrokerError::missing(format_args!(
-            "RabbitMQ has not been set up with {change}: start once with the right to create things"
-        ))
-    }
-}
-
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Registry {
+    /// A count and a time. A writer that dies leaves two messages, and the greater one is valid.
+    revision: (u64, i64),
     pub(super) identity: Option<String>,
     /// Each queue's subscriptions.
     pub(super) queues: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Registry {
-    pub(super) async fn read(channel: &Channel) -> Result<Self, BrokerError> {
-        Self::read_pages(channel).await.could_not(format_args!("read stream '{REGISTRY}'"))
-    }
-
-    async fn read_pages(channel: &Channel) -> lapin::Result<Self> {
-        let mut registry = Self::default();
-        let mut start = AMQPValue::LongString("first".into());
-        channel.basic_qos(PAGE, Default::default()).await?;
-        loop {
-            let mut arguments = FieldTable::default();
-            arguments.insert(OFFSET.into(), start);
-            let mut consumer = channel
-                .basic_consume(REGISTRY.into(), "".into(), Default::default(), arguments)
-                .await?;
-            // The broker sends a page in one go, so it is whole when the cancel is answered.
-            let first = tokio::time::timeout(FIRST_RECORD_PATIENCE, consumer.next()).await;
-            channel.basic_cancel(consumer.tag(), Default::default()).await?;
-            let page: Vec<_> =
-                futures_util::stream::iter(first.ok().flatten()).chain(consumer).collect().await;
-            let page = page.into_iter().collect::<lapin::Result<Vec<_>>>()?;
-
-            for record in page.iter().filter_map(|entry| serde_json::from_slice(&entry.data).ok()) {
-                registry.apply(record);
-            }
-            let last_of_full_page = page.last().filter(|_| page.len() >= PAGE.into());
-            match last_of_full_page
-                .and_then(|last| last.properties.headers().as_ref()?.inner().get(OFFSET))
-            {
-                Some(offset) => start = offset.clone(),
-                None => return Ok(registry),
-            }
+    /// Lets `change` edit the registry, stores it if it then differs, and returns it.
+    pub(super) async fn visit(
+        channel: Channel,
+        publisher: &Publisher,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<Self, BrokerError> {
+        let counts = inspect(&channel, REGISTRY).await?;
+        if (counts.message_count(), counts.consumer_count()) == (0, 0) {
+            // So that there is a message to wait for. Any other outranks it.
+            Self::default().publish(publisher).await?;
         }
-    }
+        let action = format!("use queue '{REGISTRY}'");
+        let (queue, tag) = (REGISTRY.into(), "".into());
+        let consumer = channel.basic_consume(queue, tag, Default::default(), Default::default());
+        let mut consumer = consumer.await.could_not(&action)?;
+        let held = take_all(&channel, &mut consumer, &action).await?;
 
-    fn apply(&mut self, record: Record) {
-        match record {
-            Record::Identity(identity) => _ = self.identity.get_or_insert(identity),
-            Record::Queue { name, subscribe, unsubscribe } => {
-                let events = self.queues.entry(name).or_default();
-                events.extend(subscribe);
-                events.retain(|event| !unsubscribe.contains(event));
-            }
+        let found =
+            held.iter().filter_map(|(_, it)| serde_json::from_slice::<Self>(it.body()).ok());
+        let before = found.max_by_key(|registry| registry.revision).unwrap_or_default();
+        let mut registry = before.clone();
+        change(&mut registry);
+
+        let is_stored = if registry != before {
+            registry.store(publisher).await.map(|()| true)?
+        } else {
+            let is_worn = held.iter().any(|(_, it)| it.times_returned() >= READS_BEFORE_RENEWAL);
+            (is_worn || held.len() > 1) && registry.store(publisher).await.is_ok()
+        };
+        if let Some((last, _)) = held.last().filter(|_| is_stored) {
+            channel
+                .basic_ack(*last, BasicAckOptions { multiple: true })
+                .await
+                .could_not(&action)?;
         }
+        channel.close(REPLY_SUCCESS, "OK".into()).await.could_not(&action)?;
+        Ok(registry)
     }
 
-    /// What declaring `queue` changes, if anything.
-    pub(super) fn change_for(&self, queue: &QueueSpec) -> Option<Record> {
-        let known = self.queues.get(&queue.name);
-        let has = |event: &&String| known.is_some_and(|events| events.contains(*event));
-        let subscribe: Vec<_> =
-            queue.subscribe.iter().filter(|event| !has(event)).cloned().collect();
-        let unsubscribe: Vec<_> = queue.unsubscribe.iter().filter(has).cloned().collect();
-        (known.is_none() || !subscribe.is_empty() || !unsubscribe.is_empty())
-            .then(|| Record::Queue { name: queue.name.clone(), subscribe, unsubscribe })
+    async fn store(&mut self, publisher: &Publisher) -> Result<(), BrokerError> {
+        self.revision =
+            (self.revision.0.saturating_add(1), jiff::Timestamp::now().as_millisecond());
+        self.publish(publisher).await
     }
+
+    async fn publish(&self, publisher: &Publisher) -> Result<(), BrokerError> {
+        let body = serde_json::to_vec(self).map_err(BrokerError::refused)?.into();
+        let draft = Draft::new(&Envelope { headers: Headers::new(), body })?;
+        let results = publisher.publish(vec![Publication::to_queue(REGISTRY, draft)]).await;
+        results.into_iter().try_for_each(|result| result.map(drop))
+    }
+
+    pub(super) fn record(&mut self, queue: &QueueSpec) {
+        let events = self.queues.entry(queue.name.clone()).or_default();
+        events.extend(queue.subscribe.iter().cloned());
+        events.retain(|event| !queue.unsubscribe.contains(event));
+    }
+
+    /// The first thing that `queue` asks for and that is not on record.
+    pub(super) fn lacks(&self, queue: &QueueSpec) -> Option<String> {
+        let name = &queue.name;
+        let Some(events) = self.queues.get(name) else { return Some(format!("queue '{name}'")) };
+        let unbound = queue.subscribe.iter().find(|event| !events.contains(*event));
+        let still_bound = queue.unsubscribe.iter().find(|event| events.contains(*event));
+        (unbound.map(|event| format!("the subscription of '{name}' to '{event}'"))).or(still_bound
+            .map(|event| format!("the end of the subscription of '{name}' to '{event}'")))
+    }
+}
+
+/// Waits for this consumer's turn, and takes all that the queue holds.
+async fn take_all(
+    channel: &Channel,
+    consumer: &mut Consumer,
+    action: &str,
+) -> Result<Vec<(u64, Message)>, BrokerError> {
+    let first = consumer.next().await.ok_or_else(|| deleted(action))?;
+    // The queue hands over all at once, so the rest is here after a round trip.
+    inspect(channel, REGISTRY).await?;
+    let rest = iter::from_fn(|| consumer.next().now_or_never().flatten());
+    let all = iter::once(first).chain(rest).map(|it| it.map(|it| (it.delivery_tag, it.into())));
+    all.collect::<lapin::Result<_>>().could_not(action)
 }

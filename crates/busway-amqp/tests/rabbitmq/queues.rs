@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use busway::prelude::*;
 use busway::transport::{BrokerErrorKind, Outcome, QueueSpec, Settlement, Setup, Transport};
+use futures_util::future::join_all;
 use lapin::options::QueueDeclareOptions;
 
 use crate::support::*;
@@ -40,6 +41,23 @@ async fn versions_with_other_settings_run_side_by_side() {
         handled = async { tokio::join!(by_old.next(), by_new.next()) } => assert_eq!(handled, (1, 1)),
         () = keep_sending => panic!("a send failed"),
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs RabbitMQ"]
+async fn the_registry_stays_one_message_and_loses_no_concurrent_change() {
+    let vhost = Vhost::new();
+    let transport = vhost.transport().await;
+    let events = Vec::from_iter((10..40).map(|number| format!("event-{number}")));
+
+    let subscribe = async |event: &String| {
+        let queue = QueueSpec { subscribe: vec![event.clone()], ..QueueSpec::new("jobs") };
+        vhost.connect().await.declare(&queue, Setup::Create).await.unwrap();
+    };
+    join_all(events.iter().map(subscribe)).await;
+
+    assert_eq!(transport.queues().await.unwrap()[0].subscribe, events);
+    until(async || vhost.ready("busway.registry").await == 1).await;
 }
 
 #[tokio::test]

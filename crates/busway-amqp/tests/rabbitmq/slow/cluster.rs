@@ -34,10 +34,14 @@ async fn losing_the_node_that_leads_every_queue_loses_no_accepted_message() {
     first.kill();
 
     in_time(sending).await.unwrap();
-    handled.all_of(0..1500).await;
+    handled.all_of((0..1500).step_by(2)).await;
     assert!(worker.health().is_ready(), "{}", worker.health());
     connect().await.publish(Notice(7)).await.unwrap();
     assert_eq!(noticed.next().await, 7);
+
+    // On 3.10 a level can stall in the election, until the node is back.
+    first.restart();
+    handled.all_of(0..1500).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -46,6 +50,9 @@ async fn a_lone_node_that_is_killed_keeps_every_accepted_message() {
     let node = Node::reserve();
     let vhost = Vhost::on(node.start("").as_str());
     let bus = vhost.bus().await;
+    bus.start(recording("jobs").0).await.unwrap().shutdown().await.unwrap();
+    // RabbitMQ saves a new queue's name on a timer, and forgets its contents if killed sooner.
+    tokio::time::sleep(Duration::from_secs(3)).await;
     bus.send_all((0..5000).map(Job)).await.unwrap();
     bus.send(Job(5000)).after(Duration::from_secs(5)).await.unwrap();
 

@@ -8,19 +8,11 @@ use tokio::sync::mpsc;
 
 use crate::support::*;
 
-const CONSUMER_TIMEOUT: &str = "consumer_timeout = 2000\n";
-
-async fn impatient(node: &Node) -> Vhost {
-    let vhost = Vhost::on(node.start(CONSUMER_TIMEOUT).as_str());
-    node.control(&["eval", "application:set_env(rabbit, channel_tick_interval, 200)."]);
-    vhost
-}
-
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs RabbitMQ's programs"]
 async fn a_consumer_timeout_cancels_a_slow_handler_and_spares_a_long_retry() {
     let node = Node::reserve();
-    let vhost = impatient(&node).await;
+    let vhost = Vhost::on(node.start("consumer_timeout = 2000\n").as_str());
     let bus = vhost.bus().await;
     let (record, mut events) = mpsc::unbounded_channel();
     let runs = Arc::new(AtomicU32::new(0));

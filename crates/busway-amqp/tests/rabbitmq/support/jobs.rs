@@ -43,7 +43,7 @@ impl Handled {
         number
     }
 
-    pub(crate) async fn all_of(&mut self, numbers: Range<u64>) {
+    pub(crate) async fn all_of(&mut self, numbers: impl IntoIterator<Item = u64>) {
         for number in numbers {
             while !self.seen.contains(&number) {
                 self.next().await;

@@ -5,6 +5,10 @@ use url::Url;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/brokers");
 
+/// Settings that `rabbitmq.conf` lacks, and whose defaults are minutes.
+const QUICK_TIMERS: &str =
+    "-rabbit dead_letter_worker_publisher_confirm_timeout 2000 -rabbit channel_tick_interval 200";
+
 /// A RabbitMQ of one test's own. With `BUSWAY_NEWER` set, it is the newer version.
 pub(crate) struct Node {
     base: u16,
@@ -61,6 +65,7 @@ impl Node {
     fn script(&self, arguments: &[&str]) -> std::io::Result<Output> {
         Command::new(SCRIPT)
             .env("BUSWAY_PORT_BASE", self.base.to_string())
+            .env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", QUICK_TIMERS)
             .args(std::env::var_os("BUSWAY_NEWER").map(|_| "--newer"))
             .args(arguments)
             .output()
