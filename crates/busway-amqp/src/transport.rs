@@ -115,6 +115,10 @@ impl Transport for AmqpTransport {
     async fn identity(&self) -> Result<String, BrokerError> {
         self.topology.identity().await
     }
+
+    fn system(&self) -> &'static str {
+        "rabbitmq"
+    }
 }
 
 impl fmt::Debug for AmqpTransport {

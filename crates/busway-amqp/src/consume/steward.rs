@@ -59,17 +59,22 @@ impl Steward<'_> {
         self.start().await?;
         let mut shrink_at = None;
         loop {
-            let (prefetch, is_pressed, closing) = {
+            let (prefetch, is_pressed, is_retired, closing) = {
                 let state = session.state();
-                (state.prefetch, state.is_pressed(), state.closing)
+                (state.prefetch, state.is_pressed(), state.cancelling, state.closing)
             };
             if closing {
                 return self.close().await;
             }
             let wanted = session.wanted_prefetch();
             if wanted == 0 {
+                shrink_at = None;
                 self.retire().await?;
                 session.chores.notified().await;
+                continue;
+            }
+            if is_retired {
+                self.start().await?;
                 continue;
             }
             shrink_at = is_too_large(prefetch, wanted)

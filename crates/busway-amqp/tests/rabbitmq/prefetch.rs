@@ -69,3 +69,19 @@ async fn acks_pass_a_held_message_without_covering_it() {
     let receiver = transport.receiver("jobs", LEASE).await.unwrap();
     assert_eq!(number(&take(&*receiver, 1).await[0]), 0);
 }
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_window_of_zero_hands_back_what_was_pushed_until_it_opens_again() {
+    let vhost = Vhost::new();
+    let transport = vhost.transport().await;
+    fill(&transport, "jobs", 0..20).await;
+    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
+    take(&*receiver, 1).await;
+
+    receiver.set_window(0);
+    until(async || vhost.ready("jobs").await == 19).await;
+    receiver.set_window(64);
+
+    assert!(take(&*receiver, 19).await.iter().all(|delivery| delivery.redeliveries == 0));
+}
