@@ -1,0 +1,20 @@
+use crate::conformance::prelude::*;
+
+pub(super) async fn run(rig: Rig) -> Verdict {
+    let (bus, probe) = (rig.bus().await?, rig.probe());
+    let (leaver, joiner) = (rig.queue("leaver").await?, rig.queue("joiner").await?);
+    let _worker = bus.start(inbox().handle(probe.succeeds::<News>())).await?;
+    let news = || vec![News::NAME.to_owned()];
+    let join = |name| QueueSpec { subscribe: news(), ..QueueSpec::new(name) };
+    let leave = |name| QueueSpec { unsubscribe: news(), ..QueueSpec::new(name) };
+    bus.admin().declare(&join("leaver")).await?;
+
+    let due = rig.now() + secs(2);
+    bus.publish(News(1)).after(secs(2)).await?;
+    bus.admin().declare(&leave("leaver")).await?;
+    bus.admin().declare(&join("joiner")).await?;
+
+    assert_not_early(one(probe.at_least(1).await?).at, due);
+    joiner.expect_depth(1, 0, 0, 0).await?;
+    Ok(leaver.expect_empty().await?)
+}

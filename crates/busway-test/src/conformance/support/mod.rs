@@ -1,0 +1,46 @@
+//! What the scenarios share.
+
+mod envelopes;
+mod log;
+mod messages;
+mod probe;
+mod queue;
+mod reader;
+mod rig;
+mod spy;
+mod store_rig;
+pub(super) mod tap;
+mod time;
+
+pub(super) use rig::Rig;
+pub(super) use store_rig::StoreRig;
+pub(super) use time::PATIENCE;
+
+pub(super) mod prelude {
+    pub(crate) use std::collections::{BTreeMap, BTreeSet};
+    pub(crate) use std::time::{Duration, SystemTime};
+
+    pub(crate) use busway::envelope::{MAX_BODY_BYTES, MAX_DELAY, MAX_HEADER_BYTES};
+    pub(crate) use busway::prelude::*;
+    pub(crate) use busway::store::MarkAction::{Claim, Complete, Free};
+    pub(crate) use busway::store::MarkState::{Busy, Claimed, Done};
+    pub(crate) use busway::store::WaitingChange;
+    pub(crate) use busway::transport::{
+        Accepted, BrokerErrorKind, Destination, Due, Outcome, QueueSpec, Settlement, Setup,
+    };
+    pub(crate) use busway::{DeadReason, Envelope, Message, header};
+    pub(crate) use futures_util::future::try_join_all;
+    pub(crate) use tokio::time::{Instant, sleep, timeout};
+    pub(crate) use tokio::try_join;
+
+    pub(crate) use super::envelopes::*;
+    pub(crate) use super::log::Log;
+    pub(crate) use super::messages::*;
+    pub(crate) use super::probe::*;
+    pub(crate) use super::queue::read_to_end;
+    pub(crate) use super::rig::Rig;
+    pub(crate) use super::spy::Seen;
+    pub(crate) use super::store_rig::*;
+    pub(crate) use super::time::*;
+    pub(crate) use crate::conformance::run::Verdict;
+}

@@ -1,0 +1,120 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use busway::Clock;
+use busway::store::Store;
+use busway::transport::{Delivery, QueueSpec, Setup, Transport};
+use busway::{BoxError, Bus, Endpoint, Worker};
+use futures_util::future::LocalBoxFuture;
+
+use super::messages::INBOX;
+use super::probe::Probe;
+use super::queue::Queue;
+use super::spy::Spy;
+use super::tap::tapped;
+use super::time::SHORT_LEASE;
+use crate::conformance::TransportFixture;
+use crate::conformance::run::{Fixtures, SetUp};
+
+/// One fresh broker, and the ways to reach it. Each of them opens a connection of its own.
+pub struct Rig {
+    pub(crate) fixture: Arc<dyn TransportFixture>,
+    clock: Clock,
+    another: Box<dyn Fn() -> LocalBoxFuture<'static, Result<Rig, BoxError>>>,
+}
+
+impl<F: TransportFixture> SetUp<F> for Rig {
+    async fn set_up(fixtures: Fixtures) -> Result<Self, BoxError> {
+        let fixture = fixtures.create::<F>().await?;
+        let clock = fixture.connect().await?.clock();
+        let another = move || Box::pin(<Self as SetUp<F>>::set_up(fixtures.clone())) as _;
+        Ok(Self { fixture, clock, another: Box::new(another) })
+    }
+}
+
+impl Rig {
+    pub(crate) fn now(&self) -> SystemTime {
+        self.clock.now()
+    }
+
+    /// A second broker of the same kind.
+    pub(crate) async fn another_broker(&self) -> Result<Self, BoxError> {
+        (self.another)().await
+    }
+
+    /// A prepared transport.
+    pub(crate) async fn transport(&self) -> Result<Arc<dyn Transport>, BoxError> {
+        let transport = self.fixture.connect().await?;
+        transport.prepare(Setup::Create).await?;
+        Ok(transport)
+    }
+
+    /// A declared queue.
+    pub(crate) async fn queue(&self, name: &str) -> Result<Queue, BoxError> {
+        self.subscriber(name, &[]).await
+    }
+
+    /// A declared queue that subscribes to `events`.
+    pub(crate) async fn subscriber(&self, name: &str, events: &[&str]) -> Result<Queue, BoxError> {
+        let transport = self.transport().await?;
+        let subscribe = events.iter().map(ToString::to_string).collect();
+        transport.declare(&QueueSpec { subscribe, ..QueueSpec::new(name) }, Setup::Create).await?;
+        Ok(Queue { transport, name: name.to_owned() })
+    }
+
+    pub(crate) async fn bus(&self) -> Result<Bus, BoxError> {
+        self.bus_on(self.fixture.connect().await?).await
+    }
+
+    async fn bus_on(&self, transport: Arc<dyn Transport>) -> Result<Bus, BoxError> {
+        let builder = Bus::builder(transport);
+        Ok(match self.fixture.separate_store().await? {
+            Some(store) => builder.store(store).connect().await?,
+            None => builder.connect().await?,
+        })
+    }
+
+    /// A worker with a bus of its own.
+    pub(crate) async fn start(&self, endpoint: Endpoint) -> Result<Worker, BoxError> {
+        Ok(self.bus().await?.start(endpoint).await?)
+    }
+
+    /// A worker whose calls on its queue are logged.
+    pub(crate) async fn start_spied(&self, endpoint: Endpoint) -> Result<(Worker, Spy), BoxError> {
+        let spy = Spy::new();
+        let transport = tapped(self.fixture.connect().await?, INBOX, Arc::new(spy.clone()));
+        Ok((self.bus_on(transport).await?.start(endpoint).await?, spy))
+    }
+
+    pub(crate) fn probe(&self) -> Probe {
+        Probe::new(self.clock.clone())
+    }
+
+    /// Takes a message and then vanishes, as a worker that is killed does.
+    pub(crate) async fn crash_holding_one(&self, queue: &str) -> Result<Delivery, BoxError> {
+        self.queue(queue).await?.open_with_lease(SHORT_LEASE).await?.polling().take_one().await
+    }
+
+    /// Stops the worker of the inbox, and checks that nothing is left there but so many dead letters.
+    pub(crate) async fn finish(&self, worker: Worker, dead: u64) -> Result<(), BoxError> {
+        worker.shutdown().await?;
+        self.queue(INBOX).await?.expect_only_dead(dead).await
+    }
+
+    /// The store that [`bus`](Self::bus) uses.
+    pub(crate) async fn store(&self) -> Result<Arc<dyn Store>, BoxError> {
+        match self.fixture.separate_store().await? {
+            Some(store) => Ok(store),
+            None => Ok(self.fixture.connect().await?.store().ok_or(NO_STORE)?),
+        }
+    }
+}
+
+const NO_STORE: &str = "this transport is not a store: run the suite on Paired<Broker, Store>";
+
+impl fmt::Debug for Rig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rig").finish_non_exhaustive()
+    }
+}

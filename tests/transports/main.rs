@@ -1,0 +1,19 @@
+//! The conformance suites, on every transport and store.
+
+mod memory;
+mod pgmq;
+mod rabbitmq;
+mod redis;
+
+use busway::{BoxError, Clock};
+use url::Url;
+
+fn url_in(variable: &str) -> Result<Url, BoxError> {
+    let hint = format!("{variable} is not set: run `eval \"$(scripts/brokers up)\"`");
+    Ok(std::env::var(variable).map_err(|_| hint)?.parse()?)
+}
+
+/// A name that no other test has, in this process or another.
+fn unique_name() -> String {
+    format!("suite_{}", Clock::system().new_id().simple())
+}
