@@ -24,19 +24,12 @@ pub(super) struct Position {
     reached: Option<Timestamp>,
     /// When those fetches expect the next row to be due.
     next_due: Option<Instant>,
-    after: After,
+    /// Whether the next fetch follows a full batch or a wake-up. Nothing else says where rows are.
+    resumes: bool,
+    /// Whether the latest wait ended before the poll, so that our caller heeds notifications.
+    woken: bool,
     scanned_all_at: Instant,
     look_ahead: Duration,
-}
-
-/// What the next fetch follows.
-#[derive(Clone, Copy, PartialEq)]
-enum After {
-    FullBatch,
-    /// A notification or a due time.
-    WakeUp,
-    /// Anything else, which says nothing of where the rows are.
-    Other,
 }
 
 /// The part of the index that one fetch reads.
@@ -54,7 +47,8 @@ impl Position {
             from: Timestamp::MIN,
             reached: None,
             next_due: None,
-            after: After::Other,
+            resumes: false,
+            woken: false,
             scanned_all_at: Instant::now(),
             look_ahead: busway_core::envelope::MAX_DELAY,
         }
@@ -64,7 +58,7 @@ impl Position {
     pub(super) fn start(&mut self, announced: Option<Timestamp>) -> Scan {
         let now = Instant::now();
         let reached = self.reached.take().unwrap_or(self.from);
-        self.from = if self.after == After::Other || now - self.scanned_all_at >= RESCAN {
+        self.from = if !self.resumes || now - self.scanned_all_at >= RESCAN {
             Timestamp::MIN
         } else {
             announced.map_or(reached, |announced| announced.min(reached))
@@ -74,38 +68,39 @@ impl Position {
         if scans_all {
             self.scanned_all_at = now;
         }
-        let conclusive = scans_all || self.after == After::WakeUp;
-        Scan { from: self.from, look_ahead: self.look_ahead, conclusive }
+        Scan { from: self.from, look_ahead: self.look_ahead, conclusive: scans_all || self.woken }
     }
 
     /// Records a full batch, whose last row was due at `reached`.
     pub(super) fn full(&mut self, reached: Timestamp) {
-        self.end(After::FullBatch, reached, Duration::ZERO);
+        self.end(reached, Duration::ZERO);
+        self.resumes = true;
     }
 
     /// Records that nothing else was due at `reached`, nor will be for `quiet_for`.
     pub(super) fn short(&mut self, reached: Timestamp, quiet_for: Duration) {
-        self.end(After::Other, reached, quiet_for);
+        self.resumes &= self.reached.is_some();
+        self.end(reached, quiet_for);
     }
 
     /// Makes the next fetch scan from the start.
     pub(super) fn forget(&mut self) {
-        self.end(After::Other, Timestamp::MIN, Duration::ZERO);
+        self.end(Timestamp::MIN, Duration::ZERO);
     }
 
     /// Starts a wait, and says when a row may fall due.
     pub(super) fn wait(&mut self, poll: Duration) -> Option<Instant> {
         self.look_ahead = poll.saturating_add(RESCAN).max(LOOK_AHEAD);
+        (self.resumes, self.woken) = (false, false);
         self.next_due
     }
 
     /// Records that the wait ended before the poll.
     pub(super) fn woken(&mut self) {
-        self.after = After::WakeUp;
+        (self.resumes, self.woken) = (true, true);
     }
 
-    fn end(&mut self, after: After, reached: Timestamp, quiet_for: Duration) {
-        self.after = after;
+    fn end(&mut self, reached: Timestamp, quiet_for: Duration) {
         self.reached = self.reached.into_iter().chain([reached]).min();
         self.next_due =
             self.next_due.into_iter().chain(Instant::now().checked_add(quiet_for)).min();
@@ -161,8 +156,8 @@ mod tests {
         position.full(Timestamp(9));
         position.short(Timestamp(60), MINUTE);
 
-        assert_eq!(position.wait(MINUTE), Some(Instant::now()));
-        position.woken();
-        assert_eq!(position.start(None).from, Timestamp(9));
+        assert_eq!(position.next_due, Some(Instant::now()));
+        let scan = position.start(None);
+        assert_eq!((scan.from, scan.conclusive), (Timestamp(9), true));
     }
 }
