@@ -143,6 +143,10 @@ impl Transport for PgmqTransport {
         self.database.diagnose().await
     }
 
+    fn system(&self) -> &'static str {
+        "pgmq"
+    }
+
     fn store(&self) -> Option<Arc<dyn Store>> {
         Some(Arc::new(PostgresStore::from(self.database.clone())))
     }
