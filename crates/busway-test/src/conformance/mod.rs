@@ -60,6 +60,9 @@
 //! # fn main() {}
 //! ```
 //!
+//! The suites leave out what a transport or a store may decline: pausing, sole receivers, replies,
+//! transactions and lines.
+//!
 //! "Never early" is checked exactly, so the broker must share the tests' clock: run it on the same
 //! machine. No scenario measures speed: whatever must happen is given a minute to.
 

@@ -7,10 +7,13 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let news = || vec![News::NAME.to_owned()];
     let join = |name| QueueSpec { subscribe: news(), ..QueueSpec::new(name) };
     let leave = |name| QueueSpec { unsubscribe: news(), ..QueueSpec::new(name) };
+    let began = Instant::now();
     bus.admin().declare(&join("leaver")).await?;
+    // Long enough for two more declarations, at whatever pace the machine has.
+    let delay = secs(2) + began.elapsed() * 10;
 
-    let due = rig.now() + secs(2);
-    bus.publish(News(1)).after(secs(2)).await?;
+    let due = rig.now() + delay;
+    bus.publish(News(1)).after(delay).await?;
     bus.admin().declare(&leave("leaver")).await?;
     bus.admin().declare(&join("joiner")).await?;
 

@@ -14,6 +14,6 @@ pub(super) async fn run(rig: Rig) -> Verdict {
 
     use Accepted::{NoSubscriber, Stored};
     assert_eq!(answers?, [NoSubscriber, Stored, Stored, NoSubscriber, Stored]);
-    assert_eq!(sorted(numbers(&queue.drain().await?)), [1, 2, 4]);
+    assert_eq!(numbers(&queue.drain().await?), [1, 2, 4]);
     Ok(())
 }
