@@ -50,9 +50,10 @@ fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStre
     let reply = reply.map_or(quote!(()), |reply| quote!(#reply));
     let former_names = (aliases.len() + upcasts.len() > 0).then(|| {
         quote! {
+            const ALIASES: &'static [&'static str] = &[#(#aliases),*];
+
             fn former_names() -> ::std::vec::Vec<&'static str> {
-                ::std::iter::empty()
-                    #(.chain([#aliases]))*
+                <Self as ::busway::Message>::ALIASES.iter().copied()
                     #(.chain([<#upcasts as ::busway::Message>::NAME])
                       .chain(<#upcasts as ::busway::Message>::former_names()))*
                     .collect()

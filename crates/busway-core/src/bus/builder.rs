@@ -19,6 +19,7 @@ pub struct BusBuilder {
     transport: Arc<dyn Transport>,
     store: Option<Arc<dyn Store>>,
     routes: BTreeMap<&'static str, String>,
+    fallback_route: Option<String>,
     setup: Setup,
     packing: bool,
     observer: Option<Observer>,
@@ -30,6 +31,7 @@ impl BusBuilder {
             transport,
             store: None,
             routes: BTreeMap::new(),
+            fallback_route: None,
             setup: Setup::Create,
             packing: false,
             observer: None,
@@ -45,6 +47,12 @@ impl BusBuilder {
     /// Sends each `C` to this endpoint, whatever its type says.
     pub fn route<C: Command>(mut self, endpoint: impl Into<String>) -> Self {
         self.routes.insert(C::NAME, endpoint.into());
+        self
+    }
+
+    /// Sends here each command that no endpoint is known for, which is otherwise an error.
+    pub fn fallback_route(mut self, endpoint: impl Into<String>) -> Self {
+        self.fallback_route = Some(endpoint.into());
         self
     }
 
@@ -71,12 +79,16 @@ impl BusBuilder {
 
     /// Prepares the broker and the store, and begins to help relay the store's waiting list.
     pub async fn connect(self) -> Result<Bus, Error> {
-        for endpoint in self.routes.values() {
+        for endpoint in self.routes.values().chain(&self.fallback_route) {
             names::check_endpoint(endpoint).map_err(Error::BadName)?;
         }
         let gateway = Gateway::open(self.transport, self.store, self.setup, self.packing).await?;
-        Bus::new(Sender { gateway, routes: Routes::new(self.routes), observer: self.observer })
-            .await
+        Bus::new(Sender {
+            gateway,
+            routes: Routes::new(self.routes, self.fallback_route),
+            observer: self.observer,
+        })
+        .await
     }
 }
 

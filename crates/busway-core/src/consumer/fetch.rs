@@ -72,7 +72,12 @@ impl<P: Process> Consumer<P> {
         let handed = self.stop.run_until_cancelled(waiting).await.unwrap_or(Ok(Vec::new()));
         let only_a_signal = handed.as_ref().is_ok_and(Vec::is_empty);
         let found = self.admit(max, handed).await;
-        if only_a_signal { Found::More } else { found }
+        if only_a_signal {
+            return Found::More;
+        }
+        // An idle worker's message should reach its handler before we set up the next wait.
+        tokio::task::yield_now().await;
+        found
     }
 
     /// Waits for room, and says how many messages to ask for. `None` means that we are stopping.
@@ -110,13 +115,12 @@ impl<P: Process> Consumer<P> {
         let suspects = self.take_suspects(&mut deliveries);
         let any_suspect = !suspects.is_empty();
 
-        let was_empty = self.change(|holding| {
+        let renewal_asleep = self.change(|holding| {
             holding.requested -= requested;
             if count == 0 {
                 return false;
             }
-            let was_empty = holding.is_empty();
-            if was_empty {
+            if holding.is_empty() {
                 holding.leased_until = Instant::now() + self.settings.lease;
             }
             holding.window.weigh(count, bytes);
@@ -126,9 +130,9 @@ impl<P: Process> Consumer<P> {
                 holding.release_unstarted(|_| true);
             }
             self.open_slots(holding);
-            was_empty
+            std::mem::take(&mut holding.renewal_asleep)
         });
-        if was_empty {
+        if renewal_asleep {
             self.signals.holding.notify_one();
         }
         if any_suspect {
@@ -137,9 +141,12 @@ impl<P: Process> Consumer<P> {
         found
     }
 
-    /// Hands back what was buffered for quick handlers that have since turned slow.
-    pub(super) fn release_surplus(&self) {
+    /// Where quick handlers have turned slow, opens slots for what was buffered for them, and hands
+    /// back the rest.
+    pub(super) fn review_pace(self: &Arc<Self>) {
         self.change(|holding| {
+            holding.window.doubt_quickness();
+            self.open_slots(holding);
             holding.window.advance(Instant::now());
             let keep = holding.window.size().saturating_sub(holding.running);
             if !holding.isolating && holding.buffer.len() > keep + holding.window.buffer() {

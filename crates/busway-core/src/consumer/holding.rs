@@ -21,6 +21,8 @@ pub(super) struct Holding {
     pub(super) slots_opened: u64,
     /// How many slots have a message.
     pub(super) running: usize,
+    /// How many of those have had to wait for something.
+    pub(super) waiting: usize,
     pub(super) acks: Unsettled,
     pub(super) copies: Unsettled,
     pub(super) window: Window,
@@ -31,6 +33,8 @@ pub(super) struct Holding {
     pub(super) paused: bool,
     pub(super) throttle: Throttle,
     pub(super) stopping: bool,
+    /// Nothing has been held for a while, and `renew` sleeps until it is told otherwise.
+    pub(super) renewal_asleep: bool,
     /// Some task is waiting for a message to move on.
     pub(super) awaited: bool,
 }
@@ -39,6 +43,7 @@ pub(super) struct Holding {
 pub(super) struct Slot {
     pub(super) task: AbortHandle,
     pub(super) running: Option<Receipt>,
+    pub(super) waiting: bool,
 }
 
 impl Holding {
@@ -51,6 +56,7 @@ impl Holding {
             slots: BTreeMap::new(),
             slots_opened: 0,
             running: 0,
+            waiting: 0,
             acks: Unsettled::default(),
             copies: Unsettled::default(),
             window: Window::new(concurrency, now),
@@ -59,6 +65,7 @@ impl Holding {
             paused: false,
             throttle: Throttle::None,
             stopping: false,
+            renewal_asleep: false,
             awaited: false,
         }
     }
@@ -116,13 +123,21 @@ impl Holding {
     /// Returns how many it cancelled.
     pub(super) fn release(&mut self, chosen: impl Fn(Receipt) -> bool) -> usize {
         self.release_unstarted(&chosen);
-        let cancelled: Vec<_> =
-            self.slots.extract_if(.., |_, slot| slot.running.is_some_and(&chosen)).collect();
-        self.running -= cancelled.len();
-        for (_, slot) in &cancelled {
-            slot.task.abort();
-            slot.running.into_iter().for_each(|receipt| self.settle(receipt, Outcome::Release));
+        let is_chosen =
+            |(id, slot): (&u64, &Slot)| slot.running.is_some_and(&chosen).then_some(*id);
+        let cancelled: Vec<_> = self.slots.iter().filter_map(is_chosen).collect();
+        for &id in &cancelled {
+            self.vacate(id).into_iter().for_each(|receipt| self.settle(receipt, Outcome::Release));
+            self.slots.remove(&id).into_iter().for_each(|slot| slot.task.abort());
         }
         cancelled.len()
+    }
+
+    /// Takes a slot's message from it.
+    pub(super) fn vacate(&mut self, slot: u64) -> Option<Receipt> {
+        let slot = self.slots.get_mut(&slot)?;
+        self.waiting -= usize::from(std::mem::take(&mut slot.waiting));
+        self.running -= usize::from(slot.running.is_some());
+        slot.running.take()
     }
 }

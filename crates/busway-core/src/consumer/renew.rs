@@ -2,14 +2,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Activity, Consumer, Process};
 use crate::transport::Receipt;
 use crate::transport::deadline::{self, within};
 
-/// How often to look for buffered messages that another worker could be running.
-const SURPLUS_CHECK: Duration = Duration::from_secs(1);
+/// How often to look whether the handlers still keep their pace.
+const REVIEW: Duration = Duration::from_secs(1);
 
 impl<P: Process> Consumer<P> {
     /// Renews every lease at once, a third of the way through the oldest, so that one time says
@@ -18,17 +18,35 @@ impl<P: Process> Consumer<P> {
         let lease = self.settings.lease;
         let mut not_before = Instant::now();
         loop {
-            while self.holding.lock().is_empty() {
-                self.status.report(Activity::Renew, None);
-                self.signals.holding.notified().await;
+            if self.holding.lock().is_empty() {
+                self.rest().await;
+                continue;
             }
             let due = || (self.holding.lock().leased_until - lease * 2 / 3).max(not_before);
-            let wake_at = due().min(Instant::now() + SURPLUS_CHECK);
+            let wake_at = due().min(Instant::now() + REVIEW);
             let alarmed = timeout_at(wake_at, self.signals.check_leases.notified()).await.is_ok();
-            self.release_surplus();
+            self.review_pace();
             if (alarmed || Instant::now() >= due()) && !self.renew().await {
                 not_before = Instant::now() + lease / 30;
             }
+        }
+    }
+
+    /// Lingers before it sleeps, so that a trickle of messages need not wake this task for each.
+    async fn rest(self: &Arc<Self>) {
+        self.status.report(Activity::Renew, None);
+        let last_arrival = self.holding.lock().leased_until;
+        let linger = (self.settings.lease / 4).min(REVIEW);
+        if timeout(linger, self.signals.check_leases.notified()).await.is_ok() {
+            // Whatever has arrived meanwhile may have lost its lease.
+            self.renew().await;
+        }
+        let asleep = self.change(|holding| {
+            holding.renewal_asleep = holding.is_empty() && holding.leased_until == last_arrival;
+            holding.renewal_asleep
+        });
+        if asleep {
+            self.signals.holding.notified().await;
         }
     }
 

@@ -1,9 +1,11 @@
 //! A slot is a task that takes messages from the buffer until it is empty. Quick handlers thus
 //! run back to back with no task of their own, and a slow one holds up only its slot.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::poll_immediate;
 use tokio::time::Instant;
 
 use super::holding::{Holding, Slot};
@@ -18,8 +20,8 @@ impl<P: Process> Consumer<P> {
     /// Opens a slot for each buffered message that no open slot is about to take.
     pub(super) fn open_slots(self: &Arc<Self>, holding: &mut Holding) {
         if !holding.isolating {
-            let wanted = (holding.running + holding.buffer.len()).min(self.settings.concurrency);
-            for _ in holding.slots.len()..wanted {
+            let wanted = (holding.running + holding.buffer.len()).min(holding.useful_slots());
+            for _ in holding.slots.len()..wanted.min(self.settings.concurrency) {
                 self.open_slot(holding, None);
             }
         }
@@ -32,7 +34,7 @@ impl<P: Process> Consumer<P> {
         let (id, running) = (holding.slots_opened, first.as_ref().map(|first| first.receipt));
         let first = first.map(|first| Box::new(first.envelope));
         let task = tokio::spawn(Arc::clone(self).run_slot(id, first)).abort_handle();
-        holding.slots.insert(id, Slot { task, running });
+        holding.slots.insert(id, Slot { task, running, waiting: false });
     }
 
     async fn run_slot(self: Arc<Self>, id: u64, first: Option<Box<Envelope>>) {
@@ -41,26 +43,44 @@ impl<P: Process> Consumer<P> {
         let mut began = slice_began;
         let mut next = match first {
             Some(first) => Some(*first),
-            None => self.change(|holding| holding.take_next(id, slice_began)),
+            None => self.change(|holding| holding.take_next(id, began)),
         };
         while let Some(envelope) = next {
-            let outcome = self.process.process(envelope).await;
+            let mut processing = pin!(self.process.process(envelope));
+            let outcome = match poll_immediate(processing.as_mut()).await {
+                Some(outcome) => outcome,
+                None => {
+                    self.note_waiting(id);
+                    let outcome = processing.await;
+                    slice_began = Instant::now();
+                    outcome
+                }
+            };
             let now = Instant::now();
             let slice_is_over = now - slice_began > TIME_SLICE;
             next = self.change(|holding| {
-                holding.finish(id, outcome, std::mem::replace(&mut began, now), now);
-                if slice_is_over && !holding.buffer.is_empty() {
-                    None
-                } else {
-                    holding.take_next(id, now)
-                }
+                holding.finish(id, outcome, now - began, now);
+                self.open_slots(holding);
+                (!slice_is_over).then(|| holding.take_next(id, now)).flatten()
             });
-            if slice_is_over && next.is_none() {
+            began = now;
+            if slice_is_over {
                 tokio::task::yield_now().await;
-                slice_began = Instant::now();
-                next = self.change(|holding| holding.take_next(id, slice_began));
+                began = Instant::now();
+                slice_began = began;
+                next = self.change(|holding| holding.take_next(id, began));
             }
         }
+    }
+
+    fn note_waiting(self: &Arc<Self>, id: u64) {
+        self.change(|holding| {
+            if let Some(slot) = holding.slots.get_mut(&id) {
+                slot.waiting = true;
+                holding.waiting += 1;
+                self.open_slots(holding);
+            }
+        });
     }
 }
 
@@ -72,8 +92,8 @@ impl<P: Process> Drop for StopOnPanic<'_, P> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.0.change(|holding| {
-                let running = holding.slots.remove(&self.1).and_then(|slot| slot.running);
-                holding.running -= usize::from(running.is_some());
+                holding.vacate(self.1);
+                holding.slots.remove(&self.1);
             });
             self.0.signals.slot_panicked.notify_one();
         }
@@ -81,20 +101,26 @@ impl<P: Process> Drop for StopOnPanic<'_, P> {
 }
 
 impl Holding {
+    /// Handlers that take microseconds run faster in one slot than when threads contend for them.
+    fn useful_slots(&self) -> usize {
+        if self.window.handlers_are_quick() { self.waiting + 1 } else { usize::MAX }
+    }
+
     /// A slot that is no longer listed was cancelled, and its outcome no longer counts.
-    fn finish(&mut self, slot: u64, outcome: Outcome, began: Instant, now: Instant) {
-        if let Some(receipt) = self.slots.get_mut(&slot).and_then(|slot| slot.running.take()) {
-            self.running -= 1;
-            self.window.count_finished(began, now);
+    fn finish(&mut self, slot: u64, outcome: Outcome, took: Duration, now: Instant) {
+        if let Some(receipt) = self.vacate(slot) {
+            self.window.count_finished(took, now);
             self.settle(receipt, outcome);
         }
     }
 
     /// Gives a slot its next message, or closes it.
     fn take_next(&mut self, id: u64, now: Instant) -> Option<Envelope> {
+        let is_useful = self.slots.len() <= self.useful_slots();
         let slot = self.slots.get_mut(&id)?;
         // After a pause of the whole process, a slot may run before `renew` has seen the lapse.
-        if !self.isolating
+        if is_useful
+            && !self.isolating
             && now < self.leased_until
             && let Some(next) = self.buffer.pop_front()
         {

@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 /// The buffer holds about as many messages as the handlers finish in this long.
 const PERIOD: Duration = Duration::from_millis(100);
+const QUICK_HANDLER: Duration = Duration::from_micros(5);
 const SLOW_HANDLER: Duration = Duration::from_millis(500);
 const MAX_BUFFER: usize = 2048;
 const MAX_BUFFER_BYTES: usize = 16 << 20;
@@ -19,6 +20,8 @@ pub(super) struct Window {
     finished_before: usize,
     /// The most that the buffer may hold, given the size of recent messages.
     most: usize,
+    /// A moving average of the time that a handler takes.
+    pace_nanos: u64,
 }
 
 impl Window {
@@ -29,6 +32,7 @@ impl Window {
             finished_now: 0,
             finished_before: 0,
             most: MAX_BUFFER,
+            pace_nanos: QUICK_HANDLER.as_nanos() as u64 * 2,
         }
     }
 
@@ -55,9 +59,20 @@ impl Window {
     }
 
     /// Slow handlers that happen to finish together earn no buffer: a fetch is nothing beside them.
-    pub(super) fn count_finished(&mut self, began: Instant, now: Instant) {
+    pub(super) fn count_finished(&mut self, took: Duration, now: Instant) {
         self.advance(now);
-        self.finished_now += usize::from(now - began < SLOW_HANDLER);
+        self.finished_now += usize::from(took < SLOW_HANDLER);
+        self.pace_nanos =
+            (self.pace_nanos * 15 + took.min(QUICK_HANDLER * 16).as_nanos() as u64) / 16;
+    }
+
+    pub(super) fn handlers_are_quick(&self) -> bool {
+        u128::from(self.pace_nanos) < QUICK_HANDLER.as_nanos()
+    }
+
+    /// A handler that blocks its thread gives no sign of it, so quickness is earned again and again.
+    pub(super) fn doubt_quickness(&mut self) {
+        self.pace_nanos = QUICK_HANDLER.as_nanos() as u64 * 2;
     }
 
     pub(super) fn weigh(&mut self, messages: usize, bytes: usize) {

@@ -51,6 +51,11 @@ impl Envelope {
         self.headers.get(name)?.trim().parse::<Timestamp>().ok()?.try_into().ok()
     }
 
+    /// The messages in it, if it is a sound pack.
+    pub fn unpack(&self) -> Option<Vec<Self>> {
+        pack::unpack(self)
+    }
+
     /// The bytes in the body and the headers together.
     pub fn size(&self) -> usize {
         self.body.len() + self.headers.size()

@@ -24,6 +24,8 @@ pub trait Message: Serialize + DeserializeOwned + Send + Sync + 'static {
     const NAME: &'static str;
     /// Whether it is a command or an event.
     const KIND: Kind;
+    /// The older wire names under which this same type is read.
+    const ALIASES: &'static [&'static str] = &[];
     /// What its handler returns, and a request gives. It is `()` unless a command names another.
     type Reply: Serialize + DeserializeOwned + Send + 'static;
 

@@ -6,14 +6,19 @@ use parking_lot::RwLock;
 /// Which endpoint each command goes to.
 pub(crate) struct Routes {
     configured: BTreeMap<&'static str, String>,
+    /// Where a command goes if no endpoint is known for it.
+    fallback: Option<String>,
     /// The endpoints of this bus that handle each command. They stay after a worker stops, since
     /// its queue does.
     started: RwLock<BTreeMap<&'static str, BTreeSet<String>>>,
 }
 
 impl Routes {
-    pub(crate) fn new(configured: BTreeMap<&'static str, String>) -> Self {
-        Self { configured, started: RwLock::default() }
+    pub(crate) fn new(
+        configured: BTreeMap<&'static str, String>,
+        fallback: Option<String>,
+    ) -> Self {
+        Self { configured, fallback, started: RwLock::default() }
     }
 
     pub(crate) fn note_handler(&self, command: &'static str, endpoint: &str) {
@@ -34,7 +39,10 @@ impl Routes {
         let problem = match self.started.read().get(command) {
             Some(only) if only.len() == 1 => return Ok(only.iter().map(String::as_str).collect()),
             Some(several) => format!("the endpoints {several:?} all handle it"),
-            None => "no endpoint is known for it".to_owned(),
+            None => match &self.fallback {
+                Some(endpoint) => return Ok(endpoint.clone().into()),
+                None => "no endpoint is known for it".to_owned(),
+            },
         };
         Err(format!(
             "{problem}. Name one with `#[message(to = \"..\")]` on the type, `.to(\"..\")` on the \
