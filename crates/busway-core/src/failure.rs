@@ -130,12 +130,12 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(crate) fn new(reason: DeadReason, advice: Advice, text: impl Display) -> Self {
-        let text = text.to_string();
-        let mut short = text[..text.floor_char_boundary(MAX_TEXT_BYTES)].replace('\0', "\u{fffd}");
+        let mut text = text.to_string().replace('\0', "\u{fffd}");
         if text.len() > MAX_TEXT_BYTES {
-            short.push('…');
+            text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES - '…'.len_utf8()));
+            text.push('…');
         }
-        Self { reason, advice, text: short }
+        Self { reason, advice, text }
     }
 
     /// The text, unless it may quote the message's body.
@@ -203,6 +203,6 @@ mod tests {
     fn long_text_is_cut_between_characters_and_loses_its_nul() {
         let failure = Failure::from(BoxError::from(format!("\0{}", "é".repeat(500_000))));
         assert!(failure.text.starts_with("\u{fffd}éé") && failure.text.ends_with("é…"));
-        assert!(failure.text.len() < MAX_TEXT_BYTES + 8);
+        assert!(failure.text.len() <= MAX_TEXT_BYTES);
     }
 }

@@ -39,6 +39,11 @@ pub(crate) trait Process: Send + Sync + 'static {
     /// What becomes of a message that keeps killing the process.
     fn condemn(&self, envelope: Envelope, crashes: u32) -> Outcome;
 
+    /// How many messages may be under way now beyond the concurrency.
+    fn extra_slots(&self) -> usize {
+        0
+    }
+
     /// Creates the queue again, after it has gone missing.
     fn redeclare(&self) -> impl Future<Output = Result<(), BrokerError>> + Send;
 }

@@ -20,8 +20,8 @@ impl<P: Process> Consumer<P> {
     /// Opens a slot for each buffered message that no open slot is about to take.
     pub(super) fn open_slots(self: &Arc<Self>, holding: &mut Holding) {
         if !holding.isolating {
-            let wanted = (holding.running + holding.buffer.len()).min(holding.useful_slots());
-            for _ in holding.slots.len()..wanted.min(self.settings.concurrency) {
+            let wanted = (holding.running + holding.buffer.len()).min(self.most_slots(holding));
+            for _ in holding.slots.len()..wanted {
                 self.open_slot(holding, None);
             }
         }
@@ -43,7 +43,7 @@ impl<P: Process> Consumer<P> {
         let mut began = slice_began;
         let mut next = match first {
             Some(first) => Some(*first),
-            None => self.change(|holding| holding.take_next(id, began)),
+            None => self.change(|holding| holding.take_next(id, self.most_slots(holding), began)),
         };
         while let Some(envelope) = next {
             let mut processing = pin!(self.process.process(envelope));
@@ -61,16 +61,25 @@ impl<P: Process> Consumer<P> {
             next = self.change(|holding| {
                 holding.finish(id, outcome, now - began, now);
                 self.open_slots(holding);
-                (!slice_is_over).then(|| holding.take_next(id, now)).flatten()
+                (!slice_is_over)
+                    .then(|| holding.take_next(id, self.most_slots(holding), now))
+                    .flatten()
             });
             began = now;
             if slice_is_over {
                 tokio::task::yield_now().await;
                 began = Instant::now();
                 slice_began = began;
-                next = self.change(|holding| holding.take_next(id, began));
+                next =
+                    self.change(|holding| holding.take_next(id, self.most_slots(holding), began));
             }
         }
+    }
+
+    /// Handlers that take microseconds run faster in one slot than when threads contend for them.
+    fn most_slots(&self, holding: &Holding) -> usize {
+        let allowed = self.settings.concurrency + self.process.extra_slots();
+        if holding.window.handlers_are_quick() { allowed.min(holding.waiting + 1) } else { allowed }
     }
 
     fn note_waiting(self: &Arc<Self>, id: u64) {
@@ -101,11 +110,6 @@ impl<P: Process> Drop for StopOnPanic<'_, P> {
 }
 
 impl Holding {
-    /// Handlers that take microseconds run faster in one slot than when threads contend for them.
-    fn useful_slots(&self) -> usize {
-        if self.window.handlers_are_quick() { self.waiting + 1 } else { usize::MAX }
-    }
-
     /// A slot that is no longer listed was cancelled, and its outcome no longer counts.
     fn finish(&mut self, slot: u64, outcome: Outcome, took: Duration, now: Instant) {
         if let Some(receipt) = self.vacate(slot) {
@@ -115,8 +119,8 @@ impl Holding {
     }
 
     /// Gives a slot its next message, or closes it.
-    fn take_next(&mut self, id: u64, now: Instant) -> Option<Envelope> {
-        let is_useful = self.slots.len() <= self.useful_slots();
+    fn take_next(&mut self, id: u64, most_slots: usize, now: Instant) -> Option<Envelope> {
+        let is_useful = self.slots.len() <= most_slots;
         let slot = self.slots.get_mut(&id)?;
         // After a pause of the whole process, a slot may run before `renew` has seen the lapse.
         if is_useful

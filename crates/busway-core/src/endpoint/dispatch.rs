@@ -11,7 +11,7 @@ use super::{Endpoint, reply};
 use crate::consumer::Process;
 use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::failure::{Advice, DeadReason, Failure};
-use crate::handler::Context;
+use crate::handler::{Context, Turns};
 use crate::message::json;
 use crate::middleware::{Circuit, Policy, Role, Step, ending_of};
 use crate::observer::Report;
@@ -28,6 +28,7 @@ pub(crate) struct Dispatcher {
     routes: BTreeMap<&'static str, Vec<Route>>,
     /// What follows for a message that no handler takes.
     unhandled: Policy,
+    turns: Arc<Turns>,
 }
 
 impl Dispatcher {
@@ -38,9 +39,11 @@ impl Dispatcher {
         stop: &CancellationToken,
     ) -> Self {
         let states = Arc::new(std::mem::take(&mut endpoint.states));
-        let builder = RouteBuilder { endpoint: &endpoint, states, sender, circuit, stop };
+        let turns = Arc::new(Turns::new(endpoint.slots(), endpoint.marks_every_message()));
+        let builder =
+            RouteBuilder { endpoint: &endpoint, states, turns: &turns, sender, circuit, stop };
         let (routes, unhandled) = (builder.routes(), builder.policy());
-        Self { queue: endpoint.queue(), sender: Arc::clone(sender), routes, unhandled }
+        Self { queue: endpoint.queue(), sender: Arc::clone(sender), routes, unhandled, turns }
     }
 
     /// Gives a message its id, or its outcome if it is only fit for the dead-letter queue.
@@ -179,6 +182,10 @@ impl Process for Arc<Dispatcher> {
             Err(_) => vec![&self.unhandled],
         };
         self.answer_if_dead(self.reject(envelope, &failure, policies))
+    }
+
+    fn extra_slots(&self) -> usize {
+        self.turns.extra()
     }
 
     async fn redeclare(&self) -> Result<(), BrokerError> {

@@ -227,6 +227,11 @@ impl Endpoint {
         self.concurrency.unwrap_or(self.largest_batch().saturating_mul(4).max(64))
     }
 
+    /// A message can reach its line twice, and would then run out of order.
+    fn marks_every_message(&self) -> bool {
+        self.idempotent || self.ordered
+    }
+
     fn largest_batch(&self) -> usize {
         self.handlers.iter().filter_map(|handler| Some(handler.batching?.size)).max().unwrap_or(0)
     }

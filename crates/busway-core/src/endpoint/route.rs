@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::Endpoint;
 use crate::envelope::{Envelope, MAX_DELAY, header};
-use crate::handler::{Next, Registration, Site, States};
+use crate::handler::{Next, Registration, Site, States, Turns};
 use crate::message::Kind;
 use crate::middleware::{self, Circuit, Marking, Policy, Role, Stack, Steps};
 use crate::send::Sender;
@@ -34,6 +34,7 @@ impl Route {
 pub(super) struct RouteBuilder<'a> {
     pub(super) endpoint: &'a Endpoint,
     pub(super) states: Arc<States>,
+    pub(super) turns: &'a Arc<Turns>,
     pub(super) sender: &'a Arc<Sender>,
     pub(super) circuit: Option<&'a Arc<Circuit>>,
     pub(super) stop: &'a CancellationToken,
@@ -113,6 +114,7 @@ impl RouteBuilder<'_> {
             transactional: own.needs.transaction(),
             keep_marks: endpoint.keep_marks,
             states: Arc::clone(&self.states),
+            turns: Arc::clone(self.turns),
             sender: Arc::clone(self.sender),
             shutdown: self.stop.clone(),
         };
@@ -121,8 +123,7 @@ impl RouteBuilder<'_> {
         }
         let ladder = own.ladder.as_ref().or(handler.ladder.as_ref()).unwrap_or(&endpoint.ladder);
         let policy = Policy { ladder: ladder.clone(), role, handler: name, ..self.policy() };
-        // A message can reach its line twice, and would then run out of order.
-        let every_message = endpoint.idempotent || endpoint.ordered;
+        let every_message = endpoint.marks_every_message();
         let steps = Steps {
             policy: policy.clone(),
             circuit: self.circuit.cloned(),

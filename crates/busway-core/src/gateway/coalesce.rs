@@ -203,16 +203,26 @@ impl<B: Batched> Shared<B> {
 
     async fn send(self: &Arc<Self>, batch: Batch<B>) {
         let give_up = Instant::now() + deadline::CALL;
-        if let Some(failed) = self.try_once(batch, give_up).await {
+        if let Some(failed) = self.try_once(batch, give_up, None).await {
             // Off the lane, so that one broken queue does not hold up the others.
             tokio::spawn(Arc::clone(self).keep_trying(failed, give_up));
         }
     }
 
     /// Answers the callers whose fate is settled, and returns those worth another try.
-    async fn try_once(&self, batch: Batch<B>, give_up: Instant) -> Option<(Batch<B>, BrokerError)> {
+    async fn try_once(
+        &self,
+        batch: Batch<B>,
+        give_up: Instant,
+        earlier: Option<BrokerError>,
+    ) -> Option<(Batch<B>, BrokerError)> {
         let (requests, callers) = batch;
         let Ok(results) = timeout_at(give_up, self.target.call(&requests)).await else {
+            // A try that the deadline cut short says less about the server than the one before.
+            if let Some(earlier) = earlier {
+                self.fail(callers, BrokerError::unknown(earlier));
+                return None;
+            }
             self.fail(callers, deadline::no_answer(deadline::CALL));
             let behind = std::mem::take(&mut self.queue.lock().waiting);
             let stalled = BrokerError::unavailable("the server has stopped answering");
@@ -250,7 +260,7 @@ impl<B: Batched> Shared<B> {
                 return self.fail(batch.1, error);
             }
             sleep(pause).await;
-            failed = self.try_once(batch, give_up).await;
+            failed = self.try_once(batch, give_up, Some(error)).await;
         }
     }
 

@@ -1,5 +1,5 @@
 use std::fmt::{self, Display};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::saga::SagaInHand;
-use super::{BatchInHand, SharedTransaction, States};
+use super::{BatchInHand, SharedTransaction, States, Turns};
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::{BoxError, Error};
 use crate::send::{Cancelling, Cause, Outbox, Sender, Sending, sending_methods};
@@ -26,6 +26,7 @@ struct Attempt {
     site: Arc<Site>,
     outbox: Outbox,
     transaction: Option<SharedTransaction>,
+    skipped: OnceLock<Skipped>,
     progress: Mutex<Progress>,
 }
 
@@ -45,13 +46,13 @@ pub(crate) struct Site {
     pub(crate) transactional: bool,
     pub(crate) keep_marks: Duration,
     pub(crate) states: Arc<States>,
+    pub(crate) turns: Arc<Turns>,
     pub(crate) sender: Arc<Sender>,
     pub(crate) shutdown: CancellationToken,
 }
 
 #[derive(Default)]
 struct Progress {
-    skipped: Option<Skipped>,
     saga: Option<Box<SagaInHand>>,
     batch: Option<Box<BatchInHand>>,
     reply: Option<Bytes>,
@@ -146,6 +147,7 @@ impl Context {
             site,
             outbox: Outbox::new(),
             transaction,
+            skipped: OnceLock::new(),
             progress: Mutex::default(),
         }))
     }
@@ -204,7 +206,7 @@ impl Context {
     }
 
     pub(crate) fn skip(&self, why: Skipped) {
-        self.0.progress.lock().skipped = Some(why);
+        self.0.skipped.get_or_init(|| why);
     }
 
     /// An extractor can keep the handler from running only by failing. This error goes no further.
@@ -214,7 +216,7 @@ impl Context {
     }
 
     pub(crate) fn skipped(&self) -> Option<Skipped> {
-        self.0.progress.lock().skipped
+        self.0.skipped.get().copied()
     }
 
     /// Holds off the timeout while a layer is not ready, and starts it afresh when dropped.

@@ -11,6 +11,7 @@ mod next;
 mod saga;
 mod saga_step;
 mod transaction;
+mod turns;
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -33,6 +34,7 @@ pub use next::{HandlerLayer, Next};
 pub use saga::{Saga, SagaState};
 pub use transaction::InTransaction;
 pub(crate) use transaction::{SharedTransaction, begin_transaction, is_marked_done};
+pub(crate) use turns::Turns;
 
 /// An async function or closure that handles one type of message.
 ///

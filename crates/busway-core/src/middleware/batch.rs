@@ -134,7 +134,9 @@ impl Batcher {
         if batch.site().transactional {
             CatchPanic { next: Commit { next: Gather { next } } }.run(batch).await
         } else {
-            CatchPanic { next: SendOutbox { patience: self.timeout, next } }.run(batch).await
+            CatchPanic { next: SendOutbox { patience: self.timeout, for_batch: true, next } }
+                .run(batch)
+                .await
         }
     }
 }

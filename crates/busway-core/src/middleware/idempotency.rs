@@ -36,7 +36,10 @@ impl<S: Step> Idempotency<S> {
         let store = gateway.store("a message with an idempotency key").map_err(BoxError::from)?;
         self.first_mark.call_once(|| store.expect_marks(retention));
         let mut claim = Claim::new(store, ctx.mark_key(), gateway.clock.new_id());
-        match claim.take(lease).await.map_err(postpone)? {
+        let aside = ctx.site().turns.before_handler();
+        let state = claim.take(lease).await.map_err(postpone)?;
+        drop(aside);
+        match state {
             MarkState::Claimed => {}
             MarkState::Done => {
                 ctx.skip(Skipped::Duplicate);
@@ -58,6 +61,7 @@ impl<S: Step> Idempotency<S> {
             },
         };
 
+        let _aside = ctx.site().turns.after_handler();
         let completed = result.is_ok() && ctx.skipped().is_none();
         let written = if completed { claim.complete(retention).await } else { claim.free().await };
         if let Err(error) = written {

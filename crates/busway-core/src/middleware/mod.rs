@@ -13,6 +13,7 @@ mod outbox;
 mod retry;
 mod timeout;
 mod trace;
+mod turn;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,6 +38,7 @@ use retry::Retry;
 pub(crate) use retry::{Policy, Role, Verdict, ending_of};
 use timeout::Timeout;
 use trace::Trace;
+use turn::Turn;
 
 /// One step around a handler.
 pub(crate) trait Step<Output = Result<(), Failure>>: Send + Sync + 'static {
@@ -44,7 +46,7 @@ pub(crate) trait Step<Output = Result<(), Failure>>: Send + Sync + 'static {
 }
 
 /// Every step, outermost first, around users' layers and the handler.
-pub(crate) type Stack = Trace<Retry<Breaker<CatchPanic<Effects<Expiry<Timeout<Next>>>>>>>;
+pub(crate) type Stack = Trace<Retry<Breaker<CatchPanic<Effects<Turn<Expiry<Timeout<Next>>>>>>>>;
 
 /// The settings of one handler's steps.
 pub(crate) struct Steps {
@@ -62,6 +64,7 @@ impl Steps {
             .layer_fn(|next| Breaker { circuit: self.circuit.clone(), next })
             .layer_fn(|next| CatchPanic { next })
             .layer_fn(|next| self.effects(site, next))
+            .layer_fn(|next| Turn { next })
             // Inside the marks, so that the duplicate of a handled message is not taken for a
             // failure. An expired message still has its `on_exhausted` run.
             .layer_fn(|next| Expiry { expires: self.policy.role != Role::Reaction, next })
@@ -73,7 +76,10 @@ impl Steps {
         if site.transactional {
             return Effects::Together(Commit { next });
         }
-        Effects::InTurn(Idempotency::new(self.marking, SendOutbox { patience: self.timeout, next }))
+        Effects::InTurn(Idempotency::new(
+            self.marking,
+            SendOutbox { patience: self.timeout, for_batch: false, next },
+        ))
     }
 }
 

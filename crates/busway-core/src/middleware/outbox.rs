@@ -14,6 +14,8 @@ use crate::transport::deadline::Backoff;
 pub(crate) struct SendOutbox<S> {
     /// How long to keep trying a broker that is down, rather than run the handler again.
     pub(super) patience: Duration,
+    /// A batch's messages keep their slots while it sends, so it has none to give up.
+    pub(super) for_batch: bool,
     pub(super) next: S,
 }
 
@@ -25,7 +27,15 @@ impl<S: Step> Step for SendOutbox<S> {
         if parcels.is_empty() || ctx.skipped().is_some() {
             return Ok(());
         }
-        Box::pin(send(&ctx.site().sender.gateway, parcels, self.patience)).await
+        let _aside = (!self.for_batch).then(|| ctx.site().turns.after_handler());
+        // What waits in the store goes first, since the handler of another of these may cancel it.
+        let (waiting, direct) =
+            parcels.into_iter().partition(|parcel| matches!(parcel, Parcel::Waiting(_)));
+        Box::pin(async {
+            send(&ctx.site().sender.gateway, waiting, self.patience).await?;
+            send(&ctx.site().sender.gateway, direct, self.patience).await
+        })
+        .await
     }
 }
 

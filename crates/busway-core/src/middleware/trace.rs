@@ -1,4 +1,6 @@
-use metrics::{Counter, Gauge, Histogram, counter, gauge, histogram};
+use std::cell::Cell;
+
+use metrics::{Counter, Gauge, Histogram, IntoF64, counter, gauge, histogram};
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -9,7 +11,8 @@ use crate::telemetry;
 
 /// Runs an attempt in a span, and logs, counts and reports how it ended.
 pub(crate) struct Trace<S> {
-    meters: Meters,
+    /// Unset if no recorder was installed when the worker started.
+    meters: Option<Meters>,
     next: S,
 }
 
@@ -32,7 +35,10 @@ impl<S> Trace<S> {
         });
         let running = gauge!("busway_attempts_running", &labels);
         let duration = histogram!("busway_attempt_duration_seconds", &labels);
-        Self { meters: Meters { endings, running, duration }, next }
+        Self {
+            meters: is_recorded(&running).then_some(Meters { endings, running, duration }),
+            next,
+        }
     }
 }
 
@@ -41,12 +47,14 @@ impl<S: Step<Verdict>> Step<Verdict> for Trace<S> {
         let (sender, envelope) = (&ctx.site().sender, ctx.envelope());
         let span =
             telemetry::process_span(sender.gateway.system, ctx.endpoint(), ctx.handler(), envelope);
-        let running = Running::begin(&self.meters);
+        let running = self.meters.as_ref().map(Running::begin);
         let verdict = self.next.run(ctx).instrument(span.clone()).await;
         drop(running);
 
         let ending = verdict.ending(ctx);
-        self.meters.endings[ending.index()].increment(1);
+        if let Some(meters) = &self.meters {
+            meters.endings[ending.index()].increment(1);
+        }
         if ending != Ending::Handled {
             if let Verdict::Failed(failed) = &verdict {
                 telemetry::record_failure(&span, failed.0.reason.as_str());
@@ -78,6 +86,21 @@ fn log(verdict: &Verdict, ending: Ending<'_>) {
             tracing::error!(%reason, error, "the message is dead-lettered")
         }
     }
+}
+
+/// Timing an attempt reads the clock twice, which is a tenth of a quick one. `metrics` does not say
+/// whether anyone listens, but it converts a value only if so.
+fn is_recorded(running: &Gauge) -> bool {
+    struct Probe<'a>(&'a Cell<bool>);
+    impl IntoF64 for Probe<'_> {
+        fn into_f64(self) -> f64 {
+            self.0.set(true);
+            0.0
+        }
+    }
+    let converted = Cell::new(false);
+    running.increment(Probe(&converted));
+    converted.get()
 }
 
 /// Counts an attempt as running until it ends or is cancelled.

@@ -11,8 +11,15 @@ use crate::gateway::Parcel;
 use crate::store::WaitingChange;
 use crate::transport::Destination;
 
-/// One attempt's outgoing messages. It is `None` once the attempt is over.
-pub(crate) struct Outbox(Mutex<Option<Contents>>);
+/// One attempt's outgoing messages.
+pub(crate) struct Outbox(Mutex<State>);
+
+enum State {
+    Empty,
+    Holding(Box<Contents>),
+    /// The attempt is over.
+    Closed,
+}
 
 #[derive(Default)]
 struct Contents {
@@ -27,7 +34,7 @@ struct Contents {
 
 impl Outbox {
     pub(crate) fn new() -> Self {
-        Self(Mutex::new(Some(Contents::default())))
+        Self(Mutex::new(State::Empty))
     }
 
     pub(super) fn hold(&self, parcels: impl IntoIterator<Item = Parcel>) -> Result<(), Error> {
@@ -67,12 +74,12 @@ impl Outbox {
 
     /// Forgets what the attempt has sent, for a handler that is to run again within it.
     pub(crate) fn start_over(&self) {
-        *self.0.lock() = Some(Contents::default());
+        *self.0.lock() = State::Empty;
     }
 
     /// Takes over what another attempt has sent, and ends that attempt's sending.
     pub(crate) fn absorb(&self, other: &Self) {
-        let Some(taken) = other.0.lock().take() else { return };
+        let Some(taken) = other.take().map(|contents| *contents) else { return };
         // An attempt that is over has no commit to add to.
         let _ = self.with(|contents| contents.promised_cancels.extend(taken.promised_cancels));
         let _ = self.hold(taken.parcels.into_iter().flatten());
@@ -80,14 +87,26 @@ impl Outbox {
 
     /// Ends the attempt's sending, and gives what it sent.
     pub(crate) fn close(&self) -> Vec<Parcel> {
-        let Some(contents) = self.0.lock().take() else { return Vec::new() };
+        let Some(contents) = self.take() else { return Vec::new() };
         let cancel = |key| Parcel::Waiting(WaitingChange::Cancel { key });
         let cancels = contents.promised_cancels.into_iter().map(cancel);
         cancels.chain(contents.parcels.into_iter().flatten()).collect()
     }
 
+    fn take(&self) -> Option<Box<Contents>> {
+        match std::mem::replace(&mut *self.0.lock(), State::Closed) {
+            State::Holding(contents) => Some(contents),
+            State::Empty | State::Closed => None,
+        }
+    }
+
     fn with<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> Result<T, Error> {
-        self.0.lock().as_mut().map(change).ok_or(Error::AttemptOver)
+        let mut state = self.0.lock();
+        if matches!(*state, State::Empty) {
+            *state = State::Holding(Box::default());
+        }
+        let State::Holding(contents) = &mut *state else { return Err(Error::AttemptOver) };
+        Ok(change(contents))
     }
 }
 

@@ -1,0 +1,77 @@
+//! An endpoint's concurrency limits its handlers, not the round trips before and after them.
+//! Attempts that are only waiting for the broker or the store step aside, so that others start and
+//! those round trips carry larger batches.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio_util::sync::CancellationToken;
+
+use crate::error::BoxError;
+use crate::failure::postpone;
+
+/// How many attempts may stand aside for each that may run.
+const ASIDE_PER_HANDLER: usize = 8;
+
+/// An attempt that has waited this long for its turn is better off with another worker.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+pub(crate) struct Turns {
+    concurrency: usize,
+    aside: AtomicUsize,
+    /// Set where attempts stand aside before their handler, and so must queue to come back.
+    permits: Option<Semaphore>,
+}
+
+impl Turns {
+    pub(crate) fn new(concurrency: usize, claims_first: bool) -> Self {
+        let permits = (claims_first && concurrency > 1).then(|| Semaphore::new(concurrency));
+        Self { concurrency, aside: AtomicUsize::new(0), permits }
+    }
+
+    /// How many attempts may be under way beyond the concurrency. With a concurrency of one there
+    /// are none, so that each message's sends are stored before the next begins.
+    pub(crate) fn extra(&self) -> usize {
+        self.aside.load(Ordering::Relaxed).min((self.concurrency - 1) * ASIDE_PER_HANDLER)
+    }
+
+    /// Stands aside after the handler, until the result is dropped.
+    pub(crate) fn after_handler(&self) -> Aside<'_> {
+        self.aside.fetch_add(1, Ordering::Relaxed);
+        Aside(&self.aside)
+    }
+
+    /// Stands aside before the handler, if attempts queue to come back.
+    pub(crate) fn before_handler(&self) -> Option<Aside<'_>> {
+        self.permits.is_some().then(|| self.after_handler())
+    }
+
+    pub(crate) fn queues(&self) -> bool {
+        self.permits.is_some()
+    }
+
+    pub(crate) async fn take(
+        &self,
+        stop: &CancellationToken,
+    ) -> Result<Option<SemaphorePermit<'_>>, BoxError> {
+        let Some(permits) = &self.permits else { return Ok(None) };
+        if let Ok(permit) = permits.try_acquire() {
+            return Ok(Some(permit));
+        }
+        let waiting =
+            tokio::time::timeout(LONGEST_WAIT, stop.run_until_cancelled(permits.acquire()));
+        match Box::pin(waiting).await {
+            Ok(Some(Ok(permit))) => Ok(Some(permit)),
+            _ => Err(postpone("the worker has no handler free")),
+        }
+    }
+}
+
+pub(crate) struct Aside<'a>(&'a AtomicUsize);
+
+impl Drop for Aside<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
