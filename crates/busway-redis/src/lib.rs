@@ -14,6 +14,7 @@
 //! # }
 //! ```
 
+mod lines;
 mod options;
 mod queue;
 mod receiver;

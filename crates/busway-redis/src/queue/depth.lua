@@ -19,7 +19,7 @@ if first then since = math.min(since, tonumber(first[1]:match('%d+'))) end
 
 local ready = unread + handed_back + due
 return {
-  ready,
+  ready + (behind and redis.call('HLEN', behind) or 0),
   summary[1] - handed_back,
   redis.call('ZCARD', delayed) - due,
   redis.call('XLEN', dead),

@@ -32,11 +32,12 @@ pub(crate) struct Queue {
     pub(crate) payloads: String,
     dead: String,
     ticks: String,
+    line_keys: Vec<String>,
 }
 
 impl Queue {
     pub(crate) fn new(server: &Arc<Server>, name: &str) -> Self {
-        let key = |part| [server.prefix(), ":{", name, "}:", part].concat();
+        let key = |part| key(server, name, part);
         Self {
             server: Arc::clone(server),
             stream: key("queue"),
@@ -44,7 +45,14 @@ impl Queue {
             payloads: key("payloads"),
             dead: key("dead"),
             ticks: key("ticks"),
+            line_keys: Vec::new(),
         }
+    }
+
+    /// A queue of the first messages of lines, whose scripts also get the keys that hold the rest.
+    pub(crate) fn with_lines(server: &Arc<Server>, name: &str) -> Self {
+        let line_keys = ["lines", "behind", "stalled"].map(|part| key(server, name, part)).into();
+        Self { line_keys, ..Self::new(server, name) }
     }
 
     /// A call of a script on this queue's keys, ready for its arguments.
@@ -53,7 +61,8 @@ impl Queue {
     /// failover can then leave half of a pipeline undone for want of a cached script.
     pub(crate) fn eval(&self, script: &str) -> Cmd {
         let keys = [&self.stream, &self.delayed, &self.payloads, &self.dead, &self.ticks];
-        cmd("EVAL").arg(script).arg(keys.len()).arg(&keys[..]).take()
+        let count = keys.len() + self.line_keys.len();
+        cmd("EVAL").arg(script).arg(count).arg(&keys[..]).arg(&self.line_keys).take()
     }
 
     /// Creates the stream and its group, if they are missing.
@@ -89,4 +98,8 @@ impl Queue {
         let first = |range| Ok(entry::entries(range)?.next().map(|(_, fields)| fields));
         ranges.into_iter().map(first).collect()
     }
+}
+
+fn key(server: &Server, name: &str, part: &str) -> String {
+    [server.prefix(), ":{", name, "}:", part].concat()
 }

@@ -1,4 +1,5 @@
-local queue, delayed, payloads, dead, ticks = unpack(KEYS)
+-- Only a list of lines has the last three.
+local queue, delayed, payloads, dead, ticks, lines, behind, stalled = unpack(KEYS)
 local group, released = 'busway', 'released:lease=0'
 
 local function clock()

@@ -9,7 +9,7 @@ use redis::{Cmd, Value, cmd};
 
 use super::alarm::Question;
 use super::{RedisReceiver, Turn};
-use crate::queue::entry::{self, EntryId};
+use crate::queue::entry::{self, EntryId, Fields};
 use crate::queue::{GROUP, millis, script};
 use crate::server::{Lane, Reply, parse, unexpected};
 
@@ -19,7 +19,7 @@ const RECLAIM: &str = script!("allow-oom", "leases.lua", "reclaim.lua");
 const RECLAIMS_PER_CALL: usize = 512;
 
 #[derive(Clone, Copy)]
-enum Source {
+pub(super) enum Source {
     New,
     Expired,
 }
@@ -44,7 +44,7 @@ impl RedisReceiver {
     }
 
     /// Each script does a bounded share of what is due, so filling `found` may take several.
-    async fn take(
+    pub(super) async fn take(
         &self,
         source: Source,
         found: &mut Vec<Delivery>,
@@ -155,9 +155,11 @@ pub(super) fn deliver(
         _ => return Err(unexpected()),
     };
     found.reserve(range.as_sequence().map_or(0, <[_]>::len));
-    found.extend(entry::entries(range)?.map(|(id, fields)| {
-        let (envelope, is_whole) = fields.into_message(id);
-        Delivery { envelope, receipt: Turn { claim, is_whole }.receipt(id), redeliveries: 0 }
-    }));
+    found.extend(entry::entries(range)?.map(|(id, fields)| delivery(id, fields, claim)));
     Ok(())
+}
+
+pub(super) fn delivery(id: EntryId, fields: Fields, claim: u64) -> Delivery {
+    let (envelope, is_whole) = fields.into_message(id);
+    Delivery { envelope, receipt: Turn { claim, is_whole }.receipt(id), redeliveries: 0 }
 }

@@ -6,6 +6,7 @@
 mod alarm;
 mod fetch;
 mod settle;
+mod sole;
 mod wait;
 
 use std::sync::Arc;
@@ -23,12 +24,13 @@ use uuid::Uuid;
 use crate::queue::entry::EntryId;
 use crate::queue::{Queue, millis};
 use alarm::Alarm;
+pub(crate) use sole::SoleReceiver;
 use wait::Listener;
 
 /// Who creates the consumer group again when it is lost.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Repair {
-    ByCore,
+    ByCaller,
     /// The core declares endpoints' queues, but no waiting list.
     ByReceiver,
 }
@@ -49,8 +51,8 @@ pub(crate) struct RedisReceiver {
 }
 
 impl RedisReceiver {
-    pub(crate) fn open(queue: Queue, lease: Duration, repair: Repair) -> Box<dyn Receiver> {
-        Box::new(Self {
+    pub(crate) fn new(queue: Queue, lease: Duration, repair: Repair) -> Self {
+        Self {
             queue,
             repair,
             worker: Uuid::now_v7().simple().to_string(),
@@ -60,7 +62,7 @@ impl RedisReceiver {
             next_expiry: Alarm::new(),
             listener: Link::default(),
             untrimmed: Mutex::default(),
-        })
+        }
     }
 
     fn consumer(&self, claim: u64) -> Consumer<'_> {
@@ -68,7 +70,7 @@ impl RedisReceiver {
     }
 
     /// The arguments by which a script checks that a delivery is still ours.
-    fn fence(&self, receipt: Receipt) -> (EntryId, Consumer<'_>) {
+    pub(crate) fn fence(&self, receipt: Receipt) -> (EntryId, Consumer<'_>) {
         (EntryId(receipt.entry), self.consumer(Turn::from(receipt).claim))
     }
 
@@ -109,13 +111,13 @@ impl Receiver for RedisReceiver {
     }
 }
 
-fn is_missing(error: &BrokerError) -> bool {
+pub(crate) fn is_missing(error: &BrokerError) -> bool {
     error.kind() == BrokerErrorKind::Missing
 }
 
 /// A consumer name. New entries are read under claim 0, and each reclaim has a number of its own,
 /// so that no entry is ever delivered twice to one name.
-struct Consumer<'a> {
+pub(crate) struct Consumer<'a> {
     receiver: &'a RedisReceiver,
     claim: u64,
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::store::{MarkChange, MarkState, Scheduled, Store, WaitingChange};
-use busway_core::transport::{BrokerError, DeadLetterCursor, Finding, Receiver, Setup};
+use busway_core::store::{Keyed, Lines, MarkChange, MarkState, Scheduled, Store, WaitingChange};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Depth, Finding, Receiver, Setup};
 
 use crate::RedisOptions;
+use crate::lines::List;
 use crate::queue::{DeadLetters, Queue};
 use crate::receiver::{RedisReceiver, Repair};
 use crate::server::{Server, Settings};
 
-/// Idempotency marks and waiting lists on Redis. Clones share their connections.
+/// Idempotency marks, waiting lists and lines on Redis. Clones share their connections.
 #[derive(Clone, Debug)]
 pub struct RedisStore {
     server: Arc<Server>,
@@ -63,7 +64,7 @@ impl Store for RedisStore {
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
         let list = self.list(bus);
         list.create().await?;
-        Ok(RedisReceiver::open(list, lease, Repair::ByReceiver))
+        Ok(Box::new(RedisReceiver::new(list, lease, Repair::ByReceiver)))
     }
 
     async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
@@ -74,7 +75,30 @@ impl Store for RedisStore {
         DeadLetters::open(self.list(bus)).await
     }
 
+    fn lines(&self) -> Option<&dyn Lines> {
+        Some(self)
+    }
+
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         self.server.diagnose().await
+    }
+}
+
+#[async_trait]
+impl Lines for RedisStore {
+    async fn append(&self, list: &str, messages: &[Keyed]) -> Result<(), BrokerError> {
+        List::new(&self.server, list).append(messages).await
+    }
+
+    async fn receiver(
+        &self,
+        list: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        List::new(&self.server, list).receiver(lease).await
+    }
+
+    async fn depth(&self, list: &str) -> Result<Depth, BrokerError> {
+        List::new(&self.server, list).depth().await
     }
 }

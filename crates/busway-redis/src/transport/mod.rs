@@ -1,3 +1,4 @@
+mod inbox;
 mod registry;
 mod send;
 
@@ -7,12 +8,13 @@ use std::time::Duration;
 use busway_core::async_trait;
 use busway_core::store::Store;
 use busway_core::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Limits, Outgoing, QueueSpec, Receiver,
-    Setup, Transport,
+    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Inbox, Limits, Outgoing, QueueSpec,
+    Receiver, Reply, Setup, Transport,
 };
+use uuid::Uuid;
 
 use crate::queue::{DeadLetters, Queue};
-use crate::receiver::{RedisReceiver, Repair};
+use crate::receiver::{RedisReceiver, Repair, SoleReceiver};
 use crate::server::{Server, Settings};
 use crate::{RedisOptions, RedisStore};
 use registry::Registry;
@@ -78,7 +80,23 @@ impl Transport for RedisTransport {
         queue: &str,
         lease: Duration,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
-        Ok(RedisReceiver::open(self.queue(queue), lease, Repair::ByCore))
+        Ok(Box::new(RedisReceiver::new(self.queue(queue), lease, Repair::ByCaller)))
+    }
+
+    async fn sole_receiver(
+        &self,
+        queue: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(SoleReceiver::open(self.queue(queue), lease))
+    }
+
+    async fn inbox(&self, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
+        inbox::open(&self.server, address).await
+    }
+
+    async fn send_replies(&self, batch: &[Reply]) -> Result<(), BrokerError> {
+        inbox::send(&self.server, batch).await
     }
 
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
@@ -108,6 +126,10 @@ impl Transport for RedisTransport {
 
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         self.server.diagnose().await
+    }
+
+    fn system(&self) -> &'static str {
+        "redis"
     }
 
     fn store(&self) -> Option<Arc<dyn Store>> {

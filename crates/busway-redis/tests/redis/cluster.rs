@@ -1,6 +1,8 @@
 use std::time::Duration;
 
 use crate::fixture::{Job, STREAM, Seen, Tick, bus, until, until_async, working};
+use crate::order::Attempts;
+use crate::replies::{Fill, filler};
 use crate::server::{Port, Server};
 
 struct Cluster {
@@ -91,6 +93,23 @@ async fn no_send_fails_while_its_queue_moves_to_another_primary() {
         bus.send(Job(number)).await.unwrap();
     }
     seen.all_of(0..5).await;
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn requests_and_order_work_across_a_cluster() {
+    let cluster = Cluster::start().await;
+    let (url, attempts) = (cluster.nodes[1].url(), Attempts::default());
+    let serving = bus(&url).await;
+    let _worker = serving.start([attempts.endpoint(), filler()]).await.unwrap();
+
+    Attempts::send(&serving, 100).await;
+    attempts.are_in_order(&serving, 100).await;
+    // Each bus has an inbox in a slot of its own.
+    for size in 0..12 {
+        assert_eq!(bus(&url).await.request(Fill(size)).await.unwrap().len(), size);
+    }
+    assert!(cluster.nodes.iter().all(|node| node.info("errorstat_MOVED").is_empty()));
 }
 
 mod slow {

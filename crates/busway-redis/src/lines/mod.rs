@@ -1,0 +1,92 @@
+//! A list of lines is a queue of the first message of each, with the rest in a hash beside it.
+//!
+//! Lines have no keys of their own, so that a script can name all of its keys beforehand.
+
+mod entry;
+mod receiver;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use busway_core::store::Keyed;
+use busway_core::transport::{BrokerError, BrokerErrorKind, Depth, Receiver};
+use redis::Cmd;
+
+use crate::queue::{Calls, Queue, script};
+use crate::receiver::is_missing;
+use crate::server::{Lane, Server};
+use receiver::LinesReceiver;
+
+const OPEN: &str =
+    script!("allow-oom", "../queue/info.lua", "../queue/hold.lua", "line.lua", "open.lua");
+const JOIN: &str = script!("", "../queue/hold.lua", "line.lua", "join.lua");
+const JOIN_WHEN_FULL: &str = script!("allow-oom", "../queue/hold.lua", "line.lua", "join.lua");
+
+pub(crate) struct List(Queue);
+
+impl List {
+    pub(crate) fn new(server: &Arc<Server>, name: &str) -> Self {
+        Self(Queue::with_lines(server, &format!("lines.{name}")))
+    }
+
+    pub(crate) async fn append(&self, messages: &[Keyed]) -> Result<(), BrokerError> {
+        let Err((joined, error)) = self.join(JOIN, messages).await else { return Ok(()) };
+        // A full server may be full of the very queue that these come from. So that it can drain,
+        // a list that has run dry takes one more batch.
+        if error.kind() != BrokerErrorKind::Unavailable || self.depth().await?.ready > 0 {
+            return Err(error);
+        }
+        self.join(JOIN_WHEN_FULL, &messages[joined..]).await.map_err(|(_, error)| error)
+    }
+
+    pub(crate) async fn receiver(self, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
+        self.open().await?;
+        Ok(Box::new(LinesReceiver::new(self, lease)))
+    }
+
+    pub(crate) async fn depth(&self) -> Result<Depth, BrokerError> {
+        match self.0.depth().await {
+            Err(error) if is_missing(&error) => {
+                Ok(Depth { in_flight: Some(0), delayed: Some(0), ..Depth::default() })
+            }
+            depth => depth,
+        }
+    }
+
+    /// An error comes with the number of messages that joined before it.
+    async fn join(
+        &self,
+        script: &'static str,
+        messages: &[Keyed],
+    ) -> Result<(), (usize, BrokerError)> {
+        let (mut calls, mut starts) = (Calls::new(script), Vec::new());
+        for (place, Keyed { key, envelope }) in messages.iter().enumerate() {
+            let payload = entry::wrap(key, envelope, Duration::ZERO);
+            calls.with_room(&self.0, payload.len()).arg(key).arg(payload);
+            starts.resize(calls.latest() + 1, place);
+        }
+        // In a pipeline, a call could succeed after one that failed, and so jump the line.
+        for (call, start) in calls.finish().into_iter().zip(starts) {
+            let send = |call: Cmd| self.0.server.query::<()>(Lane::Send, call);
+            self.healing(|| send(call.clone())).await.map_err(|error| (start, error))?;
+        }
+        Ok(())
+    }
+
+    /// Makes a call, and makes it again if the list first has to be created.
+    async fn healing<T, F>(&self, call: impl Fn() -> F) -> Result<T, BrokerError>
+    where
+        F: Future<Output = Result<T, BrokerError>>,
+    {
+        match call().await {
+            Err(error) if is_missing(&error) => self.open().await?,
+            result => return result,
+        }
+        call().await
+    }
+
+    async fn open(&self) -> Result<(), BrokerError> {
+        while !self.0.server.query::<bool>(Lane::Control, self.0.eval(OPEN)).await? {}
+        Ok(())
+    }
+}
