@@ -1,22 +1,31 @@
 //! Looking at queues, and mending what is stuck.
 
 mod dead_letter;
+mod pass;
 mod query;
+mod status;
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::error::Error;
+use crate::gateway::Gateway;
 use crate::message::Kind;
-use crate::send::{Commands, Draft, Events, Many, Sender, Sending, names};
-use crate::store::{RunningSaga, Scheduled};
+use crate::send::{
+    Cancelling, Commands, Draft, Events, Many, Options, Routes, Sender, Sending, names,
+};
+use crate::store::{RunningSaga, Scheduled, Store};
 use crate::transport::deadline::{self, within};
-use crate::transport::{Depth, Finding, QueueSpec};
+use crate::transport::{Depth, Finding, QueueSpec, Setup, Transport};
 
 pub use dead_letter::DeadLetter;
+pub use pass::{Action, Pass};
 pub use query::DeadLetters;
 use query::Source;
+pub use status::EndpointStatus;
 
 /// A bus's queues, dead letters and scheduled messages.
 ///
@@ -37,6 +46,17 @@ pub struct Admin(Arc<Sender>);
 impl Admin {
     pub(crate) fn new(sender: Arc<Sender>) -> Self {
         Self(sender)
+    }
+
+    /// Connects without a bus, for a tool that comes and goes: unlike a bus, it takes no part in
+    /// relaying the store's waiting list. With [`Setup::Verify`] it creates nothing.
+    pub async fn connect(
+        transport: Arc<dyn Transport>,
+        store: Option<Arc<dyn Store>>,
+        setup: Setup,
+    ) -> Result<Self, Error> {
+        let gateway = Gateway::open(transport, store, setup, false).await?;
+        Ok(Self(Arc::new(Sender { gateway, routes: Routes::new(BTreeMap::new()), observer: None })))
     }
 
     /// Every endpoint that has a queue, by name, with the events that it subscribes to.
@@ -79,6 +99,11 @@ impl Admin {
         Ok(within(deadline::CALL, store.store.scheduled(&store.bus, limit)).await?)
     }
 
+    /// Removes the message that waits under this schedule key, and says whether it did.
+    pub fn cancel(&self, key: impl Display) -> Cancelling<'_> {
+        Cancelling::new(&self.0, None, key)
+    }
+
     /// Up to `limit` unfinished sagas, of one name or of all, that have waited longest first.
     pub async fn sagas(&self, name: Option<&str>, limit: usize) -> Result<Vec<RunningSaga>, Error> {
         let (_, transactions) = self.0.gateway.transactions("listing sagas")?;
@@ -87,11 +112,17 @@ impl Admin {
 
     /// Creates an endpoint's queue if it is missing, and changes its subscriptions.
     pub async fn declare(&self, queue: &QueueSpec) -> Result<(), Error> {
+        Self::check_queue(queue)?;
+        Ok(self.0.gateway.broker().declare(queue).await?)
+    }
+
+    /// Refuses a queue whose name, or one of whose events' names, breaks the rules.
+    pub fn check_queue(queue: &QueueSpec) -> Result<(), Error> {
         names::check_endpoint(&queue.name).map_err(Error::BadName)?;
         for event in queue.subscribe.iter().chain(&queue.unsubscribe) {
             names::check_key("event's type", event).map_err(Error::BadName)?;
         }
-        Ok(self.0.gateway.broker().declare(queue).await?)
+        Ok(())
     }
 
     /// Pauses or resumes an endpoint in every worker, each of which follows within its poll.
@@ -110,6 +141,12 @@ impl Admin {
     /// The versions of the broker and the store, and their settings that can lose messages.
     pub async fn diagnose(&self) -> Result<Vec<Finding>, Error> {
         Ok(self.0.gateway.diagnose().await?)
+    }
+
+    /// Refuses a wire name and JSON body that could never be sent, without asking the broker.
+    pub fn check_json(&self, name: &str, body: Bytes) -> Result<(), Error> {
+        let draft = Draft::from_json(name, Kind::Event, body)?;
+        self.0.address(draft, &Options::default(), None, self.0.gateway.clock.now()).map(drop)
     }
 
     /// Sends commands given as a wire name and JSON bodies. Add `.to(endpoint)`.

@@ -1,24 +1,24 @@
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use super::DeadLetter;
+use super::{Action, DeadLetter, Pass};
 use crate::error::Error;
 use crate::send::{Sender, names};
 use crate::transport::deadline::{self, within};
-use crate::transport::{BrokerError, DeadLetterCursor};
-
-/// Pages begin small and are then sized to hold about this much.
-const PAGE_BYTES: usize = 8 << 20;
-const FIRST_PAGE: usize = 32;
-const LARGEST_PAGE: usize = 1000;
 
 /// Some of an endpoint's dead letters, oldest first: all, until a method narrows them down.
 #[must_use = "end it with `.list()`, `.replay()` or `.purge()`"]
 pub struct DeadLetters {
     sender: Arc<Sender>,
     source: Source,
-    filters: Vec<Filter>,
-    limit: usize,
+    selection: Selection,
+}
+
+pub(super) struct Selection {
+    pub(super) filters: Vec<Filter>,
+    pub(super) limit: usize,
+    pub(super) among_first: usize,
 }
 
 type Filter = Box<dyn Fn(&DeadLetter) -> bool + Send + Sync>;
@@ -29,21 +29,15 @@ pub(super) enum Source {
     WaitingList,
 }
 
-#[derive(Clone, Copy)]
-enum Action {
-    Keep,
-    Replay,
-    Remove,
-}
-
 impl DeadLetters {
     pub(super) fn new(sender: Arc<Sender>, source: Source) -> Self {
-        Self { sender, source, filters: Vec::new(), limit: usize::MAX }
+        let all = Selection { filters: Vec::new(), limit: usize::MAX, among_first: usize::MAX };
+        Self { sender, source, selection: all }
     }
 
     /// Only those for which `keep` is true.
     pub fn filter(mut self, keep: impl Fn(&DeadLetter) -> bool + Send + Sync + 'static) -> Self {
-        self.filters.push(Box::new(keep));
+        self.selection.filters.push(Box::new(keep));
         self
     }
 
@@ -65,16 +59,38 @@ impl DeadLetters {
         self.filter(move |letter| letter.error().to_lowercase().contains(&text))
     }
 
+    /// Only those that died at least this long ago. A letter with no time of death is left out.
+    pub fn older_than(self, age: Duration) -> Self {
+        self.by_age(move |actual| actual >= age)
+    }
+
+    /// Only those that died less than this long ago. A letter with no time of death is left out.
+    pub fn newer_than(self, age: Duration) -> Self {
+        self.by_age(move |actual| actual < age)
+    }
+
+    fn by_age(self, keep: impl Fn(Duration) -> bool + Send + Sync + 'static) -> Self {
+        let now = self.sender.gateway.clock.now();
+        let age = move |death: SystemTime| now.duration_since(death).unwrap_or_default();
+        self.filter(move |letter| letter.dead_at().map(age).is_some_and(&keep))
+    }
+
+    /// Reads no more than the queue's oldest `count`, whatever the other methods select.
+    pub fn among_first(mut self, count: usize) -> Self {
+        self.selection.among_first = count;
+        self
+    }
+
     /// Only the first `limit`.
     pub fn limit(mut self, limit: usize) -> Self {
-        self.limit = limit;
+        self.selection.limit = limit;
         self
     }
 
     /// Returns them, and leaves them where they are.
     pub async fn list(self) -> Result<Vec<DeadLetter>, Error> {
         let mut letters = Vec::new();
-        self.visit(Action::Keep, |letter| letters.push(letter)).await?;
+        self.visit(Action::List, |page| letters.extend(page)).await?;
         Ok(letters)
     }
 
@@ -86,17 +102,12 @@ impl DeadLetters {
 
     /// Deletes them, and says how many.
     pub async fn purge(self) -> Result<usize, Error> {
-        self.visit(Action::Remove, drop).await
+        self.visit(Action::Purge, drop).await
     }
 
-    async fn visit(self, action: Action, each: impl FnMut(DeadLetter)) -> Result<usize, Error> {
-        let mut cursor = self.open().await?;
-        let count = self.page_through(&mut *cursor, action, each).await?;
-        within(deadline::SETUP, cursor.close()).await?;
-        Ok(count)
-    }
-
-    async fn open(&self) -> Result<Box<dyn DeadLetterCursor>, Error> {
+    /// Lists, replays or purges them a page at a time, for work that shows its progress or may be
+    /// stopped.
+    pub async fn begin(self, action: Action) -> Result<Pass, Error> {
         let gateway = &self.sender.gateway;
         let cursor = match &self.source {
             Source::Endpoint(endpoint) => {
@@ -108,38 +119,20 @@ impl DeadLetters {
                 store.store.parked(&store.bus)
             }
         };
-        Ok(within(deadline::CALL, cursor).await?)
+        Ok(Pass::new(within(deadline::CALL, cursor).await?, self.selection, action))
     }
 
-    async fn page_through(
-        &self,
-        cursor: &mut dyn DeadLetterCursor,
+    async fn visit(
+        self,
         action: Action,
-        mut each: impl FnMut(DeadLetter),
-    ) -> Result<usize, BrokerError> {
-        let (mut count, mut page_size) = (0, FIRST_PAGE);
-        while count < self.limit {
-            let wanted = if self.filters.is_empty() { self.limit - count } else { usize::MAX };
-            let page = within(deadline::CALL, cursor.next(page_size.min(wanted))).await?;
-            let Some(largest) = page.iter().map(|letter| letter.envelope.size()).max() else {
-                break;
-            };
-            page_size = (PAGE_BYTES / largest.max(1)).clamp(1, LARGEST_PAGE);
-
-            let (receipts, letters): (Vec<_>, Vec<_>) = (page.into_iter())
-                .map(|delivery| (delivery.receipt, DeadLetter(delivery.envelope)))
-                .filter(|(_, letter)| self.filters.iter().all(|keep| keep(letter)))
-                .take(self.limit - count)
-                .unzip();
-            match action {
-                _ if receipts.is_empty() => {}
-                Action::Keep => {}
-                Action::Replay => within(deadline::CALL, cursor.replay(&receipts)).await?,
-                Action::Remove => within(deadline::CALL, cursor.remove(&receipts)).await?,
-            }
-            count += letters.len();
-            letters.into_iter().for_each(&mut each);
+        mut each: impl FnMut(Vec<DeadLetter>),
+    ) -> Result<usize, Error> {
+        let mut pass = self.begin(action).await?;
+        while let Some(page) = pass.next_page().await? {
+            each(page);
         }
+        let count = pass.selected();
+        pass.close().await?;
         Ok(count)
     }
 }

@@ -1,0 +1,109 @@
+use std::fmt;
+
+use super::DeadLetter;
+use super::query::Selection;
+use crate::error::Error;
+use crate::transport::DeadLetterCursor;
+use crate::transport::deadline::{self, within};
+
+/// Pages begin small and are then sized to hold about this much.
+const PAGE_BYTES: usize = 8 << 20;
+const FIRST_PAGE: usize = 32;
+const LARGEST_PAGE: usize = 1000;
+
+/// What a [`Pass`] does with the dead letters that it selects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Leaves them where they are.
+    List,
+    /// Moves them back to their queue.
+    Replay,
+    /// Deletes them.
+    Purge,
+}
+
+/// A walk through dead letters that holds one page at a time, and can end after any of them.
+///
+/// ```
+/// # use busway::prelude::*;
+/// # use busway_core::admin::Action;
+/// # async fn replay(bus: Bus) -> Result<(), BoxError> {
+/// let mut pass = bus.admin().dead_letters("billing").begin(Action::Replay).await?;
+/// while pass.next_page().await?.is_some() {
+///     println!("{} replayed so far", pass.selected());
+/// }
+/// pass.close().await?;
+/// # Ok(())
+/// # }
+/// ```
+#[must_use = "a pass does nothing until its pages are asked for"]
+pub struct Pass {
+    cursor: Box<dyn DeadLetterCursor>,
+    selection: Selection,
+    action: Action,
+    page_size: usize,
+    read: usize,
+    selected: usize,
+}
+
+impl Pass {
+    pub(super) fn new(
+        cursor: Box<dyn DeadLetterCursor>,
+        selection: Selection,
+        action: Action,
+    ) -> Self {
+        Self { cursor, selection, action, page_size: FIRST_PAGE, read: 0, selected: 0 }
+    }
+
+    /// Reads a page, acts on the letters that it selects there, and returns those, which may be
+    /// none. `None` is the end.
+    pub async fn next_page(&mut self) -> Result<Option<Vec<DeadLetter>>, Error> {
+        let Selection { filters, limit, among_first } = &self.selection;
+        let (to_select, to_read) = (limit - self.selected, among_first - self.read);
+        if to_select == 0 || to_read == 0 {
+            return Ok(None);
+        }
+        let wanted = if filters.is_empty() { to_select.min(to_read) } else { to_read };
+        let page = within(deadline::CALL, self.cursor.next(self.page_size.min(wanted))).await?;
+        let Some(largest) = page.iter().map(|letter| letter.envelope.size()).max() else {
+            return Ok(None);
+        };
+        self.page_size = (PAGE_BYTES / largest.max(1)).clamp(1, LARGEST_PAGE);
+        self.read += page.len();
+
+        let (receipts, letters): (Vec<_>, Vec<_>) = (page.into_iter())
+            .map(|delivery| (delivery.receipt, DeadLetter(delivery.envelope)))
+            .filter(|(_, letter)| filters.iter().all(|keep| keep(letter)))
+            .take(to_select)
+            .unzip();
+        match self.action {
+            _ if receipts.is_empty() => {}
+            Action::List => {}
+            Action::Replay => within(deadline::CALL, self.cursor.replay(&receipts)).await?,
+            Action::Purge => within(deadline::CALL, self.cursor.remove(&receipts)).await?,
+        }
+        self.selected += letters.len();
+        Ok(Some(letters))
+    }
+
+    /// How many letters it has read.
+    pub fn read(&self) -> usize {
+        self.read
+    }
+
+    /// How many letters it has selected, and acted on.
+    pub fn selected(&self) -> usize {
+        self.selected
+    }
+
+    /// Ends the pass. On RabbitMQ, this gives back the letters that it has held since it read them.
+    pub async fn close(mut self) -> Result<(), Error> {
+        Ok(within(deadline::SETUP, self.cursor.close()).await?)
+    }
+}
+
+impl fmt::Debug for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pass").field("action", &self.action).finish_non_exhaustive()
+    }
+}
