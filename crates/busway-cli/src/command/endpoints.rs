@@ -1,0 +1,104 @@
+//! Creating endpoints, and changing what reaches them.
+
+use std::collections::BTreeSet;
+
+use busway_core::admin::Admin;
+use busway_core::transport::{QueueSpec, Setup};
+use serde_json::json;
+
+use super::args::{Servers, Subscriptions};
+use super::output::Output;
+use crate::names;
+use crate::problem::{Kind, Problem};
+
+pub(super) async fn setup(
+    servers: &Servers,
+    out: Output,
+    endpoints: &[String],
+) -> Result<(), Problem> {
+    let queues: Vec<_> = endpoints.iter().map(|endpoint| parse_queue(endpoint)).collect();
+    queues.iter().try_for_each(Admin::check_queue)?;
+    let admin = servers.connect(Setup::Create).await?;
+    for queue in &queues {
+        admin.declare(queue).await?;
+    }
+    // Printed last, so that a closed pipe leaves nothing undone.
+    out.remark("What all endpoints share is set up.");
+    for queue in &queues {
+        report(&admin, out, &queue.name).await?;
+    }
+    Ok(())
+}
+
+fn parse_queue(text: &str) -> QueueSpec {
+    let Some((name, events)) = text.split_once('=') else { return QueueSpec::new(text) };
+    let subscribe = events.split(',').map(|event| event.trim().to_owned()).collect();
+    QueueSpec { subscribe, ..QueueSpec::new(name) }
+}
+
+pub(super) async fn subscribe(
+    servers: &Servers,
+    out: Output,
+    Subscriptions { endpoint, events }: Subscriptions,
+    force: bool,
+) -> Result<(), Problem> {
+    let admin = servers.connect(Setup::Verify).await?;
+    names::find_endpoint(&admin, &endpoint).await?;
+    let known = subscribed_events(&admin).await?;
+    for event in events.iter().filter(|event| !force && !known.contains(event)) {
+        if let Some(nearest) = names::nearest(event, &known) {
+            return Err(Kind::NotFound.because(format_args!(
+                "no endpoint subscribes to `{event}` yet; did you mean `{nearest}`? If not, add \
+                 --force"
+            )));
+        }
+    }
+    declare(servers, out, QueueSpec { subscribe: events, ..QueueSpec::new(endpoint) }).await
+}
+
+pub(super) async fn unsubscribe(
+    servers: &Servers,
+    out: Output,
+    Subscriptions { endpoint, events }: Subscriptions,
+) -> Result<(), Problem> {
+    let admin = servers.connect(Setup::Verify).await?;
+    let known = names::find_endpoint(&admin, &endpoint).await?.subscribe;
+    if let Some(event) = events.iter().find(|event| !known.contains(event)) {
+        let hint = names::hint(event, &known);
+        let problem = format_args!("`{endpoint}` has no subscription to `{event}`; {hint}");
+        return Err(Kind::NotFound.because(problem));
+    }
+    declare(servers, out, QueueSpec { unsubscribe: events, ..QueueSpec::new(endpoint) }).await
+}
+
+/// Every event that has a subscriber.
+pub(super) async fn subscribed_events(admin: &Admin) -> Result<Vec<String>, Problem> {
+    let events = admin.endpoints().await?.into_iter().flat_map(|endpoint| endpoint.subscribe);
+    Ok(BTreeSet::from_iter(events).into_iter().collect())
+}
+
+async fn declare(servers: &Servers, out: Output, queue: QueueSpec) -> Result<(), Problem> {
+    let admin = servers.connect(Setup::Create).await?;
+    admin.declare(&queue).await?;
+    report(&admin, out, &queue.name).await
+}
+
+async fn report(admin: &Admin, out: Output, endpoint: &str) -> Result<(), Problem> {
+    let events = names::find_endpoint(admin, endpoint).await?.subscribe;
+    let listed = if events.is_empty() { "no events".to_owned() } else { events.join(", ") };
+    let json = json!({"name": endpoint, "subscriptions": events});
+    out.result(format_args!("{endpoint} subscribes to {listed}."), json)
+}
+
+pub(super) async fn pause(
+    admin: &Admin,
+    out: Output,
+    endpoint: &str,
+    paused: bool,
+) -> Result<(), Problem> {
+    names::find_endpoint(admin, endpoint).await?;
+    admin.set_paused(endpoint, paused).await?;
+    let state = if paused { "paused" } else { "resumed" };
+    let sentence = format_args!("{endpoint} is {state}. Its workers follow within their poll.");
+    out.result(sentence, json!({"name": endpoint, "paused": paused}))
+}

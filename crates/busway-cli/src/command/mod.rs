@@ -1,0 +1,125 @@
+//! The `busway` command.
+
+mod args;
+mod dead;
+mod doctor;
+mod endpoints;
+mod interrupt;
+mod output;
+mod send;
+mod status;
+mod stored;
+mod text;
+mod ui;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use busway_core::admin::Admin;
+use busway_core::store::Store;
+use busway_core::transport::{Setup, Transport};
+use clap::{CommandFactory, Parser};
+
+use crate::problem::{Kind, Problem};
+use args::{Cli, Command, Scheduled, Servers};
+use output::Output;
+use send::Target;
+
+/// Runs the command that this process's arguments name.
+pub fn run() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(misuse) if misuse.use_stderr() => {
+            output::note(misuse.render().to_string().trim_end());
+            return exit_code(Kind::BadInput).into();
+        }
+        Err(help) => help.exit(),
+    };
+    // The command's own thread may block on a prompt or a pipe, and heartbeats must go on.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let result = runtime.map_err(|error| Kind::Other.because(error)).and_then(|runtime| {
+        let result = runtime.block_on(dispatch(cli));
+        runtime.shutdown_background();
+        result
+    });
+    let Err(problem) = result else { return ExitCode::SUCCESS };
+    if problem.kind != Kind::ClosedPipe {
+        output::complain(&problem);
+    }
+    exit_code(problem.kind).into()
+}
+
+fn exit_code(kind: Kind) -> u8 {
+    match kind {
+        Kind::ClosedPipe => 0,
+        Kind::Other => 1,
+        Kind::BadInput => 2,
+        Kind::NotFound => 3,
+        Kind::Broker => 4,
+        Kind::PartlyDone => 5,
+        Kind::Risky => 6,
+        Kind::Interrupted => 130,
+    }
+}
+
+async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
+    let (out, look) = (Output { json }, || servers.connect(Setup::Verify));
+    interrupt::listen().map_err(|error| Kind::Other.because(error))?;
+    match command {
+        Command::Status { endpoint } => status::run(&look().await?, out, endpoint).await,
+        Command::Dead(dead) => dead::run(&look().await?, out, dead).await,
+        Command::Send { endpoint, messages } => {
+            send::run(&servers, out, Target::Endpoint(endpoint), messages).await
+        }
+        Command::Publish { messages, force } => {
+            send::run(&servers, out, Target::Subscribers { force }, messages).await
+        }
+        Command::Scheduled(Scheduled::List { limit }) => {
+            stored::scheduled(&look().await?, out, limit).await
+        }
+        Command::Scheduled(Scheduled::Cancel { key }) => {
+            stored::cancel(&look().await?, out, &key).await
+        }
+        Command::Sagas { name, limit } => stored::sagas(&look().await?, out, name, limit).await,
+        Command::Subscribe { subscriptions, force } => {
+            endpoints::subscribe(&servers, out, subscriptions, force).await
+        }
+        Command::Unsubscribe(subscriptions) => {
+            endpoints::unsubscribe(&servers, out, subscriptions).await
+        }
+        Command::Pause { endpoint } => endpoints::pause(&look().await?, out, &endpoint, true).await,
+        Command::Resume { endpoint } => {
+            endpoints::pause(&look().await?, out, &endpoint, false).await
+        }
+        Command::Setup { endpoints } => endpoints::setup(&servers, out, &endpoints).await,
+        Command::Doctor => doctor::run(&servers, out).await,
+        Command::Ui(settings) => ui::run(&servers, out, settings).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "busway", &mut script);
+            out.print(String::from_utf8_lossy(&script).trim_end())
+        }
+    }
+}
+
+impl Servers {
+    async fn connect(&self, setup: Setup) -> Result<Admin, Problem> {
+        let (transport, store) = self.open().await?;
+        Ok(Admin::connect(transport, store, setup).await?)
+    }
+
+    async fn open(&self) -> Result<Opened, Problem> {
+        let [url, store] = [&self.url, &self.store]
+            .map(|url| url.as_deref().map(str::trim).filter(|url| !url.is_empty()));
+        let url = url.ok_or(Kind::BadInput.because("name the broker with --url or BUSWAY_URL"))?;
+        let transport = busway::open_transport(url).await?;
+        let store = match store.filter(|store| *store != url || transport.store().is_none()) {
+            Some(store) => Some(busway::open_store(store).await?),
+            None => None,
+        };
+        Ok((transport, store))
+    }
+}
+
+type Opened = (Arc<dyn Transport>, Option<Arc<dyn Store>>);

@@ -1,0 +1,64 @@
+use std::time::Duration;
+
+use busway_core::admin::Admin;
+use busway_core::error::Error;
+use indicatif::HumanCount;
+
+use super::output::Column::{Left, Right};
+use super::output::{self, Column, Output};
+use super::text;
+use crate::names;
+use crate::problem::{Kind, Problem};
+use crate::view::Endpoint;
+
+const UNKNOWN: &str = "unknown";
+
+const COLUMNS: &[Column<Endpoint>] = &[
+    Left("ENDPOINT", |it| format!("{}{}", it.name, if it.paused { " (paused)" } else { "" })),
+    Right("READY", |it| figure(it.ready)),
+    Right("IN FLIGHT", |it| figure(it.in_flight)),
+    Right("DELAYED", |it| figure(it.delayed)),
+    Right("DEAD", |it| figure(it.dead)),
+    Right("OLDEST", |it| match (it.ready, it.oldest_ready_seconds) {
+        (Some(0), _) => "-".into(),
+        (_, Some(age)) => text::duration(Duration::from_secs_f64(age)),
+        (_, None) => UNKNOWN.into(),
+    }),
+    Left("SUBSCRIPTIONS", |it| match &it.subscriptions[..] {
+        [] => "-".into(),
+        events => events.join(", "),
+    }),
+];
+
+fn figure(count: Option<u64>) -> String {
+    count.map_or(UNKNOWN.into(), |count| HumanCount(count).to_string())
+}
+
+pub(super) async fn run(admin: &Admin, out: Output, only: Option<String>) -> Result<(), Problem> {
+    let mut endpoints: Vec<_> = admin.status().await?.into_iter().map(Endpoint::from).collect();
+    if let Some(name) = only {
+        names::find_endpoint(admin, &name).await?;
+        endpoints.retain(|endpoint| endpoint.name == name);
+    }
+    out.rows(&endpoints, COLUMNS)?;
+    if endpoints.is_empty() {
+        out.remark("There are no endpoints. A worker's start or `busway setup` creates them.");
+    }
+    if let Some(parked) = parked_warning(admin).await? {
+        output::note(parked);
+    }
+    let failure =
+        |it: &Endpoint| Some(format!("`{}` was not counted: {}", it.name, it.error.as_ref()?));
+    let failures: Vec<_> = endpoints.iter().filter_map(failure).collect();
+    if failures.is_empty() { Ok(()) } else { Err(Kind::PartlyDone.because(failures.join("\n"))) }
+}
+
+/// Parked messages belong to no endpoint, so no count shows them.
+pub(super) async fn parked_warning(admin: &Admin) -> Result<Option<&'static str>, Problem> {
+    let warning =
+        "The store has messages that the broker refused: see `busway dead list --parked`.";
+    match admin.parked().limit(1).list().await {
+        Err(Error::NeedsStore(_)) => Ok(None),
+        parked => Ok(parked?.first().map(|_| warning)),
+    }
+}

@@ -1,0 +1,37 @@
+//! Each scenario runs the command against each real broker.
+
+mod dead;
+mod gate;
+mod operate;
+mod sandbox;
+mod send;
+
+macro_rules! scenarios {
+    ($($module:ident::$scenario:ident),+ $(,)?) => {
+        scenarios!(@on rabbitmq "needs RabbitMQ": $($module::$scenario),+);
+        scenarios!(@on redis "needs Redis": $($module::$scenario),+);
+        scenarios!(@on postgres "needs PostgreSQL": $($module::$scenario),+);
+    };
+    (@on $broker:ident $needs:literal: $($module:ident::$scenario:ident),+) => {
+        mod $broker {$(
+            #[tokio::test]
+            #[ignore = $needs]
+            async fn $scenario() {
+                let sandbox = super::sandbox::Sandbox::$broker().await;
+                super::$module::$scenario(&sandbox).await;
+                sandbox.remove().await;
+            }
+        )+}
+    };
+}
+
+scenarios! {
+    operate::looking_creates_nothing_and_slips_are_caught,
+    operate::subscriptions_decide_who_gets_an_event,
+    operate::an_endpoint_is_paused_and_the_doctor_says_so,
+    operate::scheduled_messages_are_listed_and_cancelled,
+    dead::dead_letters_are_listed_shown_replayed_and_purged,
+    dead::an_interrupted_replay_loses_and_repeats_nothing,
+    send::a_file_is_checked_whole_before_it_is_sent,
+    send::a_broken_send_accounts_for_every_line,
+}

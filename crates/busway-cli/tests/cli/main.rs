@@ -1,0 +1,9 @@
+//! The command as a process on each broker, the dashboard's router, and its page in a browser.
+#![cfg(unix)]
+#![allow(clippy::unwrap_used)]
+
+mod brokers;
+mod browser;
+mod offline;
+mod router;
+mod support;
