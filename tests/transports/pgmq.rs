@@ -7,13 +7,26 @@ use busway::store::Store;
 use busway::transport::Transport;
 use busway::{BoxError, async_trait};
 use busway_test::conformance::{
-    Fixture, StoreFixture, TransportFixture, store_suite, stored_bus_suite, transport_suite,
+    Fixture, StoreFixture, TransportFixture, packed_suite, patterns_suite, store_suite,
+    stored_bus_suite, transport_suite,
 };
 use url::Url;
 
 transport_suite! {
     #[ignore = "needs PostgreSQL at DATABASE_URL"]
     Database { leases_run_out: true, holds_any_bytes: false }
+}
+patterns_suite! {
+    #[ignore = "needs PostgreSQL at DATABASE_URL"]
+    Database
+}
+mod slow {
+    use super::*;
+
+    packed_suite! {
+        #[ignore = "needs PostgreSQL at DATABASE_URL"]
+        Database
+    }
 }
 store_suite! {
     #[ignore = "needs PostgreSQL at DATABASE_URL"]

@@ -4,7 +4,8 @@ use busway::amqp::AmqpTransport;
 use busway::transport::Transport;
 use busway::{BoxError, async_trait};
 use busway_test::conformance::{
-    Fixture, Paired, TransportFixture, stored_bus_suite, transport_suite,
+    Fixture, Paired, TransportFixture, packed_suite, patterns_suite, stored_bus_suite,
+    transport_suite,
 };
 use lapin::{BasicProperties, Connection};
 use url::Url;
@@ -17,6 +18,18 @@ transport_suite! {
 mod with_redis {
     use super::*;
 
+    patterns_suite! {
+        #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+        Paired<Vhost, crate::redis::Prefix>
+    }
+    mod slow {
+        use super::*;
+
+        packed_suite! {
+            #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+            Paired<Vhost, crate::redis::Prefix>
+        }
+    }
     stored_bus_suite! {
         #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
         Paired<Vhost, crate::redis::Prefix>

@@ -7,13 +7,22 @@ use busway_redis::redis::aio::MultiplexedConnection;
 use busway_redis::redis::{AsyncConnectionConfig, Client, cmd};
 use busway_redis::{RedisStore, RedisTransport};
 use busway_test::conformance::{
-    Fixture, StoreFixture, TransportFixture, store_suite, stored_bus_suite, transport_suite,
+    Fixture, StoreFixture, TransportFixture, packed_suite, patterns_suite, store_suite,
+    stored_bus_suite, transport_suite,
 };
 use url::Url;
 
 transport_suite! {
     #[ignore = "needs Redis at REDIS_URL"]
     Prefix { leases_run_out: true, holds_any_bytes: true }
+}
+patterns_suite! {
+    #[ignore = "needs Redis at REDIS_URL"]
+    Prefix
+}
+packed_suite! {
+    #[ignore = "needs Redis at REDIS_URL"]
+    Prefix
 }
 store_suite! {
     #[ignore = "needs Redis at REDIS_URL"]

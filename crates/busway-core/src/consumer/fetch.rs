@@ -125,7 +125,7 @@ impl<P: Process> Consumer<P> {
             }
             holding.window.weigh(count, bytes);
             holding.buffer.extend(deliveries);
-            suspects.into_iter().for_each(|suspect| self.admit_suspect(holding, suspect));
+            self.admit_suspects(holding, suspects);
             if holding.wanted() == 0 {
                 holding.release_unstarted(|_| true);
             }

@@ -31,15 +31,20 @@ impl<P: Process> Consumer<P> {
         deliveries.extract_if(.., is_suspect).collect()
     }
 
-    pub(super) fn admit_suspect(&self, holding: &mut Holding, suspect: Delivery) {
-        let Delivery { receipt, redeliveries, .. } = suspect;
-        if !is_stamped(&suspect) {
-            holding.settle(receipt, stamp(suspect));
-        } else if redeliveries >= CRASHES_TO_CONDEMN {
-            holding.settle(receipt, self.process.condemn(suspect.envelope, redeliveries));
-        } else {
-            holding.isolating = true;
-            holding.suspects.push(suspect);
+    pub(super) fn admit_suspects(&self, holding: &mut Holding, suspects: Vec<Delivery>) {
+        let looks_guilty = |s: &Delivery| is_stamped(s) && s.redeliveries >= CRASHES_TO_CONDEMN;
+        // Several that gathered their counts together did not do so running alone.
+        let only_one = suspects.iter().filter(|suspect| looks_guilty(suspect)).count() == 1;
+        for suspect in suspects {
+            let Delivery { receipt, redeliveries, .. } = suspect;
+            if looks_guilty(&suspect) && only_one {
+                holding.settle(receipt, self.process.condemn(suspect.envelope, redeliveries));
+            } else if looks_guilty(&suspect) || !is_stamped(&suspect) {
+                holding.settle(receipt, stamp(suspect));
+            } else {
+                holding.isolating = true;
+                holding.suspects.push(suspect);
+            }
         }
     }
 

@@ -13,6 +13,8 @@ use crate::transport::{Delivery, Depth, Outcome, Receipt, Successor};
 pub(super) struct Queue {
     state: Mutex<State>,
     pub(super) changed: Notify,
+    /// Idle workers take turns, as they do on a real broker.
+    pub(super) waiters: tokio::sync::Mutex<()>,
 }
 
 impl Queue {

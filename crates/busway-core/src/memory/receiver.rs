@@ -20,6 +20,9 @@ impl Receiver for MemoryReceiver {
 
     async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
         let end = Instant::now() + poll;
+        let Ok(_first_in_line) = timeout_at(end, self.queue.waiters.lock()).await else {
+            return Ok(Vec::new());
+        };
         loop {
             let (changed, now) = (self.queue.changed.notified(), Instant::now());
             let next_due = {

@@ -41,7 +41,11 @@ pub fn decode<M: DeserializeOwned>(body: &[u8]) -> Result<M, BoxError> {
     let malformed = |problem| advise(DeadReason::Malformed, Advice::GiveUp, problem);
     serde_json::from_str(text(body).map_err(malformed)?).map_err(|error| match check(body) {
         Err(problem) => malformed(problem),
-        // A newer worker may know this shape.
+        Ok(()) if error.to_string().starts_with("non-unique tag") => {
+ let fix = "two types in this program share that wire name: give one another with `#[message(name = \"..\")]`";
+ advise(DeadReason::WrongShape, Advice::Climb, format!("{error}: {fix}"))
+ }
+ // A newer worker may know this shape.
         Ok(()) => advise(DeadReason::WrongShape, Advice::Climb, error),
     })
 }

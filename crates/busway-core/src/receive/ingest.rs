@@ -88,12 +88,12 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
         result
     }
 
-    async fn ingest(&self, receiver: &impl Receiver) -> Result<(), Error> {
+    async fn ingest(&self, receiver: &Unpacking) -> Result<(), Error> {
         receiver.set_window(BATCH * 2);
         let mut may_have_more = true;
         loop {
             let batch = if may_have_more {
-                within(deadline::CALL, receiver.fetch(BATCH)).await?
+                within(deadline::CALL, receiver.fetch_once(BATCH)).await?
             } else {
                 within(
                     self.settings.poll + deadline::CALL,
@@ -101,7 +101,8 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
                 )
                 .await?
             };
-            may_have_more = batch.len() >= BATCH || (batch.is_empty() && !may_have_more);
+            // A fetch is repeated until it is empty, and a wait that only signals is followed by one.
+            may_have_more = may_have_more != batch.is_empty() || batch.len() >= BATCH;
             self.status.report(Activity::Ingest, None);
             self.move_into_lines(receiver, batch).await?;
             tokio::task::coop::consume_budget().await;

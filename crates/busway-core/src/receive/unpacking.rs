@@ -47,6 +47,11 @@ impl Unpacking {
         Self { inner, queue, sender, packs: Mutex::default(), per_entry: AtomicUsize::new(1) }
     }
 
+    /// One fetch from the broker, however few messages it brings.
+    pub(super) async fn fetch_once(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
+        Ok(self.unpack(self.inner.fetch(self.entries_for(max)).await?))
+    }
+
     fn entries_for(&self, messages: usize) -> usize {
         messages.div_ceil(self.per_entry.load(Ordering::Relaxed))
     }

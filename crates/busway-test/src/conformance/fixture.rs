@@ -51,6 +51,11 @@ pub trait TransportFixture: Fixture {
     async fn separate_store(&self) -> Result<Option<Arc<dyn Store>>, BoxError> {
         Ok(None)
     }
+
+    /// Whether its buses pack their messages. [`Packed`] says that they do.
+    fn packs(&self) -> bool {
+        false
+    }
 }
 
 /// A [`Fixture`] that is a store.
@@ -113,5 +118,47 @@ impl<B: TransportFixture, S: StoreFixture> TransportFixture for Paired<B, S> {
 
     async fn separate_store(&self) -> Result<Option<Arc<dyn Store>>, BoxError> {
         self.store.connect_store().await.map(Some)
+    }
+}
+
+/// The fixture `F`, with buses that pack their messages.
+#[derive(Debug)]
+pub struct Packed<F>(F);
+
+#[async_trait]
+impl<F: Fixture> Fixture for Packed<F> {
+    async fn create() -> Result<Self, BoxError> {
+        F::create().await.map(Self)
+    }
+
+    async fn destroy(&self) -> Result<(), BoxError> {
+        self.0.destroy().await
+    }
+
+    fn follows_tokio_time() -> bool {
+        F::follows_tokio_time()
+    }
+}
+
+#[async_trait]
+impl<F: TransportFixture> TransportFixture for Packed<F> {
+    async fn connect(&self) -> Result<Arc<dyn Transport>, BoxError> {
+        self.0.connect().await
+    }
+
+    async fn send_raw(&self, to: &str, kind: Option<&str>, body: &[u8]) -> Result<(), BoxError> {
+        self.0.send_raw(to, kind, body).await
+    }
+
+    async fn count_queues(&self) -> Result<usize, BoxError> {
+        self.0.count_queues().await
+    }
+
+    async fn separate_store(&self) -> Result<Option<Arc<dyn Store>>, BoxError> {
+        self.0.separate_store().await
+    }
+
+    fn packs(&self) -> bool {
+        true
     }
 }

@@ -8,6 +8,8 @@
 //! | [`transport_suite!`] | [`TransportFixture`] | The `Transport` trait, and a bus on top of it |
 //! | [`store_suite!`] | [`StoreFixture`] | The `Store` trait |
 //! | [`stored_bus_suite!`] | [`TransportFixture`] with a store | Idempotency, cancelling, schedules |
+//! | [`patterns_suite!`] | The same, declining nothing | Requests, batches, order by key, pausing |
+//! | [`packed_suite!`] | The same | The bus again, with packing on |
 //!
 //! ```
 //! use std::sync::Arc;
@@ -60,9 +62,6 @@
 //! # fn main() {}
 //! ```
 //!
-//! The suites leave out what a transport or a store may decline: pausing, sole receivers, replies,
-//! transactions and lines.
-//!
 //! "Never early" is checked exactly, so the broker must share the tests' clock: run it on the same
 //! machine. No scenario measures speed: whatever must happen is given a minute to.
 
@@ -75,11 +74,12 @@ mod support;
 #[cfg(test)]
 mod teeth;
 
-pub use fixture::{Fixture, Paired, StoreFixture, TransportFixture};
+pub use fixture::{Fixture, Packed, Paired, StoreFixture, TransportFixture};
 #[doc(hidden)]
 pub use run::run;
 #[doc(inline)]
 pub use {
+    crate::__packed_suite as packed_suite, crate::__patterns_suite as patterns_suite,
     crate::__store_suite as store_suite, crate::__stored_bus_suite as stored_bus_suite,
     crate::__transport_suite as transport_suite,
 };

@@ -44,6 +44,36 @@ macro_rules! __stored_bus_suite {
     };
 }
 
+/// Expands to the tests of requests, batches, order by key, circuit breakers, renamed messages,
+/// pausing and packing, in the module `patterns`.
+///
+/// It takes what [`stored_bus_suite!`](crate::conformance::stored_bus_suite) takes, with a
+/// transport and a store that decline none of these.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __patterns_suite {
+    ($(#[$attribute:meta])* $fixture:ty) => {
+        $crate::__patterns_tests!(true [$(#[$attribute])* $fixture]);
+    };
+}
+
+/// Expands to the `bus` and `stored_bus` tests again, in the module `packed`, with senders that pack.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __packed_suite {
+    ($(#[$attribute:meta])* $fixture:ty) => {
+        mod packed {
+            #[allow(unused_imports)]
+            use super::*;
+
+            $crate::__bus_tests!(true [$(#[$attribute])* $crate::conformance::Packed<$fixture>]);
+            $crate::__stored_bus_tests!(
+                true [$(#[$attribute])* $crate::conformance::Packed<$fixture>]
+            );
+        }
+    };
+}
+
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __scenario_test {

@@ -29,6 +29,7 @@ macro_rules! group {
 pub mod bus;
 pub mod bytes;
 pub mod leases;
+pub mod patterns;
 pub mod store;
 pub mod stored_bus;
 pub mod transport;

@@ -22,6 +22,10 @@ pub(crate) struct Chore(pub(crate) u32);
 #[message(name = "conformance.news")]
 pub(crate) struct News(pub(crate) u32);
 
+#[derive(Serialize, Deserialize, Command)]
+#[message(name = "conformance.question", to = "inbox", reply = String)]
+pub(crate) struct Question(pub(crate) u32);
+
 pub(crate) trait Numbered: Message<Reply = ()> {
     fn number(&self) -> u32;
 }

@@ -38,6 +38,7 @@ pub(super) mod prelude {
     pub(crate) use super::messages::*;
     pub(crate) use super::probe::*;
     pub(crate) use super::queue::read_to_end;
+    pub(crate) use super::reader::Reader;
     pub(crate) use super::rig::Rig;
     pub(crate) use super::spy::Seen;
     pub(crate) use super::store_rig::*;

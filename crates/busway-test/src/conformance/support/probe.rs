@@ -100,6 +100,11 @@ pub(crate) fn handled(calls: &[Call]) -> Vec<u32> {
     sorted(calls.iter().map(|call| call.number))
 }
 
+/// The numbers that were handled, in the order that they began.
+pub(crate) fn in_turn(calls: &[Call]) -> Vec<u32> {
+    calls.iter().map(|call| call.number).collect()
+}
+
 pub(crate) fn attempts(calls: &[Call]) -> Vec<u32> {
     calls.iter().map(|call| call.ctx.attempt()).collect()
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use busway::Clock;
 use busway::store::Store;
 use busway::transport::{Delivery, QueueSpec, Setup, Transport};
-use busway::{BoxError, Bus, Endpoint, Worker};
+use busway::{BoxError, Bus, BusBuilder, Endpoint, Worker};
 use futures_util::future::LocalBoxFuture;
 
 use super::messages::INBOX;
@@ -67,11 +67,20 @@ impl Rig {
         self.bus_on(self.fixture.connect().await?).await
     }
 
+    pub(crate) async fn packing_bus(&self) -> Result<Bus, BoxError> {
+        Ok(self.builder(self.fixture.connect().await?).await?.packing().await?)
+    }
+
     async fn bus_on(&self, transport: Arc<dyn Transport>) -> Result<Bus, BoxError> {
+        let builder = self.builder(transport).await?;
+        Ok(if self.fixture.packs() { builder.packing() } else { builder }.await?)
+    }
+
+    async fn builder(&self, transport: Arc<dyn Transport>) -> Result<BusBuilder, BoxError> {
         let builder = Bus::builder(transport);
         Ok(match self.fixture.separate_store().await? {
-            Some(store) => builder.store(store).connect().await?,
-            None => builder.connect().await?,
+            Some(store) => builder.store(store),
+            None => builder,
         })
     }
 
