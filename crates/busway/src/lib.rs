@@ -51,6 +51,8 @@ pub use busway_macros::{Command, Event};
 pub use busway_pgmq as pgmq;
 #[cfg(feature = "postgres")]
 pub use busway_postgres as postgres;
+#[cfg(feature = "redis")]
+pub use busway_redis as redis;
 pub use connect::{Connect, connect, open_store, open_transport};
 
 /// What nearly every program uses.

@@ -56,7 +56,11 @@ impl Admin {
         setup: Setup,
     ) -> Result<Self, Error> {
         let gateway = Gateway::open(transport, store, setup, false).await?;
-        Ok(Self(Arc::new(Sender { gateway, routes: Routes::new(BTreeMap::new()), observer: None })))
+        Ok(Self(Arc::new(Sender {
+            gateway,
+            routes: Routes::new(BTreeMap::new(), None),
+            observer: None,
+        })))
     }
 
     /// Every endpoint that has a queue, by name, with the events that it subscribes to.
