@@ -4,9 +4,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
+use std::time::Duration;
 
+use backon::{ConstantBuilder, Retryable};
 use busway_core::envelope::{Envelope, Headers};
-use busway_core::transport::{BrokerError, QueueSpec};
+use busway_core::transport::{BrokerError, BrokerErrorKind, QueueSpec};
 use futures_util::{FutureExt, StreamExt};
 use lapin::options::BasicAckOptions;
 use lapin::protocol::constants::REPLY_SUCCESS;
@@ -38,11 +40,13 @@ impl Registry {
         publisher: &Publisher,
         change: impl FnOnce(&mut Self),
     ) -> Result<Self, BrokerError> {
-        let counts = inspect(&channel, REGISTRY).await?;
-        if (counts.message_count(), counts.consumer_count()) == (0, 0) {
-            // So that there is a message to wait for. Any other outranks it.
-            Self::default().publish(publisher).await?;
-        }
+        // A queue that another process is still creating rejects messages for a moment.
+        (|| Self::seed(&channel, publisher))
+            .retry(ConstantBuilder::new().with_delay(Duration::from_millis(50)).with_max_times(60))
+            .when(|error| {
+                error.kind() == BrokerErrorKind::Unavailable && channel.status().connected()
+            })
+            .await?;
         let action = format!("use queue '{REGISTRY}'");
         let (queue, tag) = (REGISTRY.into(), "".into());
         let consumer = channel.basic_consume(queue, tag, Default::default(), Default::default());
@@ -69,6 +73,15 @@ impl Registry {
         }
         channel.close(REPLY_SUCCESS, "OK".into()).await.could_not(&action)?;
         Ok(registry)
+    }
+
+    /// Sees to it that there is a message to wait for. Any other outranks the one this adds.
+    async fn seed(channel: &Channel, publisher: &Publisher) -> Result<(), BrokerError> {
+        let counts = inspect(channel, REGISTRY).await?;
+        match (counts.message_count(), counts.consumer_count()) {
+            (0, 0) => Self::default().publish(publisher).await,
+            _ => Ok(()),
+        }
     }
 
     async fn store(&mut self, publisher: &Publisher) -> Result<(), BrokerError> {
