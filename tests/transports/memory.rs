@@ -14,7 +14,7 @@ packed_suite!(Memory);
 store_suite!(Memory);
 stored_bus_suite!(Memory);
 
-struct Memory(MemoryTransport);
+pub(crate) struct Memory(MemoryTransport);
 
 #[async_trait]
 impl Fixture for Memory {

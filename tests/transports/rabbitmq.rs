@@ -59,7 +59,7 @@ mod plugin {
 }
 
 /// A virtual host, made through the management API, whose port is the AMQP port + 10000.
-struct Vhost<const PLUGIN: bool = false>(Url);
+pub(crate) struct Vhost<const PLUGIN: bool = false>(Url);
 
 impl<const PLUGIN: bool> Vhost<PLUGIN> {
     fn api(&self, resource: &str) -> String {

@@ -76,7 +76,7 @@ mod teeth;
 
 pub use fixture::{Fixture, Packed, Paired, StoreFixture, TransportFixture};
 #[doc(hidden)]
-pub use run::run;
+pub use run::{Failure, Fixtures, SetUp, run};
 #[doc(inline)]
 pub use {
     crate::__packed_suite as packed_suite, crate::__patterns_suite as patterns_suite,

@@ -43,7 +43,8 @@ pub trait SetUp<F>: Sized {
 pub struct Fixtures(Arc<Mutex<Vec<Arc<dyn Fixture>>>>);
 
 impl Fixtures {
-    pub(crate) async fn create<F: Fixture>(&self) -> Result<Arc<F>, BoxError> {
+    /// Makes one, which is destroyed when the scenario ends.
+    pub async fn create<F: Fixture>(&self) -> Result<Arc<F>, BoxError> {
         let fixture = Arc::new(F::create().await?);
         self.0.lock().unwrap_or_else(PoisonError::into_inner).push(fixture.clone());
         Ok(fixture)

@@ -1,7 +1,7 @@
 use crate::conformance::prelude::*;
 
 pub(super) async fn run(rig: Rig) -> Verdict {
-    let (bus, sizes) = (rig.bus().await?, Log::new());
+    let (bus, sizes) = (rig.bus().await?, Log::<usize>::new());
     let measure = async |jobs: Batch<Job>, State(sizes): State<Log<usize>>| sizes.push(jobs.len());
     let tidy =
         async |chores: Batch<Chore>, State(sizes): State<Log<usize>>| sizes.push(chores.len());

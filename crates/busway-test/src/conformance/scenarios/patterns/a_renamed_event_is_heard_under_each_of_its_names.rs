@@ -11,7 +11,7 @@ impl From<News> for Bulletin {
 }
 
 pub(super) async fn run(rig: Rig) -> Verdict {
-    let (bus, heard) = (rig.bus().await?, Log::new());
+    let (bus, heard) = (rig.bus().await?, Log::<String>::new());
     let hear = async |Bulletin(text): Bulletin, State(heard): State<Log<String>>| heard.push(text);
     let worker = bus.start(inbox().state(heard.clone()).handle(hear)).await?;
 

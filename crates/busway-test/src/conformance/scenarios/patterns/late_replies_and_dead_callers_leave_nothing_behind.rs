@@ -21,5 +21,6 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     drop(patient);
     rig.finish(worker, 0).await?;
     let count = async || rig.fixture.count_queues().await;
-    eventually("the inboxes to go", count, |count| *count <= before).await.map(drop)
+    eventually("the inboxes to go", count, |count| *count <= before).await?;
+    Ok(())
 }
