@@ -1,0 +1,20 @@
+//! Shows, with real processes and real signals, that Busway loses nothing.
+//!
+//! A [`Process`] is a worker that follows a [`script`] and reports what it does. A [`Proxy`] cuts,
+//! stalls and delays its connections, and a [`Server`] is a broker that may be paused and killed.
+//! The scenarios in `tests/faults` put these together in set ways, and the [`soak`] does so at random.
+
+mod process;
+mod proxy;
+pub mod script;
+mod server;
+pub mod soak;
+
+pub use process::Process;
+pub use proxy::Proxy;
+pub use server::{Broker, Server};
+
+/// Connects to a broker, and to a store if one is given.
+pub async fn connect(url: &str, store: Option<&str>) -> Result<busway::Bus, busway::Error> {
+    store.into_iter().fold(busway::connect(url), busway::Connect::store).await
+}

@@ -1,0 +1,16 @@
+//! The scripted worker: what it is sent, what it is told and what it reports.
+//!
+//! It reads its [`Settings`] from the environment and [`Order`]s from standard input, and writes
+//! [`Record`]s to standard output, all as JSON. It exits when its input closes.
+
+mod handlers;
+mod messages;
+mod orders;
+mod records;
+mod worker;
+
+pub use messages::{Job, MAIN, Notice, SIDE, Script, now};
+pub(crate) use orders::SETTINGS_VARIABLE;
+pub use orders::{Ending, Order, Settings};
+pub use records::{Record, Run, State, Step};
+pub use worker::run;

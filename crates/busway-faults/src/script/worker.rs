@@ -1,0 +1,93 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use busway::{Bus, Endpoint, Health, Ladder, Schedule};
+use futures_util::future::join;
+use rustix::time::{ClockId, clock_gettime};
+use tokio::runtime::Handle;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use super::handlers::{self, Shared};
+use super::messages::Tick;
+use super::{MAIN, Order, Record, SETTINGS_VARIABLE, SIDE, Settings};
+
+/// Is the scripted worker, until SIGTERM.
+pub async fn run() -> Result<()> {
+    let settings = std::env::var(SETTINGS_VARIABLE)
+        .context("this program is for the fault tests and the soak to start")?;
+    let settings: Settings = serde_json::from_str(&settings)?;
+    log_to_stderr(&settings);
+
+    let bus = crate::connect(&settings.url, settings.store.as_deref()).await?;
+    let shared = Arc::new(Shared { settings, endings: Default::default() });
+    let mut main = endpoint(MAIN, &shared);
+    if let Some(interval) = shared.settings.tick {
+        main = main.handle(handlers::tick).recurring("tick", Schedule::every(interval), Tick);
+    }
+    let worker = bus.start([main, endpoint(SIDE, &shared)]).await?;
+
+    tokio::spawn(report_changes(worker.health()));
+    let runtime = Handle::current();
+    std::thread::spawn(move || {
+        if let Err(error) = runtime.block_on(obey(&bus, &shared)) {
+            eprintln!("cannot carry out an order: {error}");
+        }
+        std::process::exit(1);
+    });
+    // In this order, so that it listens for the signal before anyone knows that it is ready.
+    Ok(join(worker.run_until_signal(), async { Record::Ready.report() }).await.0?)
+}
+
+fn endpoint(name: &str, shared: &Arc<Shared>) -> Endpoint {
+    let settings = &shared.settings;
+    let endpoint = Endpoint::new(name)
+        .concurrency(settings.concurrency)
+        .lease(settings.lease)
+        .poll(settings.poll)
+        .shutdown_timeout(settings.shutdown_timeout)
+        .retry(Ladder::new(settings.ladder.clone()))
+        .state(Arc::clone(shared))
+        .handle(handlers::job)
+        .handle(handlers::notice);
+    if settings.idempotent { endpoint.idempotent() } else { endpoint }
+}
+
+fn log_to_stderr(settings: &Settings) {
+    let attempts = if settings.logs_attempts { LevelFilter::DEBUG } else { LevelFilter::OFF };
+    let targets = Targets::new()
+        .with_target("busway", LevelFilter::INFO)
+        .with_target("busway_core::middleware::trace", attempts);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    tracing_subscriber::registry().with(lines).with(targets).init();
+}
+
+async fn report_changes(health: Health) {
+    let mut reported = String::new();
+    loop {
+        let latest = health.to_string();
+        if latest != reported {
+            Record::Health(latest.clone()).report();
+            reported = latest;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// Blocks its thread on standard input.
+async fn obey(bus: &Bus, shared: &Shared) -> Result<()> {
+    for line in std::io::stdin().lines() {
+        match serde_json::from_str(&line?)? {
+            Order::End(number, ending) => {
+                shared.endings.send_modify(|endings| _ = endings.insert(number, ending));
+            }
+            Order::Cancel(number) => Record::Cancel(number, bus.cancel(number).await?).report(),
+            Order::ReportCpu => {
+                Record::Cpu(clock_gettime(ClockId::ProcessCPUTime).try_into()?).report();
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! The soak of numbered messages.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use busway::transport::QueueSpec;
+use busway::{Bus, DeadLetter, Error, Message};
+use fastrand::Rng;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use tokio::time::sleep;
+
+use super::havoc::Havoc;
+use super::plan::Flaw;
+use super::{Audit, End, Site, drain, until_accepted};
+use crate::script::{Job, MAIN, Notice, SIDE, Script, Settings, Step, now};
+
+/// The sender waits while this many messages are unfinished, which bounds memory and backlog.
+const MOST_UNFINISHED: u64 = 50_000;
+const SENDS_IN_FLIGHT: usize = 2_000;
+
+/// All but plain jobs go to the side endpoint, where no backlog can hide that one came early.
+#[derive(Clone, Copy)]
+enum Kind {
+    Job(Script),
+    Delayed(Duration),
+    /// It waits in the store, and a relay sends it.
+    Scheduled(Duration),
+    Notice(Option<Duration>),
+}
+
+impl Kind {
+    fn draw(rng: &mut Rng, has_store: bool) -> Self {
+        let delay = Duration::from_micros(rng.u64(1..2_000_000));
+        match rng.u16(..1000) {
+            0..1 => Self::Job(Script::Doomed),
+            1..11 => Self::Job(Script::Fail(rng.u32(1..=2))),
+            11..21 => Self::Job(Script::Publish),
+            21..41 => Self::Job(Script::Work(rng.u64(1..50))),
+            41..46 if has_store => Self::Scheduled(delay),
+            41..66 => Self::Delayed(delay),
+            66..71 => Self::Notice(Some(delay)),
+            71..100 => Self::Notice(None),
+            _ => Self::Job(Script::Succeed),
+        }
+    }
+
+    fn ends(self) -> &'static [End] {
+        const JOB: End = End::Handled(Step::Job);
+        const AT_MAIN: End = End::Handled(Step::MainNotice);
+        const AT_SIDE: End = End::Handled(Step::SideNotice);
+        match self {
+            Self::Job(Script::Doomed) => &[End::Dead],
+            Self::Job(Script::Publish) => &[JOB, AT_MAIN, AT_SIDE],
+            Self::Notice(_) => &[AT_MAIN, AT_SIDE],
+            _ => &[JOB],
+        }
+    }
+
+    async fn send(self, number: u64, bus: &Bus, flaw: Option<Flaw>) -> Result<(), Error> {
+        let wait = |delay| if flaw == Some(Flaw::FiresEarly) { delay * 3 / 4 } else { delay };
+        let delayed = |delay| bus.send(Job::due_in(delay, number)).to(SIDE).after(wait(delay));
+        match self {
+            Self::Job(Script::Succeed) => bus.send(Job::new(number)).await,
+            Self::Job(script) => bus.send(Job::that(script, number)).to(SIDE).await,
+            Self::Delayed(delay) => delayed(delay).await,
+            Self::Scheduled(delay) => delayed(delay).schedule_key(format!("soak-{number}")).await,
+            Self::Notice(None) => bus.publish(Notice::from(Job::new(number))).await,
+            Self::Notice(Some(delay)) => {
+                bus.publish(Notice::from(Job::due_in(delay, number))).after(wait(delay)).await
+            }
+        }
+    }
+}
+
+pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
+    let havoc = Havoc::new(site).await?;
+    let auditor = crate::connect(&site.url, site.store.as_deref()).await?;
+    for name in [MAIN, SIDE] {
+        let queue = QueueSpec { subscribe: vec![Notice::NAME.into()], ..QueueSpec::new(name) };
+        auditor.admin().declare(&queue).await?;
+    }
+    let sender = havoc.sender().await?;
+    // No soak sends a million messages a second, so these numbers are above any earlier run's.
+    let audit = Arc::new(Mutex::new(Audit::new(now())));
+
+    let acks_early = site.plan.flaw == Some(Flaw::AcksEarly);
+    let reports = Arc::clone(&audit);
+    let work = async {
+        feed(site, &sender, &audit, &havoc).await?;
+        drain(&site.plan, async || Ok(audit.lock().unfinished())).await
+    };
+    let result = tokio::select! {
+        result = havoc.around(
+            |settings| Settings { acks_early, ..settings },
+            move |run| reports.lock().note_run(run),
+            work,
+        ) => result,
+        never = collect_dead_letters(site, &auditor, &audit) => match never {},
+        never = show_progress(site, &audit) => match never {},
+    };
+
+    let figures = audit.lock().figures();
+    println!("{havoc}\n{figures}");
+    if figures.lost > 0 {
+        for endpoint in [MAIN, SIDE] {
+            site.say(format_args!("{endpoint} has {:?}", auditor.admin().depth(endpoint).await));
+        }
+    }
+    result.context("the soak was cut short, so unfinished messages show as lost")?;
+    Ok(figures.pass())
+}
+
+async fn feed(site: &Site, bus: &Bus, audit: &Mutex<Audit>, havoc: &Havoc) -> Result<()> {
+    let has_store = !matches!(bus.admin().scheduled(1).await, Err(Error::NeedsStore(_)));
+    let mut rng = Rng::with_seed(site.seed);
+    let time_is_up = async {
+        sleep(Duration::from_secs(site.plan.seconds.into())).await;
+        havoc.calm();
+    };
+    let numbered = stream::repeat_with(|| Kind::draw(&mut rng, has_store)).then(async |kind| {
+        while audit.lock().unfinished() >= MOST_UNFINISHED {
+            sleep(Duration::from_millis(5)).await;
+        }
+        Ok((kind, audit.lock().expect(kind.ends())))
+    });
+    let send = async |(kind, number): (Kind, u64)| {
+        until_accepted(async || kind.send(number, bus, site.plan.flaw).await).await?;
+        audit.lock().accept();
+        Ok(())
+    };
+    numbered.take_until(time_is_up).try_for_each_concurrent(SENDS_IN_FLIGHT, send).await
+}
+
+/// Removes each dead letter that it has counted, so that those do not pile up either.
+async fn collect_dead_letters(site: &Site, bus: &Bus, audit: &Arc<Mutex<Audit>>) -> Infallible {
+    loop {
+        sleep(Duration::from_secs(2)).await;
+        for endpoint in [MAIN, SIDE] {
+            let audit = Arc::clone(audit);
+            let count = move |letter: &DeadLetter| {
+                let numbered = serde_json::from_slice::<Notice>(&letter.envelope().body);
+                numbered.map(|numbered| audit.lock().note_dead(numbered.number)).is_ok()
+            };
+            if let Err(error) = bus.admin().dead_letters(endpoint).filter(count).purge().await {
+                site.whisper(format_args!("cannot read dead letters now: {error}"));
+            }
+        }
+    }
+}
+
+async fn show_progress(site: &Site, audit: &Mutex<Audit>) -> Infallible {
+    loop {
+        sleep(Duration::from_secs(10)).await;
+        let figures = audit.lock().figures();
+        site.say(format_args!("{} accepted, {} unfinished", figures.accepted, figures.lost));
+    }
+}

@@ -1,0 +1,57 @@
+use clap::{ArgGroup, Parser, ValueEnum};
+
+use crate::Broker;
+
+/// Sends numbered messages (plain, delayed, failing, fanned out) while it kills, stops and pauses
+/// workers and cuts, stalls and delays connections, and then audits what became of each. It fails
+/// if one is lost, early or dead without cause, or if a worker exits by itself.
+#[derive(Parser)]
+#[command(name = "scripts/soak", bin_name = "scripts/soak")]
+#[command(group(ArgGroup::new("target").required(true)))]
+#[expect(missing_debug_implementations, reason = "the URLs hold passwords")]
+pub struct Plan {
+    /// Start a throwaway broker of this kind, and also pause, kill and restart it
+    ///
+    /// With BUSWAY_NEWER set, it is the newer version that `scripts/brokers --newer` installs.
+    #[arg(long, group = "target")]
+    pub(super) broker: Option<Broker>,
+
+    /// Use this broker, which is never paused, killed or restarted
+    ///
+    /// The URL has one host and no TLS, since connections pass through a loopback proxy. The soak
+    /// loads the broker fully, declares the endpoints `faults-main` and `faults-side`, and leaves
+    /// them behind, empty. Two soaks at once need a virtual host, prefix or database each.
+    #[arg(long, group = "target")]
+    pub(super) url: Option<String>,
+
+    /// How long to send and cause faults
+    #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
+    pub(super) seconds: u32,
+
+    /// Repeat an earlier run's choice of messages and faults [default: random]
+    #[arg(long)]
+    pub(super) seed: Option<u64>,
+
+    /// After the last fault, count a message as lost once none has ended for this many seconds
+    ///
+    /// The default allows for RabbitMQ 3.10, which holds some delayed messages back for three
+    /// minutes after a restart.
+    #[arg(long, default_value_t = 240)]
+    pub(super) patience: u32,
+
+    /// Break a guarantee on purpose, to see the audit fail
+    #[arg(long)]
+    pub(super) flaw: Option<Flaw>,
+
+    /// Show each fault, and what the workers log
+    #[arg(long)]
+    pub(super) verbose: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Flaw {
+    /// Workers acknowledge a message half a second before they handle it
+    AcksEarly,
+    /// Delays are a quarter shorter than was asked
+    FiresEarly,
+}

@@ -1,0 +1,20 @@
+//! Faults with real processes and real signals, one scenario to a file, each on every broker.
+#![cfg(test)]
+
+mod a_cancel_from_another_process_truthfully_says_who_won;
+mod a_delay_holds_whatever_the_senders_clock_says;
+mod a_failed_message_stays_until_its_copy_can_be_stored;
+mod a_handler_that_is_running_at_sigterm_still_publishes;
+mod a_hung_handler_does_not_keep_its_worker_from_stopping;
+mod a_queue_that_is_deleted_under_a_worker_is_declared_again;
+mod a_recurring_tick_fires_once_among_many_processes;
+mod a_worker_paused_past_its_lease_can_no_longer_settle_or_renew;
+mod a_worker_stops_in_time_although_its_broker_is_gone;
+mod a_worker_that_cannot_connect_says_why_and_keeps_its_password;
+mod nothing_is_lost_on_a_link_that_lags_and_breaks;
+mod one_id_in_two_workers_at_once_succeeds_once;
+mod only_the_message_that_kills_its_worker_is_dead_lettered;
+mod slow;
+mod support;
+mod the_audit_counts_each_way_to_go_wrong;
+mod what_a_killed_worker_held_runs_within_about_a_lease;

@@ -1,0 +1,9 @@
+//! Scenarios that take long or harm their broker. Each starts a broker of its own.
+
+mod a_hundred_thousand_due_at_one_instant_all_arrive;
+mod a_worker_gives_up_on_connections_that_go_silent;
+mod a_worker_outlives_a_paused_and_a_dead_broker_without_spinning;
+mod every_accepted_send_survives_a_kill_of_the_broker;
+mod the_soak_fails_on_a_planted_flaw_and_passes_without;
+mod thirty_restarts_cost_no_attempt;
+mod what_a_killed_relay_had_taken_is_relayed_by_another;

@@ -1,0 +1,68 @@
+use busway_faults::script::{Run, State};
+use busway_faults::soak::{Audit, End, Figures};
+
+use crate::support::*;
+
+const JOB: End = End::Handled(Step::Job);
+
+fn run(number: u64, step: Step, state: State) -> Run {
+    Run { number, id: String::new(), step, attempt: 1, lateness: None, state }
+}
+
+/// The figures for one accepted message, whose number is 10.
+fn audit(ends: &[End], happen: impl FnOnce(&mut Audit)) -> Figures {
+    let mut audit = Audit::new(10);
+    assert_eq!(audit.expect(ends), 10);
+    audit.accept();
+    happen(&mut audit);
+    audit.figures()
+}
+
+#[test]
+fn a_duplicate_is_counted_and_passes() {
+    let figures = audit(&[JOB], |audit| {
+        (0..3).for_each(|_| audit.note_run(&run(10, Step::Job, Succeeded)));
+    });
+    assert_eq!((figures.handled, figures.duplicated, figures.pass()), (1, 2, true));
+}
+
+#[test]
+fn only_its_own_success_keeps_a_message_from_being_lost() {
+    let figures = audit(&[JOB], |audit| {
+        for state in [Held, Failed, Cancelled] {
+            audit.note_run(&run(10, Step::Job, state));
+        }
+        audit.note_run(&run(9, Step::Job, Succeeded));
+    });
+    assert_eq!((figures.lost, figures.duplicated, figures.pass()), (1, 0, false));
+}
+
+#[test]
+fn an_event_that_one_subscriber_gets_twice_and_the_other_never_is_lost() {
+    let figures = audit(&[Step::MainNotice, Step::SideNotice].map(End::Handled), |audit| {
+        (0..2).for_each(|_| audit.note_run(&run(10, Step::MainNotice, Succeeded)));
+    });
+    assert_eq!((figures.lost, figures.duplicated, figures.pass()), (1, 1, false));
+}
+
+#[test]
+fn one_microsecond_is_early() {
+    for (lateness, early) in [(0, 0), (-1, 1)] {
+        let timed = Run { lateness: Some(lateness), ..run(10, Step::Job, Succeeded) };
+        let figures = audit(&[JOB], |audit| audit.note_run(&timed));
+        assert_eq!((figures.early, figures.pass()), (early, early == 0));
+    }
+}
+
+#[test]
+fn the_doomed_and_only_they_must_be_dead() {
+    assert!(audit(&[End::Dead], |audit| audit.note_dead(10)).pass());
+    assert_eq!(audit(&[End::Dead], |_| {}).lost, 1);
+    let figures = audit(&[JOB], |audit| audit.note_dead(10));
+    assert_eq!((figures.wrongly_dead, figures.pass()), (1, false));
+}
+
+#[test]
+fn a_run_without_messages_proves_nothing() {
+    assert!(!Audit::new(0).figures().pass());
+}
