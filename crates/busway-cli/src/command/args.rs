@@ -183,6 +183,9 @@ pub(super) struct Messages {
     /// Deliver no sooner than this from now, such as 15m
     #[arg(long, value_name = "DELAY", value_parser = duration)]
     pub(super) after: Option<Duration>,
+    /// Give every message this key, which also stores a file's lines in order
+    #[arg(long, value_name = "KEY", value_parser = not_empty)]
+    pub(super) partition_key: Option<String>,
 }
 
 #[derive(Subcommand)]

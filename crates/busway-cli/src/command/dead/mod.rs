@@ -60,6 +60,7 @@ async fn look(
     end?;
     match walk.total {
         _ if count == 0 => out.remark("No dead letter matches."),
+        _ if !letters.id.is_empty() => {}
         Some(total) if letters.limit == Some(count) && total > count as u64 => {
             let total = text::counted(total as usize, "dead letter");
             output::note(format_args!("Stopped at {count} of {total}: --limit gives more."));

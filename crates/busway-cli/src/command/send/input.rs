@@ -36,7 +36,8 @@ fn split(file: Bytes) -> Result<Vec<Line>, String> {
             .into_owned()
             .into(),
     };
-    let lines: Vec<_> = (text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).zip(1..))
+    let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines: Vec<_> = (text.split(|byte| *byte == line_end).map(<[u8]>::trim_ascii).zip(1..))
         .filter(|(line, _)| !line.is_empty())
         .map(|(line, number)| Line { number, body: text.slice_ref(line) })
         .collect();
@@ -62,7 +63,9 @@ mod tests {
     fn a_file_reads_the_same_however_it_was_saved() {
         let text = "\u{feff}{\"a\":\"é\"}\r\n\r\n \t\n [1] \r\n";
         let utf16 = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for file in [text.as_bytes().to_vec(), utf16] {
+        for file in
+            [text.into(), text.replace("\r\n", "\n").replace('\n', "\r").into_bytes(), utf16]
+        {
             let lines = split(file.into()).unwrap();
             let read: Vec<_> = lines.iter().map(|line| (line.number, &line.body[..])).collect();
             assert_eq!(read, [(1, "{\"a\":\"é\"}".as_bytes()), (4, b"[1]")]);

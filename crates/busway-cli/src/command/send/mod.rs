@@ -5,6 +5,7 @@ mod receipt;
 
 use busway_core::admin::Admin;
 use busway_core::error::Error;
+use busway_core::send::{Many, Sending};
 use busway_core::transport::Setup;
 
 use super::args::{Messages, Servers};
@@ -46,14 +47,18 @@ pub(super) async fn run(
     job.check_bodies(&lines)?;
 
     let (receipt, end) = job.send_all(&lines).await;
-    let printed = out.result(job.sentence(receipt.sent), &receipt);
+    let print = || out.result(job.sentence(receipt.sent), &receipt);
     match end {
-        Err(problem) if job.messages.file.is_some() => {
+        Ok(()) => print(),
+        Err(problem) if job.messages.file.is_none() || problem.kind == Kind::BadInput => {
+            Err(problem)
+        }
+        Err(problem) => {
+            let _less_important = print();
             let is_partial = problem.kind == Kind::Broker && receipt.sent > 0;
             let kind = if is_partial { Kind::PartlyDone } else { problem.kind };
             Err(kind.because(format_args!("{problem}{}", receipt.shortfall())))
         }
-        end => end.and(printed),
     }
 }
 
@@ -129,11 +134,19 @@ impl Job {
     }
 
     async fn send(&self, batch: &[Line]) -> Result<(), Error> {
-        let (name, delay) = (&self.messages.message_type, self.messages.after.unwrap_or_default());
+        let (admin, name) = (&self.admin, &self.messages.message_type);
         let bodies = batch.iter().map(|line| line.body.clone());
         match &self.target {
-            Target::Endpoint(to) => self.admin.send_json(name, bodies).to(to).after(delay).await,
-            Target::Subscribers { .. } => self.admin.publish_json(name, bodies).after(delay).await,
+            Target::Endpoint(to) => self.with_options(admin.send_json(name, bodies).to(to)).await,
+            Target::Subscribers { .. } => self.with_options(admin.publish_json(name, bodies)).await,
+        }
+    }
+
+    fn with_options<'a, K>(&self, sending: Sending<'a, K, Many>) -> Sending<'a, K, Many> {
+        let sending = sending.after(self.messages.after.unwrap_or_default());
+        match &self.messages.partition_key {
+            Some(key) => sending.partition_key(key),
+            None => sending,
         }
     }
 

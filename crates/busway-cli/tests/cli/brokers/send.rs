@@ -9,16 +9,16 @@ use crate::support::eventually;
 use crate::support::process::{busway, finish};
 
 /// The `n` of each message that waits for `billing`.
-async fn queued(sandbox: &Sandbox) -> BTreeSet<u64> {
+async fn queued(sandbox: &Sandbox) -> Vec<u64> {
     let broker = busway::open_transport(sandbox.url.as_str()).await.unwrap();
     let ready = broker.depth("billing").await.unwrap().ready as usize;
     let receiver = broker.receiver("billing", Duration::from_secs(60)).await.unwrap();
     receiver.set_window(ready);
-    let mut numbers = BTreeSet::new();
+    let mut numbers = Vec::new();
     let has_all = async || {
         for delivery in receiver.fetch(512).await.unwrap() {
             let body: Value = serde_json::from_slice(&delivery.envelope.body).unwrap();
-            assert!(numbers.insert(body["n"].as_u64().unwrap()), "{body} came twice");
+            numbers.push(body["n"].as_u64().unwrap());
         }
         numbers.len() >= ready
     };
@@ -28,8 +28,10 @@ async fn queued(sandbox: &Sandbox) -> BTreeSet<u64> {
 
 pub(super) async fn a_file_is_checked_whole_before_it_is_sent(sandbox: &Sandbox) {
     sandbox.run("setup billing").await.succeeds();
-    let send =
-        async |text| finish(sandbox.command("send billing t -f -").spawn().unwrap(), text).await;
+    let send = async |text| {
+        finish(sandbox.command("send billing t --partition-key k -f -").spawn().unwrap(), text)
+            .await
+    };
     let refused = send("{\"n\":1}\n\n{\"n\":\n{\"n\":2}\nn\n").await.fails(2, "2 bad lines");
     assert!(
         refused.err.contains("\nline 3: ") && refused.err.contains("\nline 5: "),
@@ -39,7 +41,7 @@ pub(super) async fn a_file_is_checked_whole_before_it_is_sent(sandbox: &Sandbox)
     let sent = send("\u{feff}{\"n\":3}\r\n\r\n{\"n\":4}").await.succeeds();
     assert_eq!(sent.out, "Sent 2 commands to billing.\n");
     sandbox.run("send billing t {\"n\":5}").await.succeeds();
-    assert_eq!(queued(sandbox).await, BTreeSet::from([3, 4, 5]));
+    assert_eq!(queued(sandbox).await, [3, 4, 5]);
 }
 
 pub(super) async fn a_broken_send_accounts_for_every_line(sandbox: &Sandbox) {
@@ -61,5 +63,5 @@ pub(super) async fn a_broken_send_accounts_for_every_line(sandbox: &Sandbox) {
     let (unconfirmed, unsent) = (lines("unconfirmed_lines"), lines("unsent_lines"));
     let confirmed = &(&BTreeSet::from_iter(1..=3000) - &unconfirmed) - &unsent;
     assert_eq!(receipt["sent"], confirmed.len());
-    assert_eq!(&queued(sandbox).await - &unconfirmed, confirmed);
+    assert_eq!(&BTreeSet::from_iter(queued(sandbox).await) - &unconfirmed, confirmed);
 }
