@@ -25,11 +25,14 @@
 //! | `redis` | `redis://` | Redis Streams, and Redis as a store |
 //! | `pgmq` | `postgres://` | pgmq, and PostgreSQL as a store |
 //! | `postgres` | `postgres://` | PostgreSQL as a store alone |
+//! | `schema` | | `contracts`: a service's messages as an AsyncAPI document |
 
 mod connect;
 
 #[cfg(feature = "amqp")]
 pub use busway_amqp as amqp;
+#[cfg(feature = "schema")]
+pub use busway_contracts as contracts;
 pub use busway_core::admin::{Admin, DeadLetter, DeadLetters};
 pub use busway_core::bus::{Bus, BusBuilder, IntoStore, IntoTransport};
 pub use busway_core::clock::Clock;
