@@ -1,5 +1,18 @@
 //! Test support for Busway.
 //!
+//! [`Harness`] runs an application's handlers with no broker, on a virtual clock, and
+//! [`Simulation`] runs them over many seeds while things go wrong.
+//!
 //! [`conformance`] checks that a transport or a store keeps the promises that Busway rests on.
 
 pub mod conformance;
+mod harness;
+mod simulation;
+mod tap;
+
+pub use harness::{Dead, Flow, Harness};
+pub use simulation::{Run, Simulation, Simulator};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../book/src/testing.md")]
+mod book {}

@@ -11,8 +11,8 @@ use busway::{BoxError, MemoryTransport, async_trait};
 
 use super::prelude::INBOX;
 use super::scenarios::{bus, transport};
-use super::support::tap::{Answer, Tap, tapped};
 use super::{Fixture, TransportFixture, run};
+use crate::tap::{Answer, Tap, tapped};
 
 struct Broken<Flaw>(MemoryTransport, Arc<Flaw>);
 

@@ -9,7 +9,6 @@ mod reader;
 mod rig;
 mod spy;
 mod store_rig;
-pub(super) mod tap;
 mod time;
 
 pub(super) use rig::Rig;

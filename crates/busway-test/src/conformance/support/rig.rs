@@ -12,10 +12,10 @@ use super::messages::INBOX;
 use super::probe::Probe;
 use super::queue::Queue;
 use super::spy::Spy;
-use super::tap::tapped;
 use super::time::SHORT_LEASE;
 use crate::conformance::TransportFixture;
 use crate::conformance::run::{Fixtures, SetUp};
+use crate::tap::tapped;
 
 /// One fresh broker, and the ways to reach it. Each of them opens a connection of its own.
 pub struct Rig {

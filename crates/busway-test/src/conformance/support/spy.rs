@@ -4,7 +4,7 @@ use busway::async_trait;
 use busway::transport::{Delivery, Outcome, Receiver, Settlement};
 
 use super::log::Log;
-use super::tap::{Answer, Tap};
+use crate::tap::{Answer, Tap};
 
 /// A log of what a worker asks of its receiver.
 pub(crate) type Spy = Log<Seen>;

@@ -4,12 +4,13 @@ use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway::store::Store;
+use busway::store::{Connection, Store};
 use busway::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Delivery, Depth, Limits, Outgoing, QueueSpec, Receipt,
-    Receiver, Settlement, Setup, Transport,
+    Accepted, BrokerError, DeadLetterCursor, Delivery, Depth, Finding, Inbox, Limits, Outgoing,
+    QueueSpec, Receipt, Receiver, Reply, Settlement, Setup, Transport,
 };
 use busway::{Clock, Envelope, async_trait};
+use uuid::Uuid;
 
 pub(crate) type Answer<T> = Result<T, BrokerError>;
 
@@ -32,9 +33,20 @@ pub(crate) trait Tap: Debug + Send + Sync + 'static {
         inner.wait(max, poll).await
     }
 
+    async fn renew(&self, inner: &dyn Receiver, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
+        inner.renew(receipts).await
+    }
+
     async fn settle(&self, inner: &dyn Receiver, batch: &[Settlement]) -> Answer<()> {
         inner.settle(batch).await
     }
+}
+
+/// A receiver that is being opened.
+pub(crate) struct Opening<'a> {
+    pub(crate) queue: &'a str,
+    pub(crate) lease: Duration,
+    pub(crate) sole: bool,
 }
 
 /// Taps a transport's sends, and its receivers of `queue`.
@@ -43,18 +55,39 @@ pub(crate) fn tapped(
     queue: &'static str,
     tap: Arc<dyn Tap>,
 ) -> Arc<dyn Transport> {
-    Arc::new(TappedTransport { inner, queue, tap })
+    tapped_by(inner, tap.clone(), move |opening| (opening.queue == queue).then(|| tap.clone()))
 }
 
-#[derive(Debug)]
-struct TappedTransport {
+/// Taps a transport's sends, and each receiver that `pick` gives a tap for.
+pub(crate) fn tapped_by(
     inner: Arc<dyn Transport>,
-    queue: &'static str,
     tap: Arc<dyn Tap>,
+    pick: impl Fn(Opening<'_>) -> Option<Arc<dyn Tap>> + Send + Sync + 'static,
+) -> Arc<dyn Transport> {
+    Arc::new(TappedTransport { inner, tap, pick })
+}
+
+pub(crate) fn tapped_receiver(inner: Box<dyn Receiver>, tap: Arc<dyn Tap>) -> Box<dyn Receiver> {
+    Box::new(TappedReceiver { inner, tap })
+}
+
+struct TappedTransport<Pick> {
+    inner: Arc<dyn Transport>,
+    tap: Arc<dyn Tap>,
+    pick: Pick,
+}
+
+impl<Pick> Debug for TappedTransport<Pick> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.inner.fmt(f)
+    }
 }
 
 #[async_trait]
-impl Transport for TappedTransport {
+impl<Pick> Transport for TappedTransport<Pick>
+where
+    Pick: Fn(Opening<'_>) -> Option<Arc<dyn Tap>> + Send + Sync + 'static,
+{
     fn limits(&self) -> Limits {
         self.inner.limits()
     }
@@ -73,10 +106,16 @@ impl Transport for TappedTransport {
 
     async fn receiver(&self, queue: &str, lease: Duration) -> Answer<Box<dyn Receiver>> {
         let inner = self.inner.receiver(queue, lease).await?;
-        if queue != self.queue {
-            return Ok(inner);
-        }
-        Ok(Box::new(TappedReceiver { inner, tap: self.tap.clone() }))
+        Ok((self.pick)(Opening { queue, lease, sole: false })
+            .into_iter()
+            .fold(inner, tapped_receiver))
+    }
+
+    async fn sole_receiver(&self, queue: &str, lease: Duration) -> Answer<Box<dyn Receiver>> {
+        let inner = self.inner.sole_receiver(queue, lease).await?;
+        Ok((self.pick)(Opening { queue, lease, sole: true })
+            .into_iter()
+            .fold(inner, tapped_receiver))
     }
 
     async fn queues(&self) -> Answer<Vec<QueueSpec>> {
@@ -93,6 +132,42 @@ impl Transport for TappedTransport {
 
     async fn identity(&self) -> Answer<String> {
         self.inner.identity().await
+    }
+
+    async fn inbox(&self, address: Uuid) -> Answer<Box<dyn Inbox>> {
+        self.inner.inbox(address).await
+    }
+
+    async fn send_replies(&self, batch: &[Reply]) -> Answer<()> {
+        self.inner.send_replies(batch).await
+    }
+
+    async fn paused(&self) -> Answer<Vec<String>> {
+        self.inner.paused().await
+    }
+
+    async fn set_paused(&self, queue: &str, paused: bool) -> Answer<()> {
+        self.inner.set_paused(queue, paused).await
+    }
+
+    async fn pauses_may_change(&self, known: &[String]) {
+        self.inner.pauses_may_change(known).await;
+    }
+
+    async fn diagnose(&self) -> Answer<Vec<Finding>> {
+        self.inner.diagnose().await
+    }
+
+    async fn shares_database(&self, store: &dyn Store) -> Answer<bool> {
+        self.inner.shares_database(store).await
+    }
+
+    async fn send_in(&self, connection: &mut Connection, batch: &[Outgoing]) -> Answer<()> {
+        self.inner.send_in(connection, batch).await
+    }
+
+    fn system(&self) -> &'static str {
+        self.inner.system()
     }
 
     fn check(&self, envelope: &Envelope) -> Answer<()> {
@@ -124,7 +199,7 @@ impl Receiver for TappedReceiver {
     }
 
     async fn renew(&self, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
-        self.inner.renew(receipts).await
+        self.tap.renew(&*self.inner, receipts).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Answer<()> {
