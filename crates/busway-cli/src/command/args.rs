@@ -11,7 +11,7 @@ const EXIT_CODES: &str = "\
 Exit codes:
   0  done                           4  the broker or the store failed
   1  declined, or another failure   5  partly done
-  2  bad input; nothing was done    6  `doctor` found a risk
+  2  bad input; nothing was done    6  a risk or a breaking change
   3  not found                    130  interrupted";
 
 /// See what is stuck on a Busway bus, and mend it.
@@ -102,6 +102,9 @@ pub(super) enum Command {
     },
     /// Check the connection, the versions, and settings that can lose messages
     Doctor,
+    /// Compare versions of a service's messages
+    #[command(subcommand)]
+    Contracts(super::contracts::Contracts),
     /// Serve the dashboard
     Ui(Ui),
     /// Print a shell's completions

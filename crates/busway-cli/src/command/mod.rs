@@ -1,6 +1,7 @@
 //! The `busway` command.
 
 mod args;
+mod contracts;
 mod dead;
 mod doctor;
 mod endpoints;
@@ -94,6 +95,7 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
         }
         Command::Setup { endpoints } => endpoints::setup(&servers, out, &endpoints).await,
         Command::Doctor => doctor::run(&servers, out).await,
+        Command::Contracts(contracts) => contracts::run(out, contracts),
         Command::Ui(settings) => ui::run(&servers, out, settings).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -4,6 +4,7 @@
 
 mod brokers;
 mod browser;
+mod contracts;
 mod offline;
 mod router;
 mod support;
