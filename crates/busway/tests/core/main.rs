@@ -1,0 +1,26 @@
+//! What is the core's alone, on the memory transport.
+//!
+//! The clock is paused, so a sleep returns once all that can happen in that time has happened.
+
+#![cfg(test)]
+
+mod boxed_messages;
+mod buffer;
+mod coalescing;
+mod derives;
+mod failed_sends;
+mod handlers;
+mod health;
+mod layers;
+mod limits;
+mod logs;
+mod long_delays;
+mod missing_store;
+mod properties;
+mod recurring;
+mod routing;
+mod shutdown;
+mod start;
+mod support;
+mod suspects;
+mod wire_format;

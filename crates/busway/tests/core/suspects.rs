@@ -1,0 +1,85 @@
+//! A crash is a connection that falls silent for good: leases lapse, and the broker counts that.
+
+use std::collections::BTreeSet;
+use std::future::pending;
+
+use busway::prelude::*;
+use busway::{DeadReason, MemoryTransport};
+use tokio_util::sync::CancellationToken;
+
+use crate::support::*;
+
+#[derive(Clone)]
+struct Process {
+    rig: Rig,
+    crashed: CancellationToken,
+    culprits: &'static [u32],
+    /// Each finished job's number and attempt.
+    finished: Notes<(u32, u32)>,
+}
+
+async fn work(Job(number): Job, ctx: Context, process: State<Process>) {
+    if process.culprits.contains(&number) {
+        sleep(millis(5)).await;
+        process.rig.set_line(Line::Silent);
+        process.crashed.cancel();
+    }
+    sleep(millis(10)).await;
+    if process.crashed.is_cancelled() {
+        pending().await
+    }
+    process.finished.push((number, ctx.attempt()));
+}
+
+/// Restarts a worker after each crash until one lasts. Gives the crashes and what was finished.
+async fn run(broker: &MemoryTransport, culprits: &'static [u32]) -> (u32, BTreeSet<(u32, u32)>) {
+    let finished = Notes::new();
+    for crashes in 0..50 {
+        let (rig, crashed) = (Rig::on(broker), CancellationToken::new());
+        let bus = rig.bus().await;
+        let process =
+            Process { rig, crashed: crashed.clone(), culprits, finished: finished.clone() };
+        let _worker = bus.start(jobs().state(process).handle(work)).await.unwrap();
+        if tokio::time::timeout(secs(600), crashed.cancelled()).await.is_err() {
+            return (crashes, finished.take().into_iter().collect());
+        }
+    }
+    panic!("the worker never stops crashing");
+}
+
+async fn broker_with_jobs(count: u32) -> (MemoryTransport, Bus) {
+    let broker = MemoryTransport::new();
+    let bus = Bus::builder(broker.clone()).await.unwrap();
+    bus.send_all((0..count).map(Job)).await.unwrap();
+    (broker, bus)
+}
+
+fn first_attempts_except(count: u32, culprits: &[u32]) -> BTreeSet<(u32, u32)> {
+    (0..count).filter(|number| !culprits.contains(number)).map(|number| (number, 1)).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_the_message_that_kills_the_process_is_dead_lettered() {
+    let (broker, bus) = broker_with_jobs(101).await;
+    assert_eq!(run(&broker, &[50]).await, (5, first_attempts_except(101, &[50])));
+    let letter = only_dead_letter(&bus).await;
+    assert_eq!((letter.reason(), &letter.envelope().body[..]), (DeadReason::Crashed, &b"50"[..]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn several_culprits_are_each_found() {
+    const CULPRITS: &[u32] = &[0, 1, 63, 150];
+    let (broker, bus) = broker_with_jobs(200).await;
+    let (crashes, finished) = run(&broker, CULPRITS).await;
+    assert_eq!(finished, first_attempts_except(200, CULPRITS));
+    assert_eq!(dead_letters(&bus).await.len(), CULPRITS.len());
+    assert!(crashes <= 20, "{crashes}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replayed_culprit_runs_as_an_ordinary_message() {
+    let (broker, bus) = broker_with_jobs(1).await;
+    run(&broker, &[0]).await;
+    assert_eq!(bus.admin().dead_letters("jobs").replay().await.unwrap(), 1);
+    assert_eq!(run(&broker, &[]).await, (0, first_attempts_except(1, &[])));
+}

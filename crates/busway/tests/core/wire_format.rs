@@ -1,0 +1,47 @@
+//! Stored marks and other programs depend on these values, so they must never change.
+
+use busway::prelude::*;
+
+use crate::support::*;
+
+const ID: &str = "0199c82c-c000-7000-8000-000000000001";
+
+/// The attempt at a foreign `Job`, and the attempts at the two events that it published.
+async fn conversation(headers: &[(&str, &str)]) -> [Context; 3] {
+    let (rig, notes) = (Rig::new(), Notes::<Context>::new());
+    let announce = async |_: Job, ctx: Context, notes: State<Notes<Context>>| {
+        notes.push(ctx.clone());
+        ctx.publish_all([Done(0), Done(1)]).await
+    };
+    let listen = async |_: Done, ctx: Context, notes: State<Notes<Context>>| notes.push(ctx);
+    let endpoint = jobs().state(notes.clone()).handle(announce).handle(listen);
+    let _worker = rig.bus().await.start(endpoint).await.unwrap();
+    rig.send_foreign(&[&[("type", "Job")], headers].concat(), "1").await;
+    settle().await;
+    notes.take().try_into().unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn outgoing_ids_and_mark_keys_derive_as_the_book_says() {
+    let [job, first, second] = conversation(&[("id", ID)]).await;
+    assert_eq!(job.idempotency_key(), "db2fe3a5-d6c1-559a-86fc-64482b3e112e");
+    assert_eq!(first.id(), "0199c82c-c000-7177-a42d-3876b8be3c1c");
+    assert_eq!(second.id(), "0199c82c-c000-71ba-b34e-de700ac5c9ca");
+    assert_eq!(first.idempotency_key(), "0d3ecd90-c7cb-5ff8-95b7-eff79e3cbe5b");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handlers_message_names_its_source_cause_and_conversation() {
+    let [_, event, _] = conversation(&[("id", ID)]).await;
+    assert_eq!((event.correlation_id(), event.causation_id()), (ID, Some(ID)));
+    assert_eq!(event.headers().get("source"), Some("jobs"));
+
+    let [_, event, _] = conversation(&[("id", ID), ("correlationid", "checkout-7")]).await;
+    assert_eq!((event.correlation_id(), event.causation_id()), ("checkout-7", Some(ID)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_an_idempotency_key_outgoing_ids_derive_from_the_key() {
+    let [_, event, _] = conversation(&[("id", ID), ("idempotencykey", "order-7")]).await;
+    assert_eq!(event.id(), "21bd1779-cf3e-7333-ac68-b9ec693e8d4b");
+}

@@ -1,0 +1,6 @@
+use busway::prelude::*;
+
+#[derive(Serialize, Deserialize, Command)]
+struct Store<T>(T);
+
+fn main() {}
