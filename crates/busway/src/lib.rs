@@ -27,6 +27,8 @@
 //! | `postgres` | `postgres://` | PostgreSQL as a store alone |
 //! | `schema` | | `contracts`: a service's messages as an AsyncAPI document |
 
+#[cfg(doctest)]
+mod book;
 mod connect;
 
 #[cfg(feature = "amqp")]

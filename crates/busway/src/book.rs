@@ -1,0 +1,18 @@
+//! Runs the Rust in the README and the book as doc tests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {
+        $(#[doc = include_str!(concat!("../../../", $path))] mod $name {})*
+    };
+}
+
+pages! {
+    readme: "README.md",
+    getting_started: "book/src/getting-started.md",
+    messages_and_handlers: "book/src/messages-and-handlers.md",
+    retries: "book/src/retries.md",
+    delays: "book/src/delays.md",
+    cancellation: "book/src/cancellation.md",
+    idempotency: "book/src/idempotency.md",
+    memory: "book/src/transports/memory.md",
+}
