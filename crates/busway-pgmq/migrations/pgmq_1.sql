@@ -132,29 +132,20 @@ BEGIN
     RETURN cardinality(sent.targets);
 END $$;
 
--- Sends a batch that is sorted into routes. Route n has the messages up to ends[n], and goes to
+-- Stores a batch that is sorted into routes. Route n has the messages up to ends[n], and goes to
 -- queues[n] or to the subscribers of events[n]. Each gets a count of copies, or a missing queue.
---
--- A transaction that notifies holds a server-wide lock while its commit waits for the disk, so
--- where the session allows it, the messages commit first and the notifications follow.
-CREATE PROCEDURE busway.send_batch(
+CREATE FUNCTION busway.enqueue_batch(
     queues text[], events text[], ends integer[],
     times timestamptz[], delays interval[], bodies jsonb[], header_sets jsonb[],
-    INOUT copies integer[] DEFAULT '{}', INOUT missing text[] DEFAULT '{}'
+    OUT copies integer[], OUT missing text[], OUT filled text[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
-    commits boolean := current_setting('busway.may_commit', true) = 'on';
     taken_at timestamptz := clock_timestamp();
     low integer := 1;
     high integer;
     sent record;
-    filled text[] := '{}';
-    target text;
-    ignored text;
 BEGIN
-    IF commits THEN
-        ignored := set_config('busway.quiet', 'on', true);
-    END IF;
+    filled := '{}';
     FOR route IN 1 .. cardinality(ends) LOOP
         high := ends[route];
         sent := busway.enqueue(
@@ -166,10 +157,32 @@ BEGIN
         filled := filled || sent.targets;
         low := high + 1;
     END LOOP;
+END $$;
+
+-- A transaction that notifies holds a server-wide lock while its commit waits for the disk, so
+-- where the session allows it, the messages commit first and the notifications follow.
+CREATE PROCEDURE busway.send_batch(
+    queues text[], events text[], ends integer[],
+    times timestamptz[], delays interval[], bodies jsonb[], header_sets jsonb[],
+    INOUT copies integer[] DEFAULT '{}', INOUT missing text[] DEFAULT '{}'
+) LANGUAGE plpgsql AS $$
+DECLARE
+    commits boolean := current_setting('busway.may_commit', true) = 'on';
+    started_at timestamptz := clock_timestamp();
+    sent record;
+    target text;
+    ignored text;
+BEGIN
+    IF commits THEN
+        ignored := set_config('busway.quiet', 'on', true);
+    END IF;
+    sent := busway.enqueue_batch(queues, events, ends, times, delays, bodies, header_sets);
+    copies := sent.copies;
+    missing := sent.missing;
     IF commits THEN
         COMMIT;
-        FOREACH target IN ARRAY filled LOOP
-            ignored := pg_notify('busway', floor(extract(epoch FROM taken_at)) || ' q_' || target);
+        FOREACH target IN ARRAY sent.filled LOOP
+            ignored := pg_notify('busway', floor(extract(epoch FROM started_at)) || ' q_' || target);
         END LOOP;
     END IF;
 END $$;

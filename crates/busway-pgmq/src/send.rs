@@ -1,3 +1,4 @@
+use busway_core::store::Connection;
 use busway_core::transport::{Accepted, BrokerError, BrokerErrorKind, Destination, Outgoing};
 use busway_postgres::database::{Database, JsonHeaders, Jsonb, Lane, Query, due_at};
 use busway_postgres::sqlx::{self, postgres::PgBindIterExt};
@@ -55,25 +56,49 @@ pub(crate) async fn send(database: &Database, batch: &[Outgoing]) -> Vec<Sent> {
     results
 }
 
+pub(crate) async fn send_in(
+    database: &Database,
+    connection: &mut Connection,
+    mut batch: &[Outgoing],
+) -> Result<(), BrokerError> {
+    const SQL: &str = "SELECT missing FROM busway.enqueue_batch($1, $2, $3, $4, $5, $6, $7) \
+                       WHERE busway.database_id() = $8";
+    batch.iter().try_for_each(|message| body::check(&message.envelope.body))?;
+    while !batch.is_empty() {
+        let mut bytes = 0;
+        let fitting = batch.iter().take_while(|message| {
+            bytes += message.envelope.size();
+            bytes <= STATEMENT_BYTES
+        });
+        let (part, rest) = batch.split_at(fitting.count().max(1));
+        batch = rest;
+
+        let entry = |(place, message)| Entry { route: Route::of(message), place, message };
+        let mut entries: Vec<_> = part.iter().enumerate().map(entry).collect();
+        entries.sort_by_key(|entry| entry.route);
+        let (missing,): (Vec<Option<String>>,) =
+            database.join(connection, "send", || query(SQL, &entries)).await?;
+        if let Some(queue) = missing.iter().flatten().next() {
+            return Err(no_queue(database, queue));
+        }
+    }
+    Ok(())
+}
+
 /// Stores `entries` in one statement, and writes down what became of each.
 async fn store(
     database: &Database,
     entries: &mut [Entry<'_>],
     results: &mut [Sent],
 ) -> Result<(), BrokerError> {
-    let first_place = entries.first().map_or(0, |entry| entry.place);
     entries.sort_unstable_by_key(|entry| (entry.route, entry.place));
-    let routes: Vec<_> = entries.chunk_by(|a, b| a.route == b.route).collect();
-    let query = query(&routes, entries, first_place);
+    let query = query("CALL busway.send_batch($1, $2, $3, $4, $5, $6, $7)", entries);
     let (copies, missing): (Vec<i32>, Vec<Option<String>>) =
         database.row(Lane::Writes, "send", query).await?;
 
-    for ((entries, copies), missing) in routes.into_iter().zip(copies).zip(missing) {
+    for ((entries, copies), missing) in routes(entries).zip(copies).zip(missing) {
         let result = match missing {
-            Some(queue) => Err(BrokerError::missing(format_args!(
-                "cannot send at {}: the queue `{queue}` does not exist; start its endpoint",
-                database.address()
-            ))),
+            Some(queue) => Err(no_queue(database, &queue)),
             None if copies == 0 => Ok(Accepted::NoSubscriber),
             None => Ok(Accepted::Stored),
         };
@@ -82,7 +107,21 @@ async fn store(
     Ok(())
 }
 
-fn query(routes: &[&[Entry<'_>]], entries: &[Entry<'_>], first_place: usize) -> Query {
+fn no_queue(database: &Database, queue: &str) -> BrokerError {
+    BrokerError::missing(format_args!(
+        "cannot send at {}: the queue `{queue}` does not exist; start its endpoint",
+        database.address()
+    ))
+}
+
+fn routes<'a, 'm>(entries: &'a [Entry<'m>]) -> impl Iterator<Item = &'a [Entry<'m>]> {
+    entries.chunk_by(|a, b| a.route == b.route)
+}
+
+/// `entries` are sorted by route.
+fn query(sql: &'static str, entries: &[Entry<'_>]) -> Query {
+    let first_place = entries.iter().map(|entry| entry.place).min().unwrap_or_default();
+    let routes: Vec<_> = routes(entries).collect();
     let targets = routes.iter().map(|entries| match entries[0].route {
         Route::Queue(endpoint) => (Some(endpoint), None),
         Route::SubscribersOf(event) => (None, Some(event)),
@@ -93,7 +132,7 @@ fn query(routes: &[&[Entry<'_>]], entries: &[Entry<'_>], first_place: usize) -> 
     });
     let dues = entries.iter().map(|entry| due_at(entry.message.due, entry.place - first_place));
     let envelopes = entries.iter().map(|entry| &entry.message.envelope);
-    sqlx::query("CALL busway.send_batch($1, $2, $3, $4, $5, $6, $7)")
+    sqlx::query(sql)
         .bind(targets.clone().map(|(endpoint, _)| endpoint.map(names::queue_of)).bind_iter())
         .bind(targets.map(|(_, event)| event).bind_iter())
         .bind(ends.bind_iter())

@@ -8,7 +8,7 @@ use pgmq::PgmqError;
 use crate::names;
 
 pub(crate) const SCHEMA: Schema = Schema(&[
-    Migration::WAKE,
+    Migration::SHARED,
     Migration { name: "pgmq_1", sql: include_str!("../migrations/pgmq_1.sql") },
 ]);
 

@@ -1,9 +1,10 @@
+use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
 use busway_core::async_trait;
 use busway_core::envelope::Envelope;
-use busway_core::store::Store;
+use busway_core::store::{Connection, Store};
 use busway_core::transport::{
     Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Limits, Outgoing, QueueSpec, Receiver,
     Setup, Transport,
@@ -35,7 +36,8 @@ impl PgmqTransport {
         Ok(Self { database: Database::connect(url).await? })
     }
 
-    /// Uses the database that `pool` connects to, through connections made from its options.
+    /// Uses the database that `pool` connects to. Handlers' transactions run on `pool`, and all
+    /// else on connections that are made from its options.
     pub fn from_pool(pool: PgPool) -> Self {
         Self { database: Database::from_pool(pool) }
     }
@@ -141,6 +143,21 @@ impl Transport for PgmqTransport {
 
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         self.database.diagnose().await
+    }
+
+    async fn shares_database(&self, store: &dyn Store) -> Result<bool, BrokerError> {
+        match (store as &dyn Any).downcast_ref::<PostgresStore>() {
+            Some(store) => store.is_in(&self.database).await,
+            None => Ok(false),
+        }
+    }
+
+    async fn send_in(
+        &self,
+        connection: &mut Connection,
+        batch: &[Outgoing],
+    ) -> Result<(), BrokerError> {
+        send::send_in(&self.database, connection, batch).await
     }
 
     fn system(&self) -> &'static str {

@@ -6,6 +6,17 @@ CREATE TABLE busway.marks (
 );
 CREATE INDEX marks_expiry ON busway.marks (expires_at);
 
+-- A running saga has a record, and a finished one an expiry. A row that has expired counts as absent.
+CREATE TABLE busway.sagas (
+    name       text COLLATE "C",
+    key        text COLLATE "C",
+    updated_at timestamptz NOT NULL DEFAULT statement_timestamp(),
+    expires_at timestamptz,
+    record     text,
+    PRIMARY KEY (name, key)
+);
+CREATE INDEX sagas_expiry ON busway.sagas (expires_at) WHERE expires_at IS NOT NULL;
+
 -- These two have the columns of a pgmq queue, so that the same statements serve both.
 CREATE TABLE busway.waiting (
     msg_id      bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,

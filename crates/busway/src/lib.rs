@@ -56,14 +56,46 @@ pub use busway_macros::{Command, Event};
 pub use busway_pgmq as pgmq;
 #[cfg(feature = "postgres")]
 pub use busway_postgres as postgres;
+#[cfg(feature = "postgres")]
+pub use busway_postgres::sqlx;
 #[cfg(feature = "redis")]
 pub use busway_redis as redis;
 pub use connect::{Connect, connect, open_store, open_transport};
+
+/// A handler's transaction on the store's PostgreSQL database.
+///
+/// If the handler succeeds, its writes, what it sent and the mark that the message is done commit
+/// together. A message that is already marked never reaches the handler.
+///
+/// ```
+/// use busway::{prelude::*, sqlx};
+///
+/// #[derive(Serialize, Deserialize, Command)]
+/// struct Deposit { account: i64, cents: i64 }
+///
+/// #[derive(Serialize, Deserialize, Event)]
+/// struct Deposited { account: i64 }
+///
+/// async fn deposit(cmd: Deposit, ctx: Context, mut tx: Tx) -> Result<(), BoxError> {
+///     sqlx::query("UPDATE accounts SET cents = cents + $1 WHERE id = $2")
+///         .bind(cmd.cents)
+///         .bind(cmd.account)
+///         .execute(&mut *tx)
+///         .await?;
+///     Ok(ctx.publish(Deposited { account: cmd.account }).await?)
+/// }
+///
+/// let endpoint = Endpoint::new("accounts").handle(deposit);
+/// ```
+#[cfg(feature = "postgres")]
+pub type Tx = handler::InTransaction<sqlx::PgConnection>;
 
 /// What nearly every program uses.
 pub mod prelude {
     pub use serde::{Deserialize, Serialize};
 
+    #[cfg(feature = "postgres")]
+    pub use crate::Tx;
     pub use crate::{
         AnyCommand, AnyEvent, Batch, BoxError, Bus, CircuitBreaker, Command, Context, Endpoint,
         Event, Handler, Ladder, Saga, SagaState, Schedule, State, Worker,

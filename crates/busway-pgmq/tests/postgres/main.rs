@@ -9,3 +9,4 @@ mod queues;
 mod setup;
 mod support;
 mod tls;
+mod transactions;

@@ -2,13 +2,17 @@ use busway_core::transport::BrokerErrorKind;
 use sqlx::Error;
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
+const FAILED_EARLIER: &str = "25P02";
+const NO_TRANSACTION: &str = "25P01";
+
 /// What a statement's failure says about the request.
 pub(super) fn kind(error: &Error) -> BrokerErrorKind {
-    match (error, answer(error).map(PgDatabaseError::code)) {
+    match (error, code(error)) {
         (Error::Encode(_), _) => BrokerErrorKind::Refused,
         (_, None) => BrokerErrorKind::Unknown,
         // No such table, function or schema.
         (_, Some("42P01" | "42883" | "3F000")) => BrokerErrorKind::Missing,
+        (_, Some(FAILED_EARLIER)) => BrokerErrorKind::Refused,
         // Bad data, or data past one of the server's limits.
         (_, Some(code)) if code.starts_with("22") || code.starts_with("54") => {
             BrokerErrorKind::Refused
@@ -17,17 +21,46 @@ pub(super) fn kind(error: &Error) -> BrokerErrorKind {
     }
 }
 
+/// What a commit's failure says. It runs the application's deferred constraints and triggers,
+/// which may raise anything, so it is refused unless the cause is one that passes.
+pub(crate) fn kind_of_commit(error: &Error) -> BrokerErrorKind {
+    // A conflict, no resources, a lock, an operator, or a fault of the server's.
+    const PASSING: [&str; 6] = ["40", "53", "55P03", "57", "58", "XX"];
+    match code(error) {
+        None => BrokerErrorKind::Unknown,
+        Some(code) if PASSING.iter().any(|class| code.starts_with(class)) => {
+            BrokerErrorKind::Unavailable
+        }
+        Some(_) => BrokerErrorKind::Refused,
+    }
+}
+
+/// Whether the statement named a schema or a function that is not there.
+pub(super) fn lacks_our_functions(error: &Error) -> bool {
+    matches!(code(error), Some("3F000" | "42883"))
+}
+
 /// Whether the connection failed rather than the statement.
 pub(super) fn lost_connection(error: &Error) -> bool {
     kind(error) == BrokerErrorKind::Unknown
 }
 
 /// The cause alone: the server's details may quote a message's body.
-pub(super) fn text(error: &Error) -> String {
-    match error.as_database_error() {
-        Some(error) => error.message().to_owned(),
-        None => error.to_string(),
+pub(crate) fn text(error: &Error) -> String {
+    match (code(error), error.as_database_error()) {
+        (Some(FAILED_EARLIER), _) => "an earlier statement of the transaction failed; return its \
+                                      error, or run it in a savepoint with `tx.begin()`"
+            .to_owned(),
+        (Some(NO_TRANSACTION), _) => {
+            "the handler ended the transaction; leave that to Busway".to_owned()
+        }
+        (_, Some(error)) => error.message().to_owned(),
+        (_, None) => error.to_string(),
     }
+}
+
+fn code(error: &Error) -> Option<&str> {
+    answer(error).map(PgDatabaseError::code)
 }
 
 /// The server's word that it rolled back. A session that is ended may have committed first.

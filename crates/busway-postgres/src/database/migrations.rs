@@ -13,9 +13,9 @@ pub struct Migration {
 }
 
 impl Migration {
-    /// The trigger function that wakes workers.
-    pub const WAKE: Self =
-        Self { name: "wake_1", sql: include_str!("../../migrations/wake_1.sql") };
+    /// The functions that the store and the transport both need.
+    pub const SHARED: Self =
+        Self { name: "shared_1", sql: include_str!("../../migrations/shared_1.sql") };
 }
 
 /// The migrations that one part of Busway needs, in order.

@@ -1,7 +1,9 @@
 //! Connections, wake-ups, migrations and errors: how Busway talks to PostgreSQL.
 
+mod announce;
 mod diagnose;
-mod error;
+pub(crate) mod error;
+mod join;
 mod lane;
 mod listener;
 mod migrations;
@@ -25,6 +27,7 @@ pub use migrations::{Migration, Schema};
 pub use values::{JsonHeaders, Jsonb, Timestamp, due_at};
 pub(crate) use values::{interval, limit};
 
+use announce::Announcements;
 use lane::Connections;
 use listener::Listener;
 
@@ -46,6 +49,9 @@ struct Shared {
     address: String,
     lanes: [Connections; Lane::ALL.len()],
     listener: Mutex<Weak<Listener>>,
+    announcements: Mutex<Announcements>,
+    /// What `busway.database_id()` last gave.
+    id: Mutex<Option<Arc<str>>>,
     /// Whether the latest connection was to a pooler.
     pooled: AtomicBool,
 }
@@ -56,6 +62,11 @@ impl Database {
         let database =
             Self::from_pool(PgPoolOptions::new().connect_lazy_with(options::parse(url)?));
         database.connections(Lane::Admin).lend(&database).await?.keep();
+        let options = database.options();
+        let pooled = database.is_pooled();
+        // Without a cache the handlers' statements are unnamed, and so pass through a pooler.
+        let options = if pooled { options.statement_cache_capacity(0) } else { options };
+        database.0.pool.set_connect_options(options);
         Ok(database)
     }
 
@@ -66,6 +77,8 @@ impl Database {
             pool,
             lanes: Lane::ALL.map(Connections::new),
             listener: Mutex::default(),
+            announcements: Mutex::default(),
+            id: Mutex::default(),
             pooled: AtomicBool::new(false),
         }))
     }
@@ -145,6 +158,11 @@ impl Database {
             listener
         };
         listener.watch(table).await
+    }
+
+    /// The pool that handlers' transactions run on.
+    pub(crate) fn pool(&self) -> &PgPool {
+        &self.0.pool
     }
 
     fn is_pooled(&self) -> bool {

@@ -1,22 +1,25 @@
 mod marks;
+mod transactions;
 mod waiting;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::store::{MarkChange, MarkState, Scheduled, Store, WaitingChange};
+use busway_core::store::{MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange};
 use busway_core::transport::{BrokerError, DeadLetterCursor, Finding, Receiver, Setup};
 use sqlx::PgPool;
 
 use crate::database::{Database, Migration, Schema};
 use crate::queue::QueueTable;
+use crate::transaction::{Lender, sagas};
 
 const SCHEMA: Schema = Schema(&[
-    Migration::WAKE,
+    Migration::SHARED,
     Migration { name: "store_1", sql: include_str!("../../migrations/store_1.sql") },
 ]);
 
-/// Idempotency marks and waiting lists in a PostgreSQL database.
+/// Transactions, sagas, idempotency marks, waiting lists and lines in a PostgreSQL database.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -26,15 +29,17 @@ const SCHEMA: Schema = Schema(&[
 #[derive(Clone, Debug)]
 pub struct PostgresStore {
     database: Database,
+    lender: Arc<Lender>,
 }
 
 impl PostgresStore {
-    /// Connects to the database at a `postgres://` URL.
+    /// Connects to the database at a `postgres://` URL. Handlers' transactions share 10 connections.
     pub async fn connect(url: &str) -> Result<Self, BrokerError> {
         Database::connect(url).await.map(Self::from)
     }
 
-    /// Uses the database that `pool` connects to, through connections made from its options.
+    /// Uses the database that `pool` connects to. Handlers' transactions run on `pool`, and all
+    /// else on connections that are made from its options.
     pub fn from_pool(pool: PgPool) -> Self {
         Database::from_pool(pool).into()
     }
@@ -44,11 +49,16 @@ impl PostgresStore {
     pub fn schema_sql() -> String {
         SCHEMA.sql()
     }
+
+    /// Whether this store is in `database`, however each of them is reached.
+    pub async fn is_in(&self, database: &Database) -> Result<bool, BrokerError> {
+        Ok(self.database.read_id().await? == database.read_id().await?)
+    }
 }
 
 impl From<Database> for PostgresStore {
     fn from(database: Database) -> Self {
-        Self { database }
+        Self { lender: Arc::new(Lender::new(database.pool().clone())), database }
     }
 }
 
@@ -63,7 +73,8 @@ impl Store for PostgresStore {
     }
 
     async fn purge(&self, max: usize) -> Result<usize, BrokerError> {
-        marks::purge(&self.database, max).await
+        let purged = marks::purge(&self.database, max).await?;
+        Ok(purged + sagas::purge(&self.database, max - purged).await?)
     }
 
     async fn change_waiting(
@@ -88,6 +99,10 @@ impl Store for PostgresStore {
 
     async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
         QueueTable::waiting(&self.database, bus).dead_letters().await
+    }
+
+    fn transactions(&self) -> Option<&dyn Transactions> {
+        Some(self)
     }
 
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {

@@ -1,5 +1,5 @@
 use busway_core::envelope::Envelope;
-use busway_core::store::{Scheduled, WaitingChange};
+use busway_core::store::{Connection, Scheduled, WaitingChange};
 use busway_core::transport::{BrokerError, Due};
 use sqlx::Row;
 use sqlx::postgres::{PgBindIterExt, PgRow};
@@ -7,25 +7,54 @@ use sqlx::postgres::{PgBindIterExt, PgRow};
 use crate::database::{Database, JsonHeaders, Lane, Query, Timestamp, due_at, limit};
 use crate::queue::row;
 
+const CHANGE: &str = "change the waiting list";
+
 pub(super) async fn change(
     database: &Database,
     bus: &str,
     changes: &[WaitingChange],
 ) -> Result<Vec<bool>, BrokerError> {
-    let query = change_query(bus, changes);
-    let yeses: Vec<(i64,)> = database.rows(Lane::Writes, "change the waiting list", query).await?;
-    let mut answers = vec![false; changes.len()];
-    for (place,) in yeses {
-        answers[place as usize - 1] = true;
-    }
-    Ok(answers)
+    let sql = "SELECT ARRAY(SELECT busway.change_waiting($1, $2, $3, $4, $5, $6, $7))";
+    let (yeses,) = database.row(Lane::Writes, CHANGE, change_query(sql, bus, changes)).await?;
+    Ok(answers(changes, yeses))
 }
 
-fn change_query(bus: &str, changes: &[WaitingChange]) -> Query {
+pub(super) async fn change_in(
+    database: &Database,
+    connection: &mut Connection,
+    bus: &str,
+    changes: &[WaitingChange],
+) -> Result<Vec<bool>, BrokerError> {
+    let sql = "SELECT ARRAY(SELECT busway.change_waiting($1, $2, $3, $4, $5, $6, $7)) \
+               WHERE busway.database_id() = $8";
+    let (yeses,) = database.join(connection, CHANGE, || change_query(sql, bus, changes)).await?;
+    Ok(answers(changes, yeses))
+}
+
+pub(super) async fn has_key(
+    database: &Database,
+    bus: &str,
+    key: &str,
+) -> Result<bool, BrokerError> {
+    // Unlike `=`, this test of the bus cannot draw the plan to the index of due times.
+    let sql = "SELECT FROM busway.waiting WHERE key = $1 AND bus IS NOT DISTINCT FROM $2";
+    let query = sqlx::query(sql).bind(key).bind(bus);
+    Ok(!database.run(Lane::Leases, "look for a scheduled message", query).await?.is_empty())
+}
+
+fn answers(changes: &[WaitingChange], yeses: Vec<i64>) -> Vec<bool> {
+    let mut answers = vec![false; changes.len()];
+    for place in yeses {
+        answers[place as usize - 1] = true;
+    }
+    answers
+}
+
+fn change_query(sql: &'static str, bus: &str, changes: &[WaitingChange]) -> Query {
     let parts = changes.iter().map(Parts::of);
     let dues = parts.clone().enumerate().map(|(place, parts)| due_at(parts.due, place));
     let envelopes = parts.clone().map(|parts| parts.envelope);
-    sqlx::query("SELECT busway.change_waiting($1, $2, $3, $4, $5, $6, $7)")
+    sqlx::query(sql)
         .bind(bus)
         .bind(parts.clone().map(|parts| parts.action).bind_iter())
         .bind(parts.map(|parts| parts.name).bind_iter())
