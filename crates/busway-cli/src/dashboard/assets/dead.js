@@ -9,8 +9,8 @@ import { body, counted, figure, fromNow, number } from "./format.js";
 const PARKED = ".parked";
 
 const VERBS = {
-  replay: { verb: "Replay", done: "Replayed", tone: "", effect: "back to the queue, to be tried afresh" },
-  purge: { verb: "Purge", done: "Purged", tone: "danger", effect: "for good" },
+  replay: { verb: "Replay", done: "Replayed", tone: "", effect: "Moves back to the queue" },
+  purge: { verb: "Purge", done: "Purged", tone: "danger", effect: "Deletes for good" },
 };
 
 export function deadLetters({ argument, load, refresh, endpoints }) {
@@ -48,7 +48,8 @@ function picker(endpoints, source, total) {
 function coverage({ sample, isWhole }) {
   if (isWhole) return sample.read > 0 && `${counted(sample.read, "dead letter")}, grouped by error.`;
   const all = sample.total == null ? "" : ` of ${number(sample.total)}`;
-  return `These groups cover only the oldest ${number(sample.read)}${all}. busway dead list searches them all.`;
+  const bound = `These groups cover only the oldest ${number(sample.read)}${all}.`;
+  return [bound, " To search them all, run ", html("code", {}, "busway dead list"), "."];
 }
 
 function describeAll({ sample }) {
@@ -59,7 +60,7 @@ function describeAll({ sample }) {
 function buttons({ endpoint, sample, afterChange }, suffix, what, selection) {
   return Object.entries(VERBS).map(([path, { verb, done, tone, effect }]) => {
     const work = async () => {
-      const detail = `This ${path === "purge" ? "deletes" : "moves"} ${what} ${effect}.`;
+      const detail = `${effect} ${what}.`;
       if (!(await confirmed(`${verb} from ${endpoint ?? "the store"}?`, detail, verb, tone))) return;
       const seen = { among_first: sample.total ?? sample.read, seen_at: sample.seen_at };
       const request = { endpoint, ...seen, ...selection };
@@ -78,10 +79,9 @@ function disclosure(summary, content, isOpen) {
 }
 
 function group(page, { cause, count, letters }, isOpen) {
-  const error = `“${cause.pattern}”${cause.pattern.includes("#") ? ", # being any number or id," : ""}`;
-  const what = page.isWhole
-    ? `${counted(count, "dead letter")} with the error ${error}`
-    : `every dead letter with the error ${error} (${number(count)} in the sample, and any beyond it)`;
+  const error = `“${cause.pattern}”${cause.pattern.includes("#") ? ", where # is any number or id" : ""}`;
+  const which = page.isWhole ? counted(count, "dead letter") : "every dead letter, also beyond the sample,";
+  const what = `${which} with the error ${error}`;
   const facts = [html("code", {}, cause.type ?? "no type"), tag(cause.reason), cause.handler && tag(cause.handler)];
   const isAlike = letters.every((it) => it.error === letters[0].error);
   const summary = [

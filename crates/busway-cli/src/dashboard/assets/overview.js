@@ -76,7 +76,7 @@ export function overview({ root, refresh, endpoints }) {
   const draw = () => {
     rows = endpoints().map((endpoint) => row(endpoint, refresh));
     if (rows.length === 0) {
-      return fill(root, empty("No endpoints yet", "A worker's start or busway setup creates them."));
+      return fill(root, empty("No endpoints yet", "An endpoint appears when its worker first starts."));
     }
     const titles = ["Endpoint", ...Object.values(STATES), "Oldest ready", ""];
     fill(

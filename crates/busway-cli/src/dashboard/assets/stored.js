@@ -60,6 +60,6 @@ export const sagas = listing({
     it.name,
     code(it.key),
     fromNow(it.updated),
-    folded(code(it.record.replace(/\s+/g, " ").slice(0, 70)), html("pre", {}, it.record)),
+    folded(code(it.record.replace(/\s+/g, " ").slice(0, 200)), html("pre", {}, it.record)),
   ],
 });
