@@ -4,6 +4,7 @@ mod memory;
 mod pgmq;
 mod rabbitmq;
 mod redis;
+mod transactions;
 
 use busway::{BoxError, Clock};
 use url::Url;

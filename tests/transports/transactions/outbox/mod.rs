@@ -1,0 +1,30 @@
+//! Sending and cancelling inside the application's own transaction.
+
+mod a_cancel_in_a_transaction_stands_only_if_it_commits;
+mod a_delay_set_late_in_a_long_transaction_is_never_early;
+mod a_message_that_can_never_be_sent_is_parked_and_blocks_nothing;
+mod a_transaction_on_another_database_is_refused;
+mod an_open_transaction_neither_hides_nor_holds_up_a_later_one;
+mod an_outage_parks_nothing;
+mod two_hundred_open_transactions_do_not_wait_for_each_other;
+mod what_a_transaction_sends_leaves_only_if_it_commits;
+mod what_was_committed_is_sent_after_a_restart;
+
+tests! {
+    brokers: memory, rabbitmq, redis, pgmq => [
+        a_cancel_in_a_transaction_stands_only_if_it_commits,
+        a_delay_set_late_in_a_long_transaction_is_never_early,
+        a_message_that_can_never_be_sent_is_parked_and_blocks_nothing,
+        a_transaction_on_another_database_is_refused,
+        an_open_transaction_neither_hides_nor_holds_up_a_later_one,
+        an_outage_parks_nothing,
+        what_a_transaction_sends_leaves_only_if_it_commits,
+        what_was_committed_is_sent_after_a_restart,
+    ]
+}
+
+tests! {
+    store: memory, pgmq => [
+        two_hundred_open_transactions_do_not_wait_for_each_other,
+    ]
+}
