@@ -14,5 +14,11 @@ pages! {
     delays: "book/src/delays.md",
     cancellation: "book/src/cancellation.md",
     idempotency: "book/src/idempotency.md",
+    sagas: "book/src/sagas.md",
     memory: "book/src/transports/memory.md",
+}
+
+#[cfg(feature = "postgres")]
+pages! {
+    transactions: "book/src/transactions.md",
 }
