@@ -89,10 +89,12 @@ pub fn scenarios() -> Vec<Scenario> {
             .compare(Comparison::of(TIME, &[Ideal]).target(1.1)),
 
         Scenario::new("tx", Drain, "a transaction for each message, with a mark and a row")
+            .run(BUSWAY.variant("tx"), [0, 0, 0, 3 * K])
             .run(RAW.variant("tx"), [0, 0, 0, 3 * K])
             .compare(rate(&[Raw]).target(0.9)),
 
         Scenario::new("tx-batch", Drain, "a transaction for each 64 messages")
+            .run(BUSWAY.variant("tx-batch"), [0, 0, 0, 40 * K])
             .run(RAW.variant("tx-batch"), [0, 0, 0, 40 * K])
             .compare(rate(&[Raw]).target(0.9)),
     ]

@@ -68,5 +68,12 @@ pub fn scenarios() -> Vec<Scenario> {
         Scenario::new("idempotent", Drain, "an idempotent endpoint; RabbitMQ keeps its marks in Redis").needs_store()
             .run(BUSWAY.variant("idempotent"), [250 * K, 80 * K, 30 * K, 15 * K])
             .compare(plain("drain").target(0.5)),
+
+        Scenario::new("outbox", Flow, "ten senders, and a transaction with a row for each send").senders(10).prepared()
+            .run(BUSWAY.variant("outbox"), [0, 0, 0, 3 * K]).compare(plain("flow")),
+        Scenario::new("outbox-relayed", Flow, "the same through the waiting list, as for another broker").senders(10).prepared()
+            .run(BUSWAY.variant("outbox-relayed"), [0, 0, 0, 3 * K]).compare(plain("flow")),
+        Scenario::new("saga", Drain, "sagas of four messages each")
+            .run(BUSWAY.variant("saga"), [100 * K, 0, 0, 2 * K]).compare(plain("drain")),
     ]
 }

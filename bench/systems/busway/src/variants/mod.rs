@@ -6,8 +6,11 @@ mod fan_out;
 mod forward;
 mod idempotent;
 mod million_delayed;
+mod outbox;
 mod processes;
 mod retry;
+mod saga;
+mod tx;
 
 use std::ops::Range;
 
@@ -25,8 +28,13 @@ pub fn named(name: &str) -> Result<Box<dyn Variant>> {
         "forward" => Box::new(forward::Forward),
         "idempotent" => Box::new(idempotent::Idempotent),
         "million-delayed" => Box::new(million_delayed::MillionDelayed),
+        "outbox" => Box::new(outbox::Outbox { relayed: false }),
+        "outbox-relayed" => Box::new(outbox::Outbox { relayed: true }),
         "processes" => Box::new(processes::Processes),
         "retry" => Box::new(retry::Retry),
+        "saga" => Box::new(saga::Sagas),
+        "tx" => Box::new(tx::InTransaction { batched: false }),
+        "tx-batch" => Box::new(tx::InTransaction { batched: true }),
         _ => anyhow::bail!("Busway has no variant called '{name}'"),
     })
 }
