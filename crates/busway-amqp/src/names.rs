@@ -1,5 +1,7 @@
 //! What Busway calls things in a virtual host. Endpoints' names have no dot, so none can clash.
 
+use uuid::Uuid;
+
 /// RabbitMQ's own exchange, which routes to the queue that the routing key names.
 pub(crate) const DEFAULT_EXCHANGE: &str = "";
 /// The exchange that copies an event to its subscribers.
@@ -16,6 +18,16 @@ pub(crate) const DISCARD: &str = "busway.discard";
 pub(crate) const PLUGIN: &str = "busway.delayed";
 /// The queue whose one message lists queues and subscriptions.
 pub(crate) const REGISTRY: &str = "busway.registry";
+/// The queue that gains a message whenever an endpoint is paused or resumed.
+pub(crate) const PAUSES: &str = "busway.pauses";
+
+pub(crate) fn inbox(address: Uuid) -> String {
+    format!("busway.replies.{address}")
+}
+
+pub(crate) fn lock(queue: &str) -> String {
+    format!("busway.lock.{queue}")
+}
 
 pub(crate) fn dead_letters(queue: &str) -> String {
     format!("busway.dead.{queue}")

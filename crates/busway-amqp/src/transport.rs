@@ -5,17 +5,19 @@ use std::time::{Duration, SystemTime};
 use busway_core::async_trait;
 use busway_core::envelope::Envelope;
 use busway_core::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Limits, Outgoing, QueueSpec, Receiver, Setup,
-    Transport,
+    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Inbox, Limits, Outgoing, QueueSpec,
+    Receiver, Reply, Setup, Transport,
 };
+use uuid::Uuid;
 
 use crate::connection::{Connections, Dialer};
-use crate::consume::QueueReceiver;
+use crate::consume::{QueueReceiver, SoleReceiver, Source};
 use crate::dead_letters::{self, DeadLetters};
+use crate::inbox::ReplyQueue;
 use crate::message::Draft;
 use crate::publish::{Publication, Publisher};
 use crate::topology::Topology;
-use crate::{AmqpBuilder, Delays, names};
+use crate::{AmqpBuilder, Delays, diagnose, names};
 
 /// RabbitMQ, as a Busway transport.
 ///
@@ -94,8 +96,26 @@ impl Transport for AmqpTransport {
         queue: &str,
         lease: Duration,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
-        let (connections, publisher) = (Arc::clone(&self.connections), Arc::clone(&self.publisher));
-        Ok(Box::new(QueueReceiver::new(queue, lease, self.delays, connections, publisher)?))
+        let source = Source::new(queue, self.delays, Arc::clone(&self.publisher))?;
+        Ok(Box::new(QueueReceiver::new(source, lease, Arc::clone(&self.connections))))
+    }
+
+    async fn sole_receiver(
+        &self,
+        queue: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        let source = Source::new(queue, self.delays, Arc::clone(&self.publisher))?;
+        let channel = self.connections.channel_with_lease(lease).await?;
+        Ok(Box::new(SoleReceiver::open(source, channel).await?))
+    }
+
+    async fn inbox(&self, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
+        Ok(Box::new(ReplyQueue::open(&self.connections.channel().await?, address).await?))
+    }
+
+    async fn send_replies(&self, batch: &[Reply]) -> Result<(), BrokerError> {
+        self.publisher.reply(batch).await
     }
 
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
@@ -114,6 +134,18 @@ impl Transport for AmqpTransport {
 
     async fn identity(&self) -> Result<String, BrokerError> {
         self.topology.identity().await
+    }
+
+    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
+        self.topology.paused().await
+    }
+
+    async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
+        self.topology.set_paused(queue, paused).await
+    }
+
+    async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
+        Ok(diagnose::findings(self.dialer.server().as_ref(), self.delays, self.dialer.hosts()))
     }
 
     fn system(&self) -> &'static str {

@@ -6,12 +6,13 @@ use std::time::Duration;
 use busway_core::transport::BrokerError;
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties};
+use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::address::{Address, TlsFiles, invalid};
 use super::socket::Socket;
-use super::tls;
+use super::{Server, tls};
 use crate::error::cause;
 use crate::rustls::ClientConfig;
 use crate::rustls::pki_types::ServerName;
@@ -24,6 +25,7 @@ pub(crate) struct Dialer {
     tls: Option<TlsConnector>,
     name: String,
     first_to_try: AtomicUsize,
+    server: Arc<Mutex<Option<Server>>>,
 }
 
 impl Dialer {
@@ -38,7 +40,17 @@ impl Dialer {
             (AMQPScheme::AMQP, None) if address.tls == TlsFiles::default() => None,
             (AMQPScheme::AMQP, _) => return Err(invalid("TLS settings need amqps://")),
         };
-        Ok(Self { nodes: address.nodes, tls: tls.map(Into::into), name, first_to_try: 0.into() })
+        let (nodes, tls) = (address.nodes, tls.map(Into::into));
+        Ok(Self { nodes, tls, name, first_to_try: 0.into(), server: Arc::default() })
+    }
+
+    /// The node that answered last.
+    pub(crate) fn server(&self) -> Option<Server> {
+        self.server.lock().clone()
+    }
+
+    pub(crate) fn hosts(&self) -> usize {
+        self.nodes.len()
     }
 
     /// The address, without the login.
@@ -83,9 +95,10 @@ impl Dialer {
         let socket = match &self.tls {
             Some(tls) => {
                 let name = ServerName::try_from(node.authority.host.clone());
-                Socket::new(tls.connect(name.map_err(io::Error::other)?, stream).await?)
+                let stream = tls.connect(name.map_err(io::Error::other)?, stream).await?;
+                Socket::new(stream, &self.server)
             }
-            None => Socket::new(stream),
+            None => Socket::new(stream, &self.server),
         };
         node.query.heartbeat.get_or_insert(heartbeat);
         let name = format!("{} ({role})", self.name);

@@ -13,7 +13,7 @@ use lapin::types::{MAX_FIELD_NESTING, ShortString};
 const BASIC_DELIVER: [u8; 4] = [0, 60, 0, 60];
 
 /// A frame's type, channel and size.
-const FRAME_PREFIX: usize = 7;
+pub(super) const FRAME_PREFIX: usize = 7;
 
 #[derive(Clone, Copy)]
 enum Field {

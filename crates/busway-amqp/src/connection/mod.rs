@@ -3,6 +3,7 @@
 mod address;
 mod dialer;
 mod mend;
+mod server;
 mod socket;
 mod tls;
 
@@ -18,6 +19,7 @@ use crate::error::Explain;
 
 pub(crate) use address::Address;
 pub(crate) use dialer::Dialer;
+pub(crate) use server::Server;
 
 /// Seconds between heartbeats, where no lease asks for another pace.
 pub(crate) const HEARTBEAT: u16 = 10;

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,7 @@ use lapin::uri::AMQPUri;
 use lapin::{AsyncTcpStream, Connection, ConnectionProperties};
 use parking_lot::Mutex;
 
+use super::Server;
 use super::mend::mend_frame;
 
 const READ_BYTES: usize = 64 << 10;
@@ -32,11 +34,14 @@ pub(super) struct Socket {
     passed: usize,
     /// How much of `received` is whole frames, and mended.
     mended: usize,
+    /// Where to note the server, until its first frame has come.
+    server: Option<Arc<Mutex<Option<Server>>>>,
 }
 
 impl Socket {
-    pub(super) fn new(stream: impl Duplex) -> Self {
-        Self { stream: Box::pin(stream), received: Vec::new(), passed: 0, mended: 0 }
+    pub(super) fn new(stream: impl Duplex, server: &Arc<Mutex<Option<Server>>>) -> Self {
+        let server = Some(Arc::clone(server));
+        Self { stream: Box::pin(stream), received: Vec::new(), passed: 0, mended: 0, server }
     }
 
     pub(super) async fn speak_amqp(
@@ -61,7 +66,7 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         out: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        let Self { stream, received, passed, mended } = self.get_mut();
+        let Self { stream, received, passed, mended, server } = self.get_mut();
         while passed == mended {
             received.drain(..*mended);
             (*passed, *mended) = (0, 0);
@@ -70,6 +75,9 @@ impl AsyncRead for Socket {
                 return Poll::Ready(Ok(0));
             }
             while let Some(end) = mend_frame(received, *mended)? {
+                if let Some(server) = server.take() {
+                    *server.lock() = Server::from_greeting(&received[..end]);
+                }
                 *mended = end;
             }
         }

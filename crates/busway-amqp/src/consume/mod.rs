@@ -4,11 +4,11 @@ mod ledger;
 mod prefetch;
 mod session;
 mod settle;
+mod sole;
 mod steward;
 
-use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use busway_core::async_trait;
@@ -23,8 +23,7 @@ use crate::error::short;
 use crate::publish::Publisher;
 use session::Session;
 
-/// Numbers the channels of this process, so that a receipt is good on only one.
-static TURNS: AtomicU64 = AtomicU64::new(0);
+pub(crate) use sole::SoleReceiver;
 
 pub(crate) struct QueueReceiver {
     source: Arc<Source>,
@@ -34,11 +33,22 @@ pub(crate) struct QueueReceiver {
 }
 
 /// What outlasts a channel.
-struct Source {
+pub(crate) struct Source {
     queue: ShortString,
     delays: Delays,
     publisher: Arc<Publisher>,
     window: AtomicUsize,
+}
+
+impl Source {
+    pub(crate) fn new(
+        queue: &str,
+        delays: Delays,
+        publisher: Arc<Publisher>,
+    ) -> Result<Arc<Self>, BrokerError> {
+        let queue = short("queue name", queue)?;
+        Ok(Arc::new(Self { queue, delays, publisher, window: 64.into() }))
+    }
 }
 
 struct Running {
@@ -47,16 +57,8 @@ struct Running {
 }
 
 impl QueueReceiver {
-    pub(crate) fn new(
-        queue: &str,
-        lease: Duration,
-        delays: Delays,
-        connections: Arc<Connections>,
-        publisher: Arc<Publisher>,
-    ) -> Result<Self, BrokerError> {
-        let queue = short("queue name", queue)?;
-        let source = Arc::new(Source { queue, delays, publisher, window: 64.into() });
-        Ok(Self { source, lease, connections, current: Mutex::new(None) })
+    pub(crate) fn new(source: Arc<Source>, lease: Duration, connections: Arc<Connections>) -> Self {
+        Self { source, lease, connections, current: Mutex::new(None) }
     }
 
     fn session(&self) -> Option<Arc<Session>> {
@@ -67,8 +69,7 @@ impl QueueReceiver {
         let channel = self.connections.channel_with_lease(self.lease).await?;
         let mut current = self.current.lock();
         let running = current.get_or_insert_with(|| {
-            let turn = TURNS.fetch_add(1, Relaxed);
-            let session = Arc::new(Session::new(Arc::clone(&self.source), channel, turn));
+            let session = Arc::new(Session::new(Arc::clone(&self.source), channel));
             let steward = AbortOnDropHandle::new(tokio::spawn(steward::run(Arc::clone(&session))));
             Running { session, steward }
         });
@@ -80,23 +81,9 @@ impl QueueReceiver {
             Some(session) => session,
             None => Box::pin(self.open()).await?,
         };
-        let mut deadline = pin!(tokio::time::sleep(patience));
-        loop {
-            let news = session.news();
-            match session.take(max) {
-                Ok(None) => news.await,
-                Ok(Some(taken)) if !taken.is_empty() || patience.is_zero() => return Ok(taken),
-                Ok(Some(nothing)) => tokio::select! {
-                    biased;
-                    () = news => {}
-                    () = &mut deadline => return Ok(nothing),
-                },
-                Err(error) => {
-                    self.current.lock().take_if(|running| Arc::ptr_eq(&running.session, &session));
-                    return Err(error);
-                }
-            }
-        }
+        session.wait(max, patience).await.inspect_err(|_| {
+            self.current.lock().take_if(|running| Arc::ptr_eq(&running.session, &session));
+        })
     }
 }
 

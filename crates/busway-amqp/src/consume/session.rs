@@ -1,9 +1,11 @@
 //! One channel's deliveries. They are ours for exactly as long as the channel is open.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
 use busway_core::transport::{BrokerError, Delivery, Receipt};
 use futures_util::{FutureExt, StreamExt};
@@ -11,11 +13,13 @@ use lapin::options::BasicAckOptions;
 use lapin::{Channel, Consumer};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
-use tokio::sync::futures::Notified;
 
 use super::ledger::Ledger;
 use super::{Source, prefetch};
-use crate::error::{deleted, explain};
+use crate::error::{Explain, deleted, explain};
+
+/// Numbers the channels of this process, so that a receipt is good on only one.
+static TURNS: AtomicU64 = AtomicU64::new(0);
 
 pub(super) struct Session {
     pub(super) source: Arc<Source>,
@@ -65,16 +69,29 @@ impl Wake for News {
 }
 
 impl Session {
-    pub(super) fn new(source: Arc<Source>, channel: Channel, turn: u64) -> Self {
+    pub(super) fn new(source: Arc<Source>, channel: Channel) -> Self {
+        let turn = TURNS.fetch_add(1, Relaxed);
         let news = Arc::new(News::default());
         let waker = Arc::clone(&news).into();
         let (chores, stragglers) = Default::default();
         Self { source, channel, chores, stragglers, turn, state: Mutex::default(), news, waker }
     }
 
-    /// Ends when [`take`](Self::take) may have something new to say.
-    pub(super) fn news(&self) -> Notified<'_> {
-        self.news.0.notified()
+    /// Starts a consumer, and returns the last tag of earlier ones.
+    pub(super) async fn consume(&self, prefetch: u16) -> Result<u64, BrokerError> {
+        let Self { channel, source, .. } = self;
+        let consumer = async {
+            channel.basic_qos(prefetch, Default::default()).await?;
+            let queue = source.queue.clone();
+            channel.basic_consume(queue, "".into(), Default::default(), Default::default()).await
+        };
+        let consumer = consumer.await.could_not(format_args!("consume '{}'", source.queue))?;
+
+        let mut state = self.state();
+        state.consumer = Some(consumer);
+        (state.prefetch, state.arrivals, state.cancelling) = (prefetch, 0, false);
+        self.announce();
+        Ok(state.ledger.latest())
     }
 
     pub(super) fn announce(&self) {
@@ -138,8 +155,28 @@ impl Session {
         BrokerError::unavailable(format_args!("could not consume '{queue}' on RabbitMQ: {cause}"))
     }
 
+    pub(super) async fn wait(
+        &self,
+        max: usize,
+        patience: Duration,
+    ) -> Result<Vec<Delivery>, BrokerError> {
+        let mut deadline = pin!(tokio::time::sleep(patience));
+        loop {
+            let news = self.news.0.notified();
+            match self.take(max)? {
+                None => news.await,
+                Some(taken) if !taken.is_empty() || patience.is_zero() => return Ok(taken),
+                Some(nothing) => tokio::select! {
+                    biased;
+                    () = news => {}
+                    () = &mut deadline => return Ok(nothing),
+                },
+            }
+        }
+    }
+
     /// Up to `max` deliveries, or `None` until the broker has accepted the consumer.
-    pub(super) fn take(&self, max: usize) -> Result<Option<Vec<Delivery>>, BrokerError> {
+    fn take(&self, max: usize) -> Result<Option<Vec<Delivery>>, BrokerError> {
         let State { failure, prefetch, waiting, ledger, .. } = &mut *self.state();
         if let Some(failure) = failure {
             return Err(failure.clone());

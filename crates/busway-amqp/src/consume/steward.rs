@@ -152,21 +152,8 @@ impl Steward<'_> {
     }
 
     async fn start(&mut self) -> Result<(), BrokerError> {
-        let Session { channel, source, .. } = self.session;
         // To RabbitMQ, zero is no limit.
-        let prefetch = self.session.wanted_prefetch().max(1);
-        let consumer = async {
-            channel.basic_qos(prefetch, Default::default()).await?;
-            let queue = source.queue.clone();
-            channel.basic_consume(queue, "".into(), Default::default(), Default::default()).await
-        };
-        let consumer = consumer.await.could_not(format_args!("consume '{}'", source.queue))?;
-
-        let mut state = self.session.state();
-        self.started_after = state.ledger.latest();
-        state.consumer = Some(consumer);
-        (state.prefetch, state.arrivals, state.cancelling) = (prefetch, 0, false);
-        self.session.announce();
+        self.started_after = self.session.consume(self.session.wanted_prefetch().max(1)).await?;
         Ok(())
     }
 

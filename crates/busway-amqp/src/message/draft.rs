@@ -8,6 +8,7 @@ use busway_core::transport::BrokerError;
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, ShortString, is_sendable_short_string};
 
+use super::time::{self, TimeText};
 use super::{Message, reserved};
 use crate::error::short;
 
@@ -33,7 +34,20 @@ impl Draft {
     pub(crate) fn new(envelope: &Envelope) -> Result<Self, BrokerError> {
         let properties = persistent().with_content_type("application/json".into());
         let body = envelope.body.clone();
-        Self { properties, headers: BTreeMap::new(), body, is_copy: false }.stamp(&envelope.headers)
+        let mut draft = Self { properties, headers: BTreeMap::new(), body, is_copy: false };
+        for (name, value) in envelope.headers.iter().filter(|(name, _)| *name != header::TIME) {
+            draft.set(name, value)?;
+        }
+        if let Some(time) = envelope.headers.get(header::TIME) {
+            let exact = time::exact_seconds(&draft.properties, time);
+            if exact.is_none() {
+                draft.set(header::TIME, time)?;
+            }
+            if let Some(seconds) = exact.or_else(|| time::seconds(time)) {
+                draft.properties = draft.properties.with_timestamp(seconds);
+            }
+        }
+        Ok(draft)
     }
 
     /// Refuses what [`new`](Self::new) would, without building anything.
@@ -92,16 +106,25 @@ impl Draft {
     }
 
     pub(crate) fn stamp(mut self, headers: &Headers) -> Result<Self, BrokerError> {
-        for (name, value) in headers.iter() {
-            match property(name).filter(|_| is_sendable_short_string(value)) {
-                Some(set) => self.properties = set(mem::take(&mut self.properties), value.into()),
-                None => {
-                    let name = short("header name", &reserved::escape(name))?;
-                    self.headers.insert(name, string(value));
-                }
+        // The milliseconds would go with the old id.
+        if headers.get(header::ID).is_some()
+            && let Some(time) = TimeText::of(&self.properties)
+        {
+            self.headers.entry(header::TIME.into()).or_insert_with(|| string(time.as_str()));
+        }
+        headers.iter().try_for_each(|(name, value)| self.set(name, value))?;
+        Ok(self)
+    }
+
+    fn set(&mut self, name: &str, value: &str) -> Result<(), BrokerError> {
+        match property(name).filter(|_| is_sendable_short_string(value)) {
+            Some(set) => self.properties = set(mem::take(&mut self.properties), value.into()),
+            None => {
+                let name = short("header name", &reserved::escape(name))?;
+                self.headers.insert(name, string(value));
             }
         }
-        Ok(self)
+        Ok(())
     }
 
     pub(crate) fn without(mut self, names: &[&str]) -> Self {

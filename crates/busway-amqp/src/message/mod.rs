@@ -4,6 +4,7 @@ mod draft;
 mod reserved;
 #[cfg(test)]
 mod tests;
+mod time;
 
 use std::borrow::Cow;
 
@@ -12,6 +13,8 @@ use busway_core::envelope::{Envelope, Headers, header};
 use busway_core::transport::{Delivery, Receipt};
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, ShortString};
+
+use time::TimeText;
 
 pub(crate) use draft::Draft;
 
@@ -53,7 +56,7 @@ impl Message {
         self.times_returned().saturating_add(self.count(reserved::EARLIER_REDELIVERIES))
     }
 
-    fn envelope(&self) -> Envelope {
+    pub(crate) fn envelope(&self) -> Envelope {
         let properties = &self.properties;
         let mut headers = Headers::with_capacity(160);
         let native = [
@@ -74,11 +77,10 @@ impl Message {
                 headers.push(name, &value);
             }
         }
-        if let Some(seconds) = *properties.timestamp()
-            && headers.get(header::TIME).is_none()
-            && let Ok(Ok(time)) = i64::try_from(seconds).map(jiff::Timestamp::from_second)
+        if headers.get(header::TIME).is_none()
+            && let Some(time) = TimeText::of(properties)
         {
-            headers.set(header::TIME, time);
+            headers.push(header::TIME, time.as_str());
         }
         Envelope { headers, body: self.body.clone() }
     }

@@ -67,6 +67,32 @@ proptest! {
     }
 
     #[test]
+    fn a_time_needs_a_header_only_if_the_id_does_not_give_it(
+        millis in 2000..250_000_000_000_000_i64,
+        skew in prop_oneof![Just(0), -1500..1500_i64],
+        digits in prop_oneof![Just(3), 0..7_usize],
+        version in prop_oneof![Just(7), Just(4)],
+    ) {
+        let id = |millis: i64| {
+            format!("{:08x}-{:04x}-{version}000-8000-000000000000", millis >> 16, millis & 0xffff)
+        };
+        let time = format!("{:.digits$}", jiff::Timestamp::from_millisecond(millis + skew).unwrap());
+        let headers = Headers::from_iter([("id", id(millis)), ("time", time.clone())]);
+        let envelope = Envelope { headers, body: Bytes::new() };
+
+        let message = relayed(Draft::new(&envelope).unwrap());
+
+        let is_plain = (skew, digits, version) == (0, 3, 7);
+        prop_assert_eq!(message.properties.headers().is_none(), is_plain);
+        prop_assert_eq!(*message.properties.timestamp(), Some((millis + skew) as u64 / 1000));
+        prop_assert_eq!(&message.envelope(), &envelope);
+        prop_assert_eq!(&relayed(Draft::copy(&message)).envelope(), &envelope);
+        let renamed = Draft::copy(&message).stamp(&Headers::from_iter([("id", id(millis + 1))]));
+        let renamed = relayed(renamed.unwrap()).envelope();
+        prop_assert_eq!(renamed.headers.get("time"), Some(&*time));
+    }
+
+    #[test]
     fn a_copy_keeps_headers_of_any_type(mut headers in tables(values())) {
         headers.insert("x-mine".into(), true.into());
         let message = foreign(BasicProperties::default().with_headers(headers.clone()));

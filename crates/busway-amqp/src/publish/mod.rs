@@ -2,12 +2,13 @@
 
 mod lane;
 mod publication;
+mod replies;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway_core::transport::{Accepted, BrokerError, Link};
-use lapin::Connection;
+use busway_core::transport::{Accepted, BrokerError, Lent, Link, Reply};
+use lapin::{Channel, Connection};
 
 use crate::connection::{Dialer, HEARTBEAT};
 use lane::Lane;
@@ -28,6 +29,7 @@ pub(crate) struct Publisher {
 struct Outlet {
     connection: Connection,
     lane: Link<Lane>,
+    replies: Link<Channel>,
 }
 
 impl Publisher {
@@ -51,26 +53,28 @@ impl Publisher {
         &self,
         batch: Vec<Result<Publication, BrokerError>>,
     ) -> Result<Vec<Result<Accepted, BrokerError>>, BrokerError> {
-        self.link.discard_if(|outlet| !outlet.connection.status().connected());
-        let outlet = self.link.lend(|| self.connect()).await?;
-        let results = if outlet.connection.status().blocked() {
-            Err(BrokerError::unavailable(format_args!("{BLOCKED}: nothing was sent")))
-        } else {
-            tokio::select! {
-                biased;
-                results = outlet.publish(batch) => Ok(results?),
-                () = outlet.stays_blocked() => Err(BrokerError::unknown(format_args!(
-                    "{BLOCKED}: the message may still be stored when that ends"
-                ))),
-            }
-        };
+        let outlet = self.outlet().await?;
+        let results = outlet.unless_blocked(outlet.publish(batch)).await?;
         outlet.keep();
         results
     }
 
+    /// Returns once the replies are written.
+    pub(crate) async fn reply(&self, batch: &[Reply]) -> Result<(), BrokerError> {
+        let outlet = self.outlet().await?;
+        let result = outlet.unless_blocked(outlet.reply(batch)).await?;
+        outlet.keep();
+        result?
+    }
+
+    async fn outlet(&self) -> Result<Lent<'_, Outlet>, BrokerError> {
+        self.link.discard_if(|outlet| !outlet.connection.status().connected());
+        self.link.lend(|| self.connect()).await
+    }
+
     async fn connect(&self) -> Result<Outlet, BrokerError> {
         let connection = self.dialer.dial("publish", HEARTBEAT).await?;
-        Ok(Outlet { connection, lane: Link::default() })
+        Ok(Outlet { connection, lane: Link::default(), replies: Link::default() })
     }
 }
 
@@ -84,6 +88,23 @@ impl Outlet {
         let results = lane.publish(batch).await;
         lane.keep();
         Ok(results)
+    }
+
+    /// The outer error is the connection's. The inner one is an alarm, which leaves it sound.
+    async fn unless_blocked<T>(
+        &self,
+        sending: impl Future<Output = Result<T, BrokerError>>,
+    ) -> Result<Result<T, BrokerError>, BrokerError> {
+        if self.connection.status().blocked() {
+            return Ok(Err(BrokerError::unavailable(format_args!("{BLOCKED}: nothing was sent"))));
+        }
+        tokio::select! {
+            biased;
+            sent = sending => sent.map(Ok),
+            () = self.stays_blocked() => Ok(Err(BrokerError::unknown(format_args!(
+                "{BLOCKED}: the message may still be stored when that ends"
+            )))),
+        }
     }
 
     async fn stays_blocked(&self) {

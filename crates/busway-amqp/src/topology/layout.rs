@@ -8,7 +8,7 @@ use lapin::types::AMQPValue;
 
 use super::part::{PLUGIN_EXCHANGE_TYPE, Part};
 use crate::delay::{self, Delays, Level};
-use crate::names::{self, COMMANDS, DISCARD, DUE, EVENTS, PARKED, PLUGIN, REGISTRY};
+use crate::names::{self, COMMANDS, DISCARD, DUE, EVENTS, PARKED, PAUSES, PLUGIN, REGISTRY};
 
 /// RabbitMQ 4 drops a message after 20 redeliveries unless told otherwise, and 3.10 takes the
 /// usual "no limit" of -1 for a limit.
@@ -41,6 +41,7 @@ pub(super) fn shared(delays: Delays) -> Vec<Part> {
             Part::exchange_binding(PLUGIN, DUE),
         ]),
     }
+    parts.push(keeping(PAUSES));
     parts.push(keeping(REGISTRY).with("x-single-active-consumer", true));
     parts
 }

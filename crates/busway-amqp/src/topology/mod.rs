@@ -2,24 +2,28 @@
 
 mod layout;
 mod part;
+mod pauses;
 mod registry;
 
 use std::sync::Arc;
 
 use busway_core::transport::{BrokerError, BrokerErrorKind, QueueSpec, Setup};
 use lapin::types::FieldTable;
+use parking_lot::Mutex;
 
 use crate::connection::Connections;
 use crate::error::{Explain, short};
 use crate::publish::Publisher;
 use crate::{Delays, names};
+use pauses::Pauses;
 use registry::Registry;
 
-pub(crate) use part::inspect;
+pub(crate) use part::{inspect, occupy};
 
 pub(crate) struct Topology {
     connections: Arc<Connections>,
     publisher: Arc<Publisher>,
+    pauses: Mutex<Option<Pauses>>,
 }
 
 pub(crate) struct Declared {
@@ -29,7 +33,7 @@ pub(crate) struct Declared {
 
 impl Topology {
     pub(crate) fn new(connections: Arc<Connections>, publisher: Arc<Publisher>) -> Self {
-        Self { connections, publisher }
+        Self { connections, publisher, pauses: Mutex::default() }
     }
 
     pub(crate) async fn prepare(
@@ -53,7 +57,8 @@ impl Topology {
         queue: &QueueSpec,
         setup: Setup,
     ) -> Result<Declared, BrokerError> {
-        let registry = self.registry().await?;
+        // A starting worker asks for the pauses next, and need not queue for the registry again.
+        let registry = self.registry_after(self.ready_if_exists(names::PAUSES).await?).await?;
         let earlier = registry.queues.get(&queue.name);
         let was_deleted = earlier.is_some() && !self.exists(&queue.name).await?;
         let channel = self.connections.channel().await?;
@@ -103,11 +108,15 @@ impl Topology {
         Ok(inspect(&self.connections.channel().await?, queue).await?.message_count().into())
     }
 
-    async fn exists(&self, queue: &str) -> Result<bool, BrokerError> {
+    async fn ready_if_exists(&self, queue: &str) -> Result<Option<u64>, BrokerError> {
         match self.ready(queue).await {
-            Err(error) if error.kind() == BrokerErrorKind::Missing => Ok(false),
-            found => found.map(|_| true),
+            Err(error) if error.kind() == BrokerErrorKind::Missing => Ok(None),
+            found => found.map(Some),
         }
+    }
+
+    async fn exists(&self, queue: &str) -> Result<bool, BrokerError> {
+        Ok(self.ready_if_exists(queue).await?.is_some())
     }
 
     async fn registry(&self) -> Result<Registry, BrokerError> {

@@ -1,9 +1,9 @@
 use std::fmt;
 
 use busway_core::transport::{BrokerError, Setup};
-use lapin::options::{ExchangeDeclareOptions, QueueDeclareOptions};
+use lapin::options::{BasicConsumeOptions, ExchangeDeclareOptions, QueueDeclareOptions};
 use lapin::types::{AMQPValue, FieldTable};
-use lapin::{Channel, ExchangeKind, Queue};
+use lapin::{Channel, Consumer, ExchangeKind, Queue};
 
 use crate::error::{Explain, cause, explain, short};
 
@@ -106,6 +106,18 @@ impl fmt::Display for Part {
             }
         }
     }
+}
+
+/// Makes a queue that nobody else can consume, and that goes when the consumer does.
+pub(crate) async fn occupy(channel: &Channel, queue: &str) -> lapin::Result<Consumer> {
+    let mut arguments = FieldTable::default();
+    arguments.insert("x-queue-type".into(), AMQPValue::LongString("classic".into()));
+    // For a queue that never gets its consumer, because this call is cancelled.
+    arguments.insert("x-expires".into(), AMQPValue::LongLongInt(60_000));
+    let options = QueueDeclareOptions { exclusive: true, auto_delete: true, ..Default::default() };
+    channel.queue_declare(queue.into(), options, arguments).await?;
+    let options = BasicConsumeOptions { exclusive: true, no_ack: true, ..Default::default() };
+    channel.basic_consume(queue.into(), "".into(), options, FieldTable::default()).await
 }
 
 /// A queue's counts. If it is missing, the channel closes.

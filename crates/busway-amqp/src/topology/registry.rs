@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::inspect;
 use crate::error::{Explain, deleted};
 use crate::message::{Draft, Message};
-use crate::names::REGISTRY;
+use crate::names::{PAUSES, REGISTRY};
 use crate::publish::{Publication, Publisher};
 
 /// A message pins the queue's log, to which every read adds, so it is renewed after this many.
@@ -31,6 +31,8 @@ pub(super) struct Registry {
     pub(super) identity: Option<String>,
     /// Each queue's subscriptions.
     pub(super) queues: BTreeMap<String, BTreeSet<String>>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) paused: BTreeSet<String>,
 }
 
 impl Registry {
@@ -58,6 +60,10 @@ impl Registry {
         let before = found.max_by_key(|registry| registry.revision).unwrap_or_default();
         let mut registry = before.clone();
         change(&mut registry);
+        if registry.paused != before.paused {
+            // Before the change, so that none goes unannounced. Readers wait for this visit to end.
+            put(publisher, PAUSES, &registry.paused).await?;
+        }
 
         let is_stored = if registry != before {
             registry.store(publisher).await.map(|()| true)?
@@ -79,7 +85,7 @@ impl Registry {
     async fn seed(channel: &Channel, publisher: &Publisher) -> Result<(), BrokerError> {
         let counts = inspect(channel, REGISTRY).await?;
         match (counts.message_count(), counts.consumer_count()) {
-            (0, 0) => Self::default().publish(publisher).await,
+            (0, 0) => put(publisher, REGISTRY, &Self::default()).await,
             _ => Ok(()),
         }
     }
@@ -87,14 +93,7 @@ impl Registry {
     async fn store(&mut self, publisher: &Publisher) -> Result<(), BrokerError> {
         self.revision =
             (self.revision.0.saturating_add(1), jiff::Timestamp::now().as_millisecond());
-        self.publish(publisher).await
-    }
-
-    async fn publish(&self, publisher: &Publisher) -> Result<(), BrokerError> {
-        let body = serde_json::to_vec(self).map_err(BrokerError::refused)?.into();
-        let draft = Draft::new(&Envelope { headers: Headers::new(), body })?;
-        let results = publisher.publish(vec![Publication::to_queue(REGISTRY, draft)]).await;
-        results.into_iter().try_for_each(|result| result.map(drop))
+        put(publisher, REGISTRY, &*self).await
     }
 
     pub(super) fn record(&mut self, queue: &QueueSpec) {
@@ -112,6 +111,17 @@ impl Registry {
         (unbound.map(|event| format!("the subscription of '{name}' to '{event}'"))).or(still_bound
             .map(|event| format!("the end of the subscription of '{name}' to '{event}'")))
     }
+}
+
+async fn put(
+    publisher: &Publisher,
+    queue: &str,
+    value: &impl Serialize,
+) -> Result<(), BrokerError> {
+    let body = serde_json::to_vec(value).map_err(BrokerError::refused)?.into();
+    let draft = Draft::new(&Envelope { headers: Headers::new(), body })?;
+    let results = publisher.publish(vec![Publication::to_queue(queue, draft)]).await;
+    results.into_iter().try_for_each(|result| result.map(drop))
 }
 
 /// Waits for this consumer's turn, and takes all that the queue holds.

@@ -6,6 +6,7 @@ mod connecting;
 mod dead_letters;
 mod delays;
 mod foreign;
+mod patterns;
 mod plugin;
 mod prefetch;
 mod queues;
