@@ -59,8 +59,9 @@ pub(crate) use turns::Turns;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a handler",
     label = "not a handler",
-    note = "a handler is an `async fn` that takes a command or an event by value, and then extractors such as `Context` and `State<T>`",
-    note = "it returns `()` or `Result<(), E>` with `E: Into<BoxError>`",
+    note = "a handler is an `async fn` whose first argument is a type that derives `Command` or `Event`, taken by value",
+    note = "its further arguments are extractors: `Context`, or `State<T>` for a value given to `Endpoint::state`",
+    note = "it returns `()` or `Result<(), E>` with `E: Into<BoxError>`; with `#[message(reply = T)]`, `T` in place of `()`",
     note = "its future must be `Send`: hold no `Rc` or `MutexGuard` across an `.await`"
 )]
 pub trait Handler<M: Message, Extractors>: Sized + Send + 'static {

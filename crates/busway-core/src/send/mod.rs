@@ -22,7 +22,7 @@ pub(crate) use options::Options;
 pub(crate) use outbox::{Cause, Outbox};
 pub(crate) use route::Routes;
 pub(crate) use sending::sending_methods;
-pub use sending::{Commands, Events, Many, One, Sending};
+pub use sending::{Addressed, Commands, Events, Many, One, Sending};
 pub use sent::Sent;
 
 /// What a `Bus` and a `Context` both send through.

@@ -46,6 +46,15 @@ pub struct Sending<'a, Kind, Count = One> {
 #[derive(Debug)]
 pub struct Commands;
 
+/// The kind of [`Sending`] that can name its endpoint.
+#[diagnostic::on_unimplemented(
+    message = "an event goes to whoever subscribes, so it cannot be addressed",
+    label = "remove this `.to(..)`, or send a command"
+)]
+pub trait Addressed {}
+
+impl Addressed for Commands {}
+
 /// Marks a [`Sending`] of events.
 #[derive(Debug)]
 pub struct Events;
@@ -92,6 +101,15 @@ impl<'a, Kind, Count> Sending<'a, Kind, Count> {
         Self { sender, cause, drafts, options: Options::default(), kind: PhantomData }
     }
 
+    /// Sends a command to this endpoint, whatever the routes say.
+    pub fn to(mut self, endpoint: impl Into<String>) -> Self
+    where
+        Kind: Addressed,
+    {
+        self.options.to = Some(endpoint.into());
+        self
+    }
+
     /// Delivers no sooner than `delay` from now, by the broker's clock. The limit is ten years.
     pub fn after(mut self, delay: Duration) -> Self {
         self.options.set_delay(delay);
@@ -135,14 +153,6 @@ impl<'a, Kind, Count: Into<Many>> Sending<'a, Kind, Count> {
         let parcels =
             drafts.and_then(|drafts| drafts.into().address(sender, &options, cause.as_ref()));
         InTx { sender, connection: &mut **tx, parcels, output: drop }
-    }
-}
-
-impl<Count> Sending<'_, Commands, Count> {
-    /// Sends to this endpoint, whatever the routes say.
-    pub fn to(mut self, endpoint: impl Into<String>) -> Self {
-        self.options.to = Some(endpoint.into());
-        self
     }
 }
 

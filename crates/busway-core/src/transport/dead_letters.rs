@@ -14,6 +14,7 @@ pub trait DeadLetterCursor: Send {
 
     /// Moves letters of the latest page back into their queue, storing before it removes, and
     /// without the headers in [`CLEARED_BY_REPLAY`](crate::envelope::header::CLEARED_BY_REPLAY).
+    /// Each is due at once, with no redeliveries.
     async fn replay(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError>;
 
     /// Deletes letters of the latest page.

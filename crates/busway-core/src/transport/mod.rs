@@ -56,13 +56,14 @@ pub trait Transport: Any + Debug + Send + Sync {
     /// Creates, or looks for, a queue with its dead-letter queue, and changes its subscriptions.
     ///
     /// Once this returns, every publish from any process follows the change. Subscriptions that
-    /// `queue` does not mention stay. Many processes may call it at once.
+    /// `queue` does not mention stay. Many processes may call it at once. Under [`Setup::Verify`],
+    /// a queue or a subscription that is absent is `Missing`.
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError>;
 
     /// Refuses an envelope that this broker can never hold, without asking the broker.
     ///
     /// The core calls it where the application sends, also for a message that first waits in a
-    /// store or a handler's outbox.
+    /// store or a handler's outbox. `send` must itself refuse whatever this refuses.
     fn check(&self, _envelope: &Envelope) -> Result<(), BrokerError> {
         Ok(())
     }
@@ -71,7 +72,8 @@ pub trait Transport: Any + Debug + Send + Sync {
     ///
     /// `Ok` means that the broker has it. Each queue gets its envelopes in the batch's order, and
     /// one that is refused must not fail the others.
-    /// The core declares a queue before it first sends to it.
+    /// The core declares a queue before it first sends to it. An envelope for one that has gone
+    /// since is either kept for it, or fails alone as `Missing`.
     async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>>;
 
     /// Stores an envelope without waiting, or gives it back to be sent in a batch. It is for a

@@ -38,7 +38,7 @@ impl Outgoing {
 pub enum Destination {
     /// Into one queue.
     Queue(Cow<'static, str>),
-    /// Into each queue that subscribes to the envelope's type.
+    /// Into each queue that subscribes to exactly the envelope's type, with no wildcards.
     Subscribers,
 }
 

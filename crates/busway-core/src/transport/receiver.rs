@@ -21,10 +21,14 @@ pub trait Receiver: Send + Sync {
 
     /// Waits until a fetch may find something, and no longer than `poll`.
     ///
-    /// It ends when a message arrives or falls due, and misses nothing that has happened since
-    /// the last fetch began. Where the broker hands over messages with its signal, return up to
-    /// `max` of them and they count as a fetch. Otherwise return none, and a fetch follows.
-    /// A stopping worker drops this future.
+    /// It ends when any process sends, releases, retries or replays a message, or one falls due,
+    /// and misses nothing that has happened since the last fetch began. The end of another worker's
+    /// lease, and a foreign sender's message, may wait for the poll. It should not end while there
+    /// is nothing to fetch.
+    ///
+    /// Where the broker hands over messages with its signal, return up to `max` of them and they
+    /// count as a fetch. Otherwise return none, and a fetch follows. A stopping worker drops this
+    /// future, which must leave nothing counted, and nothing held once `close` returns.
     async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError>;
 
     /// Starts the lease of each receipt afresh, and returns those that are no longer ours.
@@ -69,7 +73,7 @@ pub struct Delivery {
 pub struct Receipt {
     /// Which entry: a stream id, a row id, a delivery tag.
     pub entry: u128,
-    /// Which delivery of it: a read count, a channel's generation.
+    /// Which delivery of it. It never repeats for an entry, not even after a release.
     pub turn: u64,
 }
 

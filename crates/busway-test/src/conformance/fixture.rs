@@ -20,6 +20,7 @@ pub trait Fixture: Send + Sync + 'static {
     async fn destroy(&self) -> Result<(), BoxError>;
 
     /// Whether it follows tokio's clock. The scenarios then pause that clock, and wait no time.
+    /// All connections to it must then share one `Clock::tokio()`.
     fn follows_tokio_time() -> bool
     where
         Self: Sized,

@@ -1,6 +1,8 @@
 /// Expands to the tests of a [`TransportFixture`](crate::conformance::TransportFixture), in the
 /// modules `transport`, `bus`, `leases` and `bytes`.
 ///
+/// Unless the transport delays events itself, it must double as a store or the fixture supply one.
+///
 /// Attributes, such as `#[ignore]`, go on every test. The two flags say what the broker can do.
 /// Where one is `false` its module is left out, so nothing shows as passed that did not run.
 ///

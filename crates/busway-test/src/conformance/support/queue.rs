@@ -59,7 +59,13 @@ impl Queue {
         while !numbers(&drained).contains(&LAST) {
             let page = reader.take_up_to(100).await?;
             reader.end_all(&page, Outcome::Done).await?;
-            drained.extend(page);
+            for entry in page {
+                let messages =
+                    entry.envelope.unpack().unwrap_or_else(|| vec![entry.envelope.clone()]);
+                drained.extend(
+                    messages.into_iter().map(|envelope| Delivery { envelope, ..entry.clone() }),
+                );
+            }
         }
         reader.close().await?;
         drained.retain(|delivery| delivery.envelope.id() != numbered(LAST).id());

@@ -3,15 +3,17 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use busway::Clock;
+use busway::observer::Ending;
 use busway::store::Store;
 use busway::transport::{Delivery, QueueSpec, Setup, Transport};
 use busway::{BoxError, Bus, BusBuilder, Endpoint, Worker};
 use futures_util::future::LocalBoxFuture;
 
+use super::log::Log;
 use super::messages::INBOX;
 use super::probe::Probe;
 use super::queue::Queue;
-use super::spy::Spy;
+use super::spy::{Spy, Spying};
 use super::time::SHORT_LEASE;
 use crate::conformance::TransportFixture;
 use crate::conformance::run::{Fixtures, SetUp};
@@ -64,20 +66,16 @@ impl Rig {
     }
 
     pub(crate) async fn bus(&self) -> Result<Bus, BoxError> {
-        self.bus_on(self.fixture.connect().await?).await
+        Ok(self.builder(self.fixture.connect().await?).await?.await?)
     }
 
     pub(crate) async fn packing_bus(&self) -> Result<Bus, BoxError> {
         Ok(self.builder(self.fixture.connect().await?).await?.packing().await?)
     }
 
-    async fn bus_on(&self, transport: Arc<dyn Transport>) -> Result<Bus, BoxError> {
-        let builder = self.builder(transport).await?;
-        Ok(if self.fixture.packs() { builder.packing() } else { builder }.await?)
-    }
-
     async fn builder(&self, transport: Arc<dyn Transport>) -> Result<BusBuilder, BoxError> {
         let builder = Bus::builder(transport);
+        let builder = if self.fixture.packs() { builder.packing() } else { builder };
         Ok(match self.fixture.separate_store().await? {
             Some(store) => builder.store(store),
             None => builder,
@@ -92,8 +90,24 @@ impl Rig {
     /// A worker whose calls on its queue are logged.
     pub(crate) async fn start_spied(&self, endpoint: Endpoint) -> Result<(Worker, Spy), BoxError> {
         let spy = Spy::new();
-        let transport = tapped(self.fixture.connect().await?, INBOX, Arc::new(spy.clone()));
-        Ok((self.bus_on(transport).await?.start(endpoint).await?, spy))
+        let transport = tapped(self.fixture.connect().await?, INBOX, Arc::new(Spying::new(&spy)));
+        Ok((self.builder(transport).await?.await?.start(endpoint).await?, spy))
+    }
+
+    /// A worker that logs each duplicate that it skips.
+    pub(crate) async fn start_noting_duplicates(
+        &self,
+        endpoint: Endpoint,
+    ) -> Result<(Worker, Log<()>), BoxError> {
+        let (duplicates, builder) =
+            (Log::new(), self.builder(self.fixture.connect().await?).await?);
+        let log = duplicates.clone();
+        let builder = builder.observer(move |report| {
+            if report.ending == Ending::Duplicate {
+                log.push(());
+            }
+        });
+        Ok((builder.await?.start(endpoint).await?, duplicates))
     }
 
     pub(crate) fn probe(&self) -> Probe {

@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use busway::async_trait;
-use busway::transport::{Delivery, Outcome, Receiver, Settlement};
+use busway::transport::{Delivery, Outcome, Receipt, Receiver, Settlement};
+use tokio::sync::Mutex;
 
 use super::log::Log;
 use crate::tap::{Answer, Tap};
@@ -18,12 +20,32 @@ pub(crate) enum Seen {
     KeptForLater,
 }
 
+/// Writes a [`Spy`]'s log.
+#[derive(Debug)]
+pub(crate) struct Spying {
+    log: Spy,
+    /// How many messages each pack holds, so that settling one counts for all of them.
+    packs: Mutex<BTreeMap<Receipt, usize>>,
+}
+
+impl Spying {
+    pub(crate) fn new(log: &Spy) -> Self {
+        Self { log: log.clone(), packs: Mutex::default() }
+    }
+
+    async fn note_packs(&self, taken: Vec<Delivery>) -> Answer<Vec<Delivery>> {
+        let size = |one: &Delivery| Some((one.receipt, one.envelope.unpack()?.len()));
+        self.packs.lock().await.extend(taken.iter().filter_map(size));
+        Ok(taken)
+    }
+}
+
 #[async_trait]
-impl Tap for Spy {
+impl Tap for Spying {
     async fn fetch(&self, inner: &dyn Receiver, max: usize) -> Answer<Vec<Delivery>> {
         let taken = inner.fetch(max).await?;
-        self.push(if taken.len() < max { Seen::ShortFetch } else { Seen::FullFetch });
-        Ok(taken)
+        self.log.push(if taken.len() < max { Seen::ShortFetch } else { Seen::FullFetch });
+        self.note_packs(taken).await
     }
 
     async fn wait(
@@ -32,15 +54,20 @@ impl Tap for Spy {
         max: usize,
         poll: Duration,
     ) -> Answer<Vec<Delivery>> {
-        self.push(Seen::Wait);
-        inner.wait(max, poll).await
+        self.log.push(Seen::Wait);
+        self.note_packs(inner.wait(max, poll).await?).await
     }
 
     async fn settle(&self, inner: &dyn Receiver, batch: &[Settlement]) -> Answer<()> {
         inner.settle(batch).await?;
-        for Settlement { outcome, .. } in batch {
-            let done = matches!(outcome, Outcome::Done);
-            self.push(if done { Seen::Acknowledged } else { Seen::KeptForLater });
+        for Settlement { receipt, outcome } in batch {
+            let seen = if matches!(outcome, Outcome::Done) {
+                Seen::Acknowledged
+            } else {
+                Seen::KeptForLater
+            };
+            let messages = self.packs.lock().await.remove(receipt).unwrap_or(1);
+            (0..messages).for_each(|_| self.log.push(seen));
         }
         Ok(())
     }

@@ -2,12 +2,13 @@ use crate::conformance::prelude::*;
 
 pub(super) async fn run(rig: Rig) -> Verdict {
     let (bus, probe) = (rig.bus().await?, rig.probe());
-    let (worker, spy) = rig.start_spied(inbox().handle(probe.succeeds::<Job>())).await?;
+    let (worker, duplicates) =
+        rig.start_noting_duplicates(inbox().handle(probe.succeeds::<Job>())).await?;
 
     let send = |number| bus.send(Job(number)).idempotency_key(number).into_future();
     try_join_all([1, 2, 1, 1, 2].map(send)).await?;
 
-    spy.until(|seen| seen.iter().filter(|one| **one == Seen::Acknowledged).count() == 5).await?;
+    duplicates.at_least(3).await?;
     let calls = probe.all();
     assert_eq!(handled(&calls), [1, 2]);
     assert_eq!(sorted(calls.iter().map(|call| call.ctx.idempotency_key())), ["1", "2"]);
