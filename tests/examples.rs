@@ -4,19 +4,14 @@
 
 use std::env;
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
+/// `cargo test` builds the examples too, unless it is told to build only some targets.
 fn example(name: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    // Build scripts watch what cargo sets for a test, and would run again.
-    for (variable, _) in env::vars_os() {
-        let text = variable.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(variable);
-        }
-    }
-    cargo.args(["run", "--quiet", "--example", name, "--"]);
-    cargo
+    let this_test = env::current_exe().unwrap();
+    let path = this_test.ancestors().nth(2).unwrap().join("examples").join(name);
+    assert!(path.exists(), "run `cargo build --examples` first");
+    Command::new(path)
 }
 
 fn assert_passes(example: &mut Command) {
@@ -50,5 +45,82 @@ fn seat_hold_is_right_on_each_broker_and_store() {
         &["AMQP_URL", "REDIS_URL", "DATABASE_URL"].map(|name| env::var(name).expect(name));
     for (broker, store) in [(amqp, redis), (amqp, postgres), (redis, redis), (postgres, postgres)] {
         assert_passes(example("seat_hold").args(["--url", broker, "--store", store]));
+    }
+}
+
+#[test]
+#[ignore = "needs AMQP_URL, REDIS_URL and DATABASE_URL"]
+fn orders_bank_and_booking_are_right_on_each_broker() {
+    let store = env::var("DATABASE_URL").expect("DATABASE_URL");
+    for broker in ["AMQP_URL", "REDIS_URL", "DATABASE_URL"] {
+        let url = env::var(broker).expect(broker);
+        assert_passes(example("orders").args(["--url", &url, "--orders", "300"]));
+        for name in ["bank", "booking"] {
+            assert_passes(example(name).args(["--url", &url, "--store", &store]));
+        }
+    }
+}
+
+/// Runs the `service` example on a broker until `check` is done, and then stops it by signal.
+fn with_service(url: &str, check: impl FnOnce(&str)) {
+    let arguments = ["--url", url, "--listen", "127.0.0.1:0"];
+    let mut service =
+        KillOnDrop(example("service").args(arguments).stdout(Stdio::piped()).spawn().unwrap());
+    let line = BufReader::new(service.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    check(line.strip_prefix("listening on ").unwrap());
+    assert_passes(Command::new("kill").args(["-TERM", &service.0.id().to_string()]));
+    assert!(service.0.wait().unwrap().success());
+}
+
+struct KillOnDrop(Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+#[test]
+fn the_service_reports_its_health_and_metrics_and_stops_on_sigterm() {
+    with_service("memory:", |address| {
+        let get = |path| {
+            ureq::get(format!("{address}{path}"))
+                .call()
+                .unwrap()
+                .body_mut()
+                .read_to_string()
+                .unwrap()
+        };
+        assert_eq!(
+            ureq::post(format!("{address}/greetings/world")).send_empty().unwrap().status(),
+            202
+        );
+
+        let labels = r#"endpoint="greeter",type="greeter.greet",handler="default""#;
+        let handled = format!(r#"busway_attempts_total{{{labels},outcome="handled"}} 1"#);
+        let mut scrapes = (0..6000).map(|_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            get("/metrics")
+        });
+        let metrics = scrapes.find(|metrics| metrics.contains(&handled)).unwrap();
+        assert!(metrics.contains(&format!("busway_attempts_running{{{labels}}} 0")));
+        assert!(metrics.contains(&format!("busway_attempt_duration_seconds_count{{{labels}}} 1")));
+        assert!(metrics.contains(r#"busway_sends_total{outcome="no-subscriber"} 1"#));
+        assert_eq!([get("/healthz"), get("/livez")], ["greeter: consuming\n"; 2]);
+    });
+}
+
+#[test]
+#[ignore = "needs AMQP_URL, REDIS_URL, DATABASE_URL, and at PYTHON one with the example's requirements"]
+fn python_exchanges_a_command_and_an_event_with_the_service_on_each_broker() {
+    for broker in ["AMQP_URL", "REDIS_URL", "DATABASE_URL"] {
+        let url = env::var(broker).expect(broker);
+        with_service(&url, |_| {
+            let mut python = Command::new(env::var("PYTHON").expect("PYTHON"));
+            let output =
+                python.args(["examples/python/exchange.py", &url, "Zoë"]).output().unwrap();
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            assert_eq!(String::from_utf8_lossy(&output.stdout), "Hello, Zoë!\n", "{complaint}");
+        });
     }
 }

@@ -15,6 +15,11 @@ pages! {
     cancellation: "book/src/cancellation.md",
     idempotency: "book/src/idempotency.md",
     sagas: "book/src/sagas.md",
+    requests: "book/src/patterns/requests.md",
+    batches: "book/src/patterns/batches.md",
+    order: "book/src/patterns/order.md",
+    dependencies: "book/src/patterns/dependencies.md",
+    packing: "book/src/patterns/packing.md",
     memory: "book/src/transports/memory.md",
 }
 

@@ -25,6 +25,7 @@
 //! | `redis` | `redis://` | Redis Streams, and Redis as a store |
 //! | `pgmq` | `postgres://` | pgmq, and PostgreSQL as a store |
 //! | `postgres` | `postgres://` | PostgreSQL as a store alone |
+//! | `otel` | | spans and trace context for OpenTelemetry |
 //! | `schema` | | `contracts`: a service's messages as an AsyncAPI document |
 
 #[cfg(doctest)]
