@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use busway::store::Store;
-use busway::transport::Transport;
-use busway::{BoxError, async_trait};
 use busway::redis::redis::aio::MultiplexedConnection;
 use busway::redis::redis::{AsyncConnectionConfig, Client, cmd};
 use busway::redis::{RedisStore, RedisTransport};
+use busway::store::Store;
+use busway::transport::Transport;
+use busway::{BoxError, async_trait};
 use busway_test::conformance::{
     Fixture, StoreFixture, TransportFixture, packed_suite, patterns_suite, store_suite,
     stored_bus_suite, transport_suite,

@@ -2,6 +2,7 @@
 //! and are chosen so that a run lasts under a second or so on two cores.
 
 mod long;
+mod patterns;
 mod peers;
 mod wide;
 
@@ -22,6 +23,7 @@ pub fn groups() -> Vec<(&'static str, Vec<Scenario>)> {
     vec![
         (DEFAULT_GROUP, peers::scenarios()),
         ("wide", wide::scenarios()),
+        ("patterns", patterns::scenarios()),
         ("long", long::scenarios()),
     ]
 }

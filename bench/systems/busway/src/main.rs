@@ -31,8 +31,8 @@ fn endpoint(index: u64) -> Endpoint {
     Endpoint::new(queue(index)).concurrency(job().load.concurrency)
 }
 
-async fn connect() -> Result<Bus> {
-    let connect = busway::connect(&job().url);
+async fn connect(variant: &dyn Variant) -> Result<Bus> {
+    let connect = variant.connect(busway::connect(&job().url));
     Ok(match &job().store_url {
         Some(store) => connect.store(store).await?,
         None => connect.await?,
@@ -90,6 +90,10 @@ impl System for Busway {
         self.variant.handlers_per_message()
     }
 
+    fn messages_per_entry(&self) -> u64 {
+        self.variant.messages_per_entry()
+    }
+
     fn amend(&self, figures: &mut Figures) {
         self.variant.amend(figures);
     }
@@ -97,7 +101,8 @@ impl System for Busway {
 
 fn main() -> Result<()> {
     harness::main(async {
-        let (bus, variant) = (connect().await?, variants::named(&job().variant)?);
+        let variant = variants::named(&job().variant)?;
+        let bus = connect(&*variant).await?;
         variant.take_over(&bus).await?;
         Ok(Arc::new(Busway { bus, variant }) as Arc<dyn System>)
     })

@@ -1,20 +1,24 @@
 //! The ways of using Busway that scenarios ask for by name, one file each.
 
+mod batch;
 mod delayed;
 mod endpoints;
 mod fan_out;
 mod forward;
 mod idempotent;
 mod million_delayed;
+mod ordered;
 mod outbox;
+mod packed;
 mod processes;
+mod request;
 mod retry;
 mod saga;
 mod tx;
 
 use std::ops::Range;
 
-use busway::{Bus, Endpoint};
+use busway::{Bus, Connect, Endpoint};
 use harness::{Figures, Result, async_trait, job};
 
 use crate::{endpoint, handle, task};
@@ -22,6 +26,7 @@ use crate::{endpoint, handle, task};
 pub fn named(name: &str) -> Result<Box<dyn Variant>> {
     Ok(match name {
         "" => Box::new(Plain),
+        "batch" => Box::new(batch::Batched),
         "delayed" => Box::new(delayed::Delayed),
         "endpoints" => Box::new(endpoints::Endpoints),
         "fan-out" => Box::new(fan_out::FanOut),
@@ -30,7 +35,12 @@ pub fn named(name: &str) -> Result<Box<dyn Variant>> {
         "million-delayed" => Box::new(million_delayed::MillionDelayed),
         "outbox" => Box::new(outbox::Outbox { relayed: false }),
         "outbox-relayed" => Box::new(outbox::Outbox { relayed: true }),
+        "ordered-1" => Box::new(ordered::Ordered { keys: 1 }),
+        "ordered-100" => Box::new(ordered::Ordered { keys: 100 }),
+        "ordered-100k" => Box::new(ordered::Ordered { keys: 100_000 }),
+        "packed" => Box::new(packed::Packed),
         "processes" => Box::new(processes::Processes),
+        "request" => Box::new(request::Requests),
         "retry" => Box::new(retry::Retry),
         "saga" => Box::new(saga::Sagas),
         "tx" => Box::new(tx::InTransaction { batched: false }),
@@ -43,6 +53,14 @@ pub fn named(name: &str) -> Result<Box<dyn Variant>> {
 /// Methods that [`harness::System`] also has mean the same here.
 #[async_trait]
 pub trait Variant: Send + Sync {
+    fn connect(&self, connect: Connect) -> Connect {
+        connect
+    }
+
+    fn messages_per_entry(&self) -> u64 {
+        1
+    }
+
     fn queues(&self) -> u64 {
         1
     }

@@ -1,0 +1,28 @@
+//! Packing against the peers, and the patterns against Busway's plain rate.
+
+use harness::Drive::{Bulk, Drain, Flow};
+
+use super::{BUSWAY, K, plain, rate};
+use crate::scenario::{Role, Scenario};
+
+#[rustfmt::skip]
+pub fn scenarios() -> Vec<Scenario> {
+    let (packed, best_peer) = (BUSWAY.variant("packed"), rate(&[Role::UntunedPeer, Role::TunedPeer]));
+    vec![
+        Scenario::new("bulk-packed", Bulk, "one call that sends everything, with packing")
+            .run(packed, [0, 600 * K, 300 * K, 0]).compare(best_peer.within("bulk").target(2.0)),
+        Scenario::new("drain-packed", Drain, "a waiting backlog that was sent with packing")
+            .run(packed, [0, 600 * K, 400 * K, 0]).compare(best_peer.within("drain").target(3.0)),
+
+        Scenario::new("request", Flow, "64 callers, each awaiting single replies")
+            .run(BUSWAY.variant("request"), [200 * K, 40 * K, 6 * K, 6 * K]).compare(plain("flow")),
+        Scenario::new("batch", Drain, "a handler of batches of 64")
+            .run(BUSWAY.variant("batch"), [384 * K, 128 * K, 64 * K, 64 * K]).compare(plain("drain")),
+        Scenario::new("ordered-1", Drain, "an ordered endpoint with one key").needs_store()
+            .run(BUSWAY.variant("ordered-1"), [50 * K, 1500, 1500, 300]).compare(plain("drain")),
+        Scenario::new("ordered-100", Drain, "an ordered endpoint with 100 keys").needs_store()
+            .run(BUSWAY.variant("ordered-100"), [100 * K, 20 * K, 15 * K, 6 * K]).compare(plain("drain")),
+        Scenario::new("ordered-100k", Drain, "an ordered endpoint with 100,000 keys").needs_store()
+            .run(BUSWAY.variant("ordered-100k"), [100 * K; 4]).compare(plain("drain")),
+    ]
+}
