@@ -16,6 +16,15 @@ CREATE TABLE busway.subscriptions (
     PRIMARY KEY (event, queue)
 );
 
+-- Replies that their caller has not taken yet. A crash empties it, and the callers time out.
+CREATE UNLOGGED TABLE busway.replies (
+    inbox   uuid NOT NULL,
+    sent_at timestamptz NOT NULL DEFAULT statement_timestamp(),
+    headers text NOT NULL,
+    message bytea NOT NULL
+) WITH (vacuum_truncate = off);
+CREATE INDEX replies_inbox ON busway.replies (inbox);
+
 CREATE FUNCTION busway.queue_table(queue text) RETURNS regclass LANGUAGE sql STABLE AS $$
     SELECT to_regclass('pgmq.' || quote_ident('q_' || queue))
 $$;

@@ -3,6 +3,7 @@
 mod body;
 mod names;
 mod pause;
+mod replies;
 mod send;
 mod setup;
 mod transport;

@@ -1,12 +1,11 @@
 use busway_core::store::Connection;
 use busway_core::transport::{Accepted, BrokerError, BrokerErrorKind, Destination, Outgoing};
-use busway_postgres::database::{Database, JsonHeaders, Jsonb, Lane, Query, due_at};
+use busway_postgres::database::{
+    Database, JsonHeaders, Jsonb, Lane, Query, STATEMENT_BYTES, due_at, statements,
+};
 use busway_postgres::sqlx::{self, postgres::PgBindIterExt};
 
 use crate::{body, names};
-
-/// A larger batch is split, which bounds what the server holds for one statement.
-const STATEMENT_BYTES: usize = 16 << 20;
 
 type Sent = Result<Accepted, BrokerError>;
 
@@ -59,20 +58,12 @@ pub(crate) async fn send(database: &Database, batch: &[Outgoing]) -> Vec<Sent> {
 pub(crate) async fn send_in(
     database: &Database,
     connection: &mut Connection,
-    mut batch: &[Outgoing],
+    batch: &[Outgoing],
 ) -> Result<(), BrokerError> {
     const SQL: &str = "SELECT missing FROM busway.enqueue_batch($1, $2, $3, $4, $5, $6, $7) \
                        WHERE busway.database_id() = $8";
     batch.iter().try_for_each(|message| body::check(&message.envelope.body))?;
-    while !batch.is_empty() {
-        let mut bytes = 0;
-        let fitting = batch.iter().take_while(|message| {
-            bytes += message.envelope.size();
-            bytes <= STATEMENT_BYTES
-        });
-        let (part, rest) = batch.split_at(fitting.count().max(1));
-        batch = rest;
-
+    for part in statements(batch, |message| message.envelope.size()) {
         let entry = |(place, message)| Entry { route: Route::of(message), place, message };
         let mut entries: Vec<_> = part.iter().enumerate().map(entry).collect();
         entries.sort_by_key(|entry| entry.route);

@@ -6,14 +6,16 @@ use busway_core::async_trait;
 use busway_core::envelope::Envelope;
 use busway_core::store::{Connection, Store};
 use busway_core::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Limits, Outgoing, QueueSpec, Receiver,
-    Setup, Transport,
+    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Inbox, Limits, Outgoing, QueueSpec,
+    Receiver, Reply, Setup, Transport,
 };
 use busway_postgres::PostgresStore;
-use busway_postgres::database::{Database, Lane, Timestamp};
+use busway_postgres::database::{Database, Lane};
 use busway_postgres::queue::QueueTable;
 use busway_postgres::sqlx::{self, PgPool};
+use uuid::Uuid;
 
+use crate::replies::Replies;
 use crate::{body, names, pause, send, setup};
 
 /// pgmq queues in a PostgreSQL database, which is also the bus's store.
@@ -28,18 +30,19 @@ use crate::{body, names, pause, send, setup};
 #[derive(Clone, Debug)]
 pub struct PgmqTransport {
     database: Database,
+    replies: Arc<Replies>,
 }
 
 impl PgmqTransport {
     /// Connects to the database at a `postgres://` URL.
     pub async fn connect(url: &str) -> Result<Self, BrokerError> {
-        Ok(Self { database: Database::connect(url).await? })
+        Database::connect(url).await.map(Self::on)
     }
 
     /// Uses the database that `pool` connects to. Handlers' transactions run on `pool`, and all
     /// else on connections that are made from its options.
     pub fn from_pool(pool: PgPool) -> Self {
-        Self { database: Database::from_pool(pool) }
+        Self::on(Database::from_pool(pool))
     }
 
     /// The SQL that creates or upgrades what the transport and its store keep in the schema
@@ -48,6 +51,10 @@ impl PgmqTransport {
         let name_the_broker = "INSERT INTO busway.identity (name) \
                                VALUES ('postgres:' || gen_random_uuid()) ON CONFLICT DO NOTHING;\n";
         [&setup::SCHEMA.sql(), name_the_broker, &PostgresStore::schema_sql()].join("\n")
+    }
+
+    fn on(database: Database) -> Self {
+        Self { replies: Replies::new(&database), database }
     }
 
     fn table(&self, endpoint: &str) -> QueueTable {
@@ -74,7 +81,9 @@ impl Transport for PgmqTransport {
     }
 
     async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
-        send::send(&self.database, batch).await
+        let results = send::send(&self.database, batch).await;
+        self.replies.expect_for(batch);
+        results
     }
 
     async fn receiver(
@@ -82,7 +91,23 @@ impl Transport for PgmqTransport {
         queue: &str,
         lease: Duration,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
-        Ok(self.table(queue).receiver(lease).await)
+        self.table(queue).receiver(lease).await
+    }
+
+    async fn sole_receiver(
+        &self,
+        queue: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        self.table(queue).sole_receiver(lease).await
+    }
+
+    async fn inbox(&self, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
+        Ok(Box::new(self.replies.inbox(address).await))
+    }
+
+    async fn send_replies(&self, batch: &[Reply]) -> Result<(), BrokerError> {
+        self.replies.send(batch).await
     }
 
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
@@ -96,22 +121,7 @@ impl Transport for PgmqTransport {
     }
 
     async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
-        let query = sqlx::query(self.table(queue).statement(include_str!("depth.sql")));
-        let (ready, in_flight, delayed, dead, oldest, now): (
-            i64,
-            i64,
-            i64,
-            i64,
-            Option<_>,
-            Timestamp,
-        ) = self.database.row(Lane::Admin, format!("count the queue `{queue}`"), query).await?;
-        Ok(Depth {
-            ready: ready as u64,
-            in_flight: Some(in_flight as u64),
-            delayed: Some(delayed as u64),
-            dead: dead as u64,
-            oldest_ready: oldest.map(|due| now.since(due)),
-        })
+        self.table(queue).depth().await
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {

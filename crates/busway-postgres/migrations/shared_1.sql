@@ -5,9 +5,13 @@
 CREATE FUNCTION busway.wake() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     listed text := current_setting('busway.wakes', true);
+    name text := TG_TABLE_NAME;
     payload text;
 BEGIN
-    SELECT floor(extract(epoch FROM least(min(vt), now()))) || ' ' || TG_TABLE_NAME
+    IF TG_ARGV[0] = 'by list' THEN
+        name := (SELECT busway.list_signal(bus) FROM added LIMIT 1);
+    END IF;
+    SELECT floor(extract(epoch FROM least(min(vt), now()))) || ' ' || name
     INTO payload
     FROM added
     HAVING count(*) > 0;

@@ -4,8 +4,10 @@
 
 mod connections;
 mod foreign;
+mod order;
 mod pgbouncer;
 mod queues;
+mod replies;
 mod setup;
 mod support;
 mod tls;

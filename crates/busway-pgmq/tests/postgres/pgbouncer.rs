@@ -10,6 +10,10 @@ use crate::support::*;
 #[derive(Serialize, Deserialize, Command)]
 struct Flaky;
 
+#[derive(Serialize, Deserialize, Command)]
+#[message(reply = u64)]
+struct Double(u64);
+
 async fn fails_once(_: Flaky, ctx: Context) -> Result<(), BoxError> {
     if ctx.attempt() == 1 {
         return Err("not yet".into());
@@ -36,6 +40,15 @@ async fn everything_works_in_transaction_mode_and_leaves_nothing_on_a_backend() 
 
     assert!(bus.cancel("later").await.unwrap());
     assert_eq!(handled.next(1003).await, Vec::from_iter(0..1003));
+    worker.shutdown().await.unwrap();
+
+    async fn double(Double(number): Double, _: Tx) -> Result<u64, BoxError> {
+        Ok(number * 2)
+    }
+    let worker = bus.start(Endpoint::new("doubler").handle(double).ordered()).await.unwrap();
+    for number in 0..5 {
+        assert_eq!(bus.request(Double(number)).await.unwrap(), number * 2);
+    }
     worker.shutdown().await.unwrap();
 
     let options = PgConnectOptions::from_url(&url).unwrap().extra_float_digits(None);

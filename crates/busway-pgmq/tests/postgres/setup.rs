@@ -26,7 +26,7 @@ async fn many_processes_install_at_once_whatever_the_default_isolation() {
         .await;
 
         assert_eq!(transports[0].queues().await.unwrap(), [queue]);
-        assert_eq!(database.ask("SELECT count(*) FROM busway.migrations").await, "3");
+        assert_eq!(database.ask("SELECT count(*) FROM busway.migrations").await, "4");
     }
 }
 

@@ -1,14 +1,11 @@
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway_core::handler::InTransaction;
 use busway_pgmq::PgmqTransport;
 use busway_postgres::sqlx::postgres::PgPoolOptions;
-use busway_postgres::sqlx::{self, Connection, PgConnection};
+use busway_postgres::sqlx::{self, Connection};
 
 use crate::support::*;
-
-type Tx = InTransaction<PgConnection>;
 
 /// Its first attempt runs this SQL, and ignores the result.
 #[derive(Serialize, Deserialize, Command)]
@@ -36,7 +33,7 @@ async fn attempt_that_commits(database: &TestDatabase, sql: &str) -> u64 {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs PostgreSQL"]
+#[ignore = "needs PostgreSQL at DATABASE_URL"]
 async fn a_commit_that_the_handler_has_doomed_costs_an_attempt() {
     let database = TestDatabase::new().await;
     database.run("CREATE TABLE seats (id int UNIQUE DEFERRABLE INITIALLY DEFERRED)").await;
@@ -47,14 +44,14 @@ async fn a_commit_that_the_handler_has_doomed_costs_an_attempt() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs PostgreSQL"]
+#[ignore = "needs PostgreSQL at DATABASE_URL"]
 async fn the_query_of_a_handler_that_timed_out_is_ended() {
     let database = TestDatabase::new().await;
     assert_eq!(attempt_that_commits(&database, "SELECT pg_sleep(3600)").await, 2);
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs PostgreSQL"]
+#[ignore = "needs PostgreSQL at DATABASE_URL"]
 async fn attempts_that_share_a_connection_keep_their_own_fates() {
     async fn insert(Job(id): Job, ctx: Context, mut tx: Tx) -> Result<(), BoxError> {
         let mut savepoint = tx.begin().await?;
@@ -89,7 +86,7 @@ async fn attempts_that_share_a_connection_keep_their_own_fates() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs PostgreSQL"]
+#[ignore = "needs PostgreSQL at DATABASE_URL"]
 async fn a_transaction_on_another_database_is_refused_with_or_without_our_schema() {
     let (ours, other) = (TestDatabase::new().await, TestDatabase::new().await);
     let bus = ours.bus().await;

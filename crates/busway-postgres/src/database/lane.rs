@@ -42,7 +42,9 @@ impl Lane {
     /// The server's settings for this lane's statements.
     pub(super) fn settings(self) -> impl Iterator<Item = &'static str> {
         // Without a timeout, each call that we gave up on would leave a backend waiting.
-        const COMMON: &[&str] = &["jit = off", "lock_timeout = '5s'"];
+        // Behind a pooler, so would each process that froze before its COMMIT.
+        const COMMON: &[&str] =
+            &["jit = off", "lock_timeout = '5s'", "idle_in_transaction_session_timeout = '10s'"];
         // A queue grows a millionfold between two looks by ANALYZE, so statistics must play no
         // part. Each statement names its rows by an indexed condition and joins only sets the
         // size of a batch, which leaves one plan: an index scan and hash joins.

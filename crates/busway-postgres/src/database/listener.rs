@@ -63,9 +63,11 @@ impl Listener {
         let signal = Arc::default();
         {
             let mut by_table = self.watchers.by_table.lock();
-            let signals = by_table.entry(table.to_owned()).or_default();
-            signals.retain(|signal| signal.strong_count() > 0);
-            signals.push(Arc::downgrade(&signal));
+            by_table.retain(|_, signals| {
+                signals.retain(|signal| signal.strong_count() > 0);
+                !signals.is_empty()
+            });
+            by_table.entry(table.to_owned()).or_default().push(Arc::downgrade(&signal));
         }
         Watch { signal, _listener: self }
     }

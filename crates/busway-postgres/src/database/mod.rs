@@ -24,7 +24,7 @@ use sqlx::{FromRow, PgPool, Postgres};
 pub use lane::Lane;
 pub use listener::Watch;
 pub use migrations::{Migration, Schema};
-pub use values::{JsonHeaders, Jsonb, Timestamp, due_at};
+pub use values::{JsonHeaders, Jsonb, STATEMENT_BYTES, TextHeaders, Timestamp, due_at, statements};
 pub(crate) use values::{interval, limit};
 
 use announce::Announcements;
@@ -165,7 +165,8 @@ impl Database {
         &self.0.pool
     }
 
-    fn is_pooled(&self) -> bool {
+    /// Whether a pooler is in the way, so that nothing listens.
+    pub fn is_pooled(&self) -> bool {
         self.0.pooled.load(Ordering::Relaxed)
     }
 

@@ -16,6 +16,21 @@ const MICROS_FROM_1970_TO_2000: i64 = 946_684_800_000_000;
 const TEN_THOUSAND_YEARS: Duration = Duration::from_secs(10_000 * 365 * 24 * 60 * 60);
 const JSONB_VERSION: u8 = 1;
 
+/// A larger batch is split, which bounds what the server holds for one statement.
+pub const STATEMENT_BYTES: usize = 16 << 20;
+
+/// Splits a batch into the parts that fit one statement each.
+pub fn statements<T>(mut batch: &[T], size: fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
+    std::iter::from_fn(move || {
+        let mut bytes = 0;
+        let fitting = batch.iter().take_while(|item| {
+            bytes += size(item);
+            bytes <= STATEMENT_BYTES
+        });
+        batch.split_off(..fitting.count().max(1))
+    })
+}
+
 /// Splits `due` into a time and a delay. The message is due once both have passed.
 ///
 /// Each `place` further back in a batch adds a microsecond, so that due times keep its order.
@@ -111,6 +126,16 @@ pub struct JsonHeaders<'a>(pub &'a Headers);
 impl Encode<'_, Postgres> for JsonHeaders<'_> {
     fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
         buffer.push(JSONB_VERSION);
+        TextHeaders(self.0).encode_by_ref(buffer)
+    }
+}
+
+/// Headers as the `text` of a JSON object, which unlike `jsonb` can spell a NUL.
+#[derive(Clone, Copy, Debug)]
+pub struct TextHeaders<'a>(pub &'a Headers);
+
+impl Encode<'_, Postgres> for TextHeaders<'_> {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
         serde_json::Serializer::new(&mut **buffer).collect_map(self.0.iter())?;
         Ok(IsNull::No)
     }
@@ -135,3 +160,4 @@ macro_rules! built_in_type {
 built_in_type!(Timestamp, oid: 1184, array: 1185);
 built_in_type!(Jsonb<'_>, oid: 3802, array: 3807);
 built_in_type!(JsonHeaders<'_>, oid: 3802, array: 3807);
+built_in_type!(TextHeaders<'_>, oid: 25, array: 1009);

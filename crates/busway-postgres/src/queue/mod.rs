@@ -1,19 +1,24 @@
-//! A table with the columns of a pgmq queue, served as a [`Receiver`]: an endpoint's queue, or
-//! a bus's part of the waiting list.
+//! A table with the columns of a pgmq queue, served as a [`Receiver`]: an endpoint's queue, a
+//! bus's part of the waiting list, or the heads of a list's lines.
 
 mod dead_letters;
+mod lines;
 mod position;
 mod receiver;
 pub(crate) mod row;
+mod sole;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway_core::transport::{BrokerError, DeadLetterCursor, Receiver};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Depth, Receiver};
 use sqlx::{AssertSqlSafe, SqlSafeStr, SqlStr};
 
-use crate::database::{Database, Lane};
+use crate::database::{Database, Lane, Timestamp};
+
+pub(crate) use lines::LinesReceiver;
+pub use row::envelope;
 
 /// A table of messages, with the table of its dead letters.
 #[derive(Clone, Debug)]
@@ -26,6 +31,7 @@ pub struct QueueTable {
 enum Kind {
     Pgmq { queue: String },
     Waiting { bus: String },
+    Heads { list: String },
 }
 
 impl QueueTable {
@@ -38,9 +44,38 @@ impl QueueTable {
         Self { database: database.clone(), kind: Kind::Waiting { bus: bus.to_owned() } }
     }
 
+    pub(crate) fn heads(database: &Database, list: &str) -> Self {
+        Self { database: database.clone(), kind: Kind::Heads { list: list.to_owned() } }
+    }
+
     /// Opens the table for one worker.
-    pub async fn receiver(self, lease: Duration) -> Box<dyn Receiver> {
-        Box::new(receiver::TableReceiver::open(self, lease).await)
+    pub async fn receiver(self, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(Box::new(receiver::TableReceiver::open(self, lease).await?))
+    }
+
+    /// Opens the table for its only reader, which takes rows in order.
+    pub async fn sole_receiver(self, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(Box::new(sole::SoleReceiver::open(self, lease).await?))
+    }
+
+    /// Counts its messages.
+    pub async fn depth(&self) -> Result<Depth, BrokerError> {
+        let query = sqlx::query(self.statement(include_str!("depth.sql"))).bind(self.bus());
+        let (ready, in_flight, delayed, dead, oldest, now): (
+            i64,
+            i64,
+            i64,
+            i64,
+            Option<_>,
+            Timestamp,
+        ) = self.database.row(Lane::Admin, self.task("count"), query).await?;
+        Ok(Depth {
+            ready: ready as u64,
+            in_flight: Some(in_flight as u64),
+            delayed: Some(delayed as u64),
+            dead: dead as u64,
+            oldest_ready: oldest.map(|due| now.since(due)),
+        })
     }
 
     /// Opens its dead letters.
@@ -56,8 +91,9 @@ impl QueueTable {
     /// | `{ours}` | The condition that a row is of the bus in `$1` |
     /// | `{bus,}` | The column that a copy keeps to stay in that bus |
     /// | `{, drop key}` | The assignment by which a fetched row gives up its key |
-    /// | `{headers}` | A row's headers, as an object with an id |
-    pub fn statement(&self, template: &str) -> SqlStr {
+    /// | `{headers}` | A row's headers, as an object with an id unless it is in a line |
+    /// | `{behind}` | How many messages wait in other tables to enter this one |
+    fn statement(&self, template: &str) -> SqlStr {
         let (table, dead, ours, bus, drop_key) = match &self.kind {
             Kind::Pgmq { queue } => {
                 let table = format!("pgmq.\"q_{}", queue.replace('"', "\"\""));
@@ -70,12 +106,20 @@ impl QueueTable {
                 "bus,",
                 ", key = NULL",
             ),
+            Kind::Heads { .. } => {
+                ("busway.heads".into(), "busway.parked".into(), "bus = $1", "bus,", "")
+            }
+        };
+        let (headers, behind) = match self.kind {
+            Kind::Heads { .. } => ("headers", include_str!("behind.sql")),
+            _ => (include_str!("headers.sql"), "0"),
         };
         let sql = template
             .replace("{ours}", ours)
             .replace("{bus,}", bus)
             .replace("{, drop key}", drop_key)
-            .replace("{headers}", include_str!("headers.sql"));
+            .replace("{headers}", headers)
+            .replace("{behind}", behind);
         // The names go in last and in one pass, so that nothing in them is read as a placeholder.
         let parts: Vec<_> =
             sql.split("{table}").map(|part| part.replace("{dead}", &dead)).collect();
@@ -85,21 +129,26 @@ impl QueueTable {
     fn bus(&self) -> &str {
         match &self.kind {
             Kind::Pgmq { .. } => "",
-            Kind::Waiting { bus } => bus,
+            Kind::Waiting { bus } | Kind::Heads { list: bus } => bus,
         }
     }
 
     /// The name that notifications give the table.
-    fn name(&self) -> String {
+    async fn name(&self) -> Result<String, BrokerError> {
         match &self.kind {
-            Kind::Pgmq { queue } => format!("q_{queue}"),
-            Kind::Waiting { .. } => "waiting".into(),
+            Kind::Pgmq { queue } => Ok(format!("q_{queue}")),
+            Kind::Waiting { .. } => Ok("waiting".into()),
+            Kind::Heads { list } => {
+                let query = sqlx::query("SELECT busway.list_signal($1)").bind(list);
+                let (name,) = self.database.row(Lane::Leases, self.task("open"), query).await?;
+                Ok(name)
+            }
         }
     }
 
     fn fetch_lane(&self) -> Lane {
         match self.kind {
-            Kind::Pgmq { .. } => Lane::Leases,
+            Kind::Pgmq { .. } | Kind::Heads { .. } => Lane::Leases,
             // If a crash gave a relayed message its key back, cancelling it would seem to win.
             Kind::Waiting { .. } => Lane::DurableLeases,
         }
@@ -122,6 +171,7 @@ impl fmt::Display for Task<'_> {
         match self.kind {
             Kind::Pgmq { queue } => write!(f, "{} the queue `{queue}`", self.verb),
             Kind::Waiting { .. } => write!(f, "{} the waiting list", self.verb),
+            Kind::Heads { list } => write!(f, "{} the lines of `{list}`", self.verb),
         }
     }
 }

@@ -18,9 +18,9 @@ use crate::database::{JsonHeaders, Lane, Query, Timestamp, Watch, interval, limi
 ///
 /// Statements get their receipts sorted, so that two of them lock rows in the same order.
 pub(super) struct TableReceiver {
-    table: QueueTable,
+    pub(super) table: QueueTable,
     lease: Duration,
-    watch: Watch,
+    pub(super) watch: Watch,
     position: Mutex<Position>,
     fetch: SqlStr,
     renew: SqlStr,
@@ -37,22 +37,51 @@ struct Replacement<'a> {
 }
 
 impl TableReceiver {
-    pub(super) async fn open(table: QueueTable, lease: Duration) -> Self {
-        Self {
+    pub(super) async fn open(table: QueueTable, lease: Duration) -> Result<Self, BrokerError> {
+        Ok(Self {
             lease,
-            watch: table.database.watch(&table.name()).await,
+            watch: table.database.watch(&table.name().await?).await,
             position: Mutex::new(Position::new()),
             fetch: table.statement(include_str!("fetch.sql")),
             renew: table.statement(include_str!("renew.sql")),
             done: table.statement(include_str!("done.sql")),
             replace: table.statement(include_str!("replace.sql")),
             table,
+        })
+    }
+
+    /// Behind a pooler no notification comes, and what a settlement adds would wait for the poll.
+    pub(super) fn wake_after(&self, batch: &[Settlement]) {
+        let released = batch.iter().any(|settled| matches!(settled.outcome, Outcome::Release));
+        self.watch.raise(if released { Timestamp::MIN } else { Timestamp::MAX });
+    }
+
+    /// Fetches, given what was taken from the watch.
+    pub(super) async fn fetch_announced(
+        &self,
+        max: usize,
+        announced: Option<Timestamp>,
+    ) -> Result<Vec<Delivery>, BrokerError> {
+        let (mut deliveries, is_all) = self.scan(max, announced).await?;
+        if !is_all {
+            self.position.lock().forget();
+            match self.scan(max - deliveries.len(), None).await {
+                Ok((earlier, _)) => drop(deliveries.splice(..0, earlier)),
+                Err(error) if deliveries.is_empty() => return Err(error),
+                // These are leased already, and the next wait ends at once.
+                Err(_) => {}
+            }
         }
+        Ok(deliveries)
     }
 
     /// Leases up to `max` rows, and says whether that is all that a fetch can do.
-    async fn scan(&self, max: usize) -> Result<(Vec<Delivery>, bool), BrokerError> {
-        let scan = self.position.lock().start(self.watch.take());
+    async fn scan(
+        &self,
+        max: usize,
+        announced: Option<Timestamp>,
+    ) -> Result<(Vec<Delivery>, bool), BrokerError> {
+        let scan = self.position.lock().start(announced);
         let query = sqlx::query(self.fetch.clone())
             .bind(self.table.bus())
             .bind(scan.from)
@@ -113,17 +142,7 @@ impl TableReceiver {
 #[async_trait]
 impl Receiver for TableReceiver {
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
-        let (mut deliveries, is_all) = self.scan(max).await?;
-        if !is_all {
-            self.position.lock().forget();
-            match self.scan(max - deliveries.len()).await {
-                Ok((earlier, _)) => drop(deliveries.splice(..0, earlier)),
-                Err(error) if deliveries.is_empty() => return Err(error),
-                // These are leased already, and the next wait ends at once.
-                Err(_) => {}
-            }
-        }
-        Ok(deliveries)
+        self.fetch_announced(max, self.watch.take()).await
     }
 
     async fn wait(&self, _max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
@@ -174,9 +193,7 @@ impl Receiver for TableReceiver {
         if !replacements.is_empty() {
             replacements.sort_by_key(|row| row.receipt);
             database.run(Lane::Leases, task, self.replace_query(&replacements)).await?;
-            // Behind a pooler no notification comes, and a retry would wait for the poll.
-            let released = replacements.iter().any(|row| row.fate == "release");
-            self.watch.raise(if released { Timestamp::MIN } else { Timestamp::MAX });
+            self.wake_after(batch);
         }
         Ok(())
     }

@@ -40,7 +40,7 @@ pub(super) fn query_on(sql: &SqlStr, receipts: impl Iterator<Item = Receipt> + C
 }
 
 /// Reads the body in `column`, and the object of headers in the next.
-pub(crate) fn envelope(row: &PgRow, column: usize) -> sqlx::Result<Envelope> {
+pub fn envelope(row: &PgRow, column: usize) -> sqlx::Result<Envelope> {
     let value = row.try_get_raw(column)?;
     let body = if value.is_null() {
         Bytes::new()
@@ -52,7 +52,12 @@ pub(crate) fn envelope(row: &PgRow, column: usize) -> sqlx::Result<Envelope> {
             Jsonb(json) => Bytes::copy_from_slice(json),
         }
     };
-    let Jsonb(json) = row.try_get_unchecked(column + 1)?;
+    let json = if *row.try_get_raw(column + 1)?.type_info() == <str as Type<Postgres>>::type_info()
+    {
+        row.try_get_unchecked(column + 1)?
+    } else {
+        row.try_get_unchecked::<Jsonb<'_>, _>(column + 1)?.0
+    };
     let headers = serde_json::Deserializer::from_slice(json)
         .deserialize_map(HeadersVisitor(Headers::with_capacity(json.len())))
         .map_err(|cause| sqlx::Error::Decode(cause.into()))?;

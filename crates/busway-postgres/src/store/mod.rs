@@ -1,3 +1,4 @@
+mod lines;
 mod marks;
 mod transactions;
 mod waiting;
@@ -6,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::store::{MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange};
+use busway_core::store::{
+    Lines, MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange,
+};
 use busway_core::transport::{BrokerError, DeadLetterCursor, Finding, Receiver, Setup};
 use sqlx::PgPool;
 
@@ -17,6 +20,7 @@ use crate::transaction::{Lender, sagas};
 const SCHEMA: Schema = Schema(&[
     Migration::SHARED,
     Migration { name: "store_1", sql: include_str!("../../migrations/store_1.sql") },
+    Migration { name: "lines_1", sql: include_str!("../../migrations/lines_1.sql") },
 ]);
 
 /// Transactions, sagas, idempotency marks, waiting lists and lines in a PostgreSQL database.
@@ -86,7 +90,7 @@ impl Store for PostgresStore {
     }
 
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
-        Ok(QueueTable::waiting(&self.database, bus).receiver(lease).await)
+        QueueTable::waiting(&self.database, bus).receiver(lease).await
     }
 
     fn poll(&self) -> Duration {
@@ -99,6 +103,10 @@ impl Store for PostgresStore {
 
     async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
         QueueTable::waiting(&self.database, bus).dead_letters().await
+    }
+
+    fn lines(&self) -> Option<&dyn Lines> {
+        Some(self)
     }
 
     fn transactions(&self) -> Option<&dyn Transactions> {
