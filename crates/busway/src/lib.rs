@@ -50,7 +50,8 @@ pub use busway_core::memory::{MemoryStore, MemoryTransport};
 pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
 pub use busway_core::{
-    Bytes, async_trait, envelope, handler, message, observer, request, send, store, transport,
+    Bytes, admin, async_trait, envelope, handler, message, observer, request, send, store,
+    transport,
 };
 pub use busway_macros::{Command, Event};
 #[cfg(feature = "pgmq")]

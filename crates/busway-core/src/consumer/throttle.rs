@@ -25,10 +25,13 @@ impl<P: Process> Consumer<P> {
 
     pub(super) fn hold_back(&self, change: impl FnOnce(&mut Holding)) {
         self.change(|holding| {
-            let wanted_some = holding.wanted() > 0;
+            let wanted_before = holding.wanted();
             change(holding);
-            if wanted_some && holding.wanted() == 0 {
-                self.receiver.set_window(0);
+            if holding.wanted() != wanted_before {
+                // Here and not at the next fetch, since a wait from before may still be under way.
+                self.receiver.set_window(holding.wanted());
+            }
+            if holding.wanted() == 0 {
                 holding.release_unstarted(|_| true);
             }
         });
