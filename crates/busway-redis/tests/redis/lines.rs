@@ -42,7 +42,7 @@ async fn successors_take_their_turns_and_a_lost_lease_finishes_nothing() {
     let (_server, store) = start().await;
     store.append("}l{", &dealt(2, 1)).await.unwrap();
     let lapsed = store.receiver("}l{", Duration::from_millis(1)).await.unwrap();
-    let lost = lapsed.fetch(9).await.unwrap();
+    let lost = lapsed.fetch(1).await.unwrap();
     let receiver = store.receiver("}l{", LONG).await.unwrap();
     let next = async || loop {
         let mut found = receiver.fetch(9).await.unwrap();
