@@ -94,7 +94,9 @@ impl Server {
     }
 
     pub(crate) fn info(&self, field: &str) -> String {
-        self.ask::<InfoDict>("INFO everything").get(field).unwrap_or_default()
+        let ask = || self.try_call::<InfoDict>(redis::cmd("INFO").arg("everything"));
+        // Sentinel disconnects a server's clients as it changes that server's role.
+        ask().or_else(|_| ask()).unwrap().get(field).unwrap_or_default()
     }
 
     /// Returns once a replica gets this primary's writes.
