@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use busway::{BoxError, Context, header, permanent};
+use parking_lot::Mutex;
 use rustix::process::{Signal, getpid, kill_process};
 use tokio::sync::watch;
 
@@ -13,6 +14,8 @@ use super::{Ending, Job, MAIN, Notice, Record, Run, Script, Settings, State, Ste
 pub(super) struct Shared {
     pub(super) settings: Settings,
     pub(super) endings: watch::Sender<HashMap<u64, Ending>>,
+    /// How long after the next transaction's handler returns the process is to die.
+    pub(super) fuse: Mutex<Option<Duration>>,
 }
 
 pub(super) async fn job(
@@ -24,8 +27,7 @@ pub(super) async fn job(
     if shared.settings.acks_early && job.script == Script::Succeed {
         tokio::spawn(async move {
             tokio::time::sleep(Duration::from_millis(500)).await;
-            run.0.state = State::Succeeded;
-            drop(run);
+            run.succeed();
         });
         return Ok(());
     }
@@ -41,7 +43,7 @@ pub(super) async fn job(
 
 pub(super) async fn notice(notice: Notice, ctx: Context) {
     let step = if ctx.endpoint() == MAIN { Step::MainNotice } else { Step::SideNotice };
-    Reported::begin(&ctx, step, notice.number, notice.not_before).0.state = State::Succeeded;
+    Reported::begin(&ctx, step, notice.number, notice.not_before).succeed();
 }
 
 pub(super) async fn tick(_: Tick, ctx: Context) {
@@ -79,14 +81,18 @@ fn failure(ctx: &Context, settings: &Settings) -> BoxError {
 }
 
 /// Reports a run when it is dropped, however it ends.
-struct Reported(Run);
+pub(super) struct Reported(Run);
 
 impl Reported {
-    fn begin(ctx: &Context, step: Step, number: u64, not_before: Option<u64>) -> Self {
+    pub(super) fn begin(ctx: &Context, step: Step, number: u64, not_before: Option<u64>) -> Self {
         let due = ctx.last_error().and_then(|error| error.parse().ok()).or(not_before);
         let lateness = due.map(|due: u64| now().cast_signed() - due.cast_signed());
         let (id, attempt) = (ctx.id().to_owned(), ctx.attempt());
         Self(Run { number, id, step, attempt, lateness, state: State::Cancelled })
+    }
+
+    pub(super) fn succeed(mut self) {
+        self.0.state = State::Succeeded;
     }
 }
 

@@ -3,12 +3,14 @@
 //! It reads its [`Settings`] from the environment and [`Order`]s from standard input, and writes
 //! [`Record`]s to standard output, all as JSON. It exits when its input closes.
 
+mod bank;
 mod handlers;
 mod messages;
 mod orders;
 mod records;
 mod worker;
 
+pub(crate) use bank::{Credit, Debit};
 pub use messages::{Job, MAIN, Notice, SIDE, Script, now};
 pub(crate) use orders::SETTINGS_VARIABLE;
 pub use orders::{Ending, Order, Settings};

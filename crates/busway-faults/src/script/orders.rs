@@ -27,6 +27,8 @@ pub struct Settings {
     pub idempotent: bool,
     /// How often the main endpoint has a recurring message, if it has one.
     pub tick: Option<Duration>,
+    /// Whether the endpoints also handle transfers, which needs PostgreSQL as the store.
+    pub banks: bool,
     /// Whether each job waits for an [`Order::End`] before it follows its script.
     pub holds: bool,
     /// Whether to log how each attempt ends, and not only trouble.
@@ -48,6 +50,7 @@ impl Settings {
             ladder: vec![Duration::from_millis(100), Duration::from_millis(400)],
             idempotent: false,
             tick: None,
+            banks: false,
             holds: false,
             logs_attempts: false,
             acks_early: false,
@@ -62,6 +65,8 @@ pub enum Order {
     End(u64, Ending),
     /// Cancels the message that is scheduled under this number, and reports whether that won.
     Cancel(u64),
+    /// Kills the process this long after the next handler of a transfer has returned.
+    CrashAtCommit(Duration),
     /// Reports the processor time that the process has used.
     ReportCpu,
 }

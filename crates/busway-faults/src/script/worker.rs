@@ -12,7 +12,7 @@ use tracing_subscriber::prelude::*;
 
 use super::handlers::{self, Shared};
 use super::messages::Tick;
-use super::{MAIN, Order, Record, SETTINGS_VARIABLE, SIDE, Settings};
+use super::{MAIN, Order, Record, SETTINGS_VARIABLE, SIDE, Settings, bank};
 
 /// Is the scripted worker, until SIGTERM.
 pub async fn run() -> Result<()> {
@@ -22,12 +22,15 @@ pub async fn run() -> Result<()> {
     log_to_stderr(&settings);
 
     let bus = crate::connect(&settings.url, settings.store.as_deref()).await?;
-    let shared = Arc::new(Shared { settings, endings: Default::default() });
-    let mut main = endpoint(MAIN, &shared);
+    let shared = Arc::new(Shared { settings, endings: Default::default(), fuse: None.into() });
+    let [mut main, mut side] = [MAIN, SIDE].map(|name| endpoint(name, &shared));
+    if shared.settings.banks {
+        (main, side) = (main.handle(bank::debit), side.handle(bank::credit));
+    }
     if let Some(interval) = shared.settings.tick {
         main = main.handle(handlers::tick).recurring("tick", Schedule::every(interval), Tick);
     }
-    let worker = bus.start([main, endpoint(SIDE, &shared)]).await?;
+    let worker = bus.start([main, side]).await?;
 
     tokio::spawn(report_changes(worker.health()));
     let runtime = Handle::current();
@@ -84,6 +87,7 @@ async fn obey(bus: &Bus, shared: &Shared) -> Result<()> {
                 shared.endings.send_modify(|endings| _ = endings.insert(number, ending));
             }
             Order::Cancel(number) => Record::Cancel(number, bus.cancel(number).await?).report(),
+            Order::CrashAtCommit(fuse) => *shared.fuse.lock() = Some(fuse),
             Order::ReportCpu => {
                 Record::Cpu(clock_gettime(ClockId::ProcessCPUTime).try_into()?).report();
             }

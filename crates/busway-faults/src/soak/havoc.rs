@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{LONGEST_OUTAGE, Site};
-use crate::script::{Record, Run, Settings};
+use crate::script::{Order, Record, Run, Settings};
 use crate::{Process, Proxy, Server};
 
 const WORKERS: usize = 3;
@@ -81,9 +81,12 @@ impl Havoc {
             _ => {}
         };
         let mut rng = self.site.generators();
-        let workers = (self.lines[1..].iter())
-            .map(|line| self.keep_worker(adjust(line.settings()), sink.clone(), rng()));
-        let workers = try_join_all(workers);
+        let settings: Vec<_> = self.lines[1..].iter().map(|line| adjust(line.settings())).collect();
+        let workers = try_join_all(settings.iter().map(|settings| start(settings, &sink))).await?;
+        let workers = try_join_all(
+            (workers.into_iter().zip(settings))
+                .map(|(worker, settings)| self.keep(worker, settings, sink.clone(), rng())),
+        );
         let network = self.harm_network(rng());
         let servers = try_join_all(self.site.servers.iter().map(|own| self.harm(own, rng())));
         tokio::select! {
@@ -92,19 +95,29 @@ impl Havoc {
         }
     }
 
-    async fn keep_worker(
+    async fn keep(
         &self,
+        mut worker: Process,
         settings: Settings,
         sink: impl Fn(Record) + Clone + Send + 'static,
         mut rng: Rng,
     ) -> Result<()> {
-        let mut worker = start(&settings, &sink).await?;
         loop {
             tokio::select! {
                 status = worker.exit() => bail!("a worker ended by itself, with {}", status?),
                 true = self.respite(&mut rng, WORKER_RESPITE) => {}
             }
             match rng.u8(..6) {
+                0..2 if settings.banks => {
+                    let fuse = Duration::from_micros(rng.u64(..5_000));
+                    worker.order(Order::CrashAtCommit(fuse)).await?;
+                    if timeout(Duration::from_secs(2), worker.exit()).await.is_ok() {
+                        self.count("killed at a commit");
+                    } else {
+                        self.count("workers killed");
+                        worker.kill().await?;
+                    }
+                }
                 0..3 => {
                     self.count("workers killed");
                     worker.kill().await?;

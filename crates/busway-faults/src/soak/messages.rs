@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use busway::transport::QueueSpec;
-use busway::{Bus, DeadLetter, Error, Message};
+use busway::{Bus, DeadLetter, DeadReason, Error, Message};
 use fastrand::Rng;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::havoc::Havoc;
 use super::plan::Flaw;
@@ -21,7 +21,12 @@ use crate::script::{Job, MAIN, Notice, SIDE, Script, Settings, Step, now};
 const MOST_UNFINISHED: u64 = 50_000;
 const SENDS_IN_FLIGHT: usize = 2_000;
 
-/// All but plain jobs go to the side endpoint, where no backlog can hide that one came early.
+/// Each period begins with a trickle, since a backlog would hide both a message that came early
+/// and a worker that missed its wake-up.
+const PERIOD: Duration = Duration::from_secs(20);
+const LULL: Duration = Duration::from_secs(4);
+
+/// All but plain jobs go to the side endpoint, so that they do not wait behind the bulk.
 #[derive(Clone, Copy)]
 enum Kind {
     Job(Script),
@@ -32,9 +37,10 @@ enum Kind {
 }
 
 impl Kind {
-    fn draw(rng: &mut Rng, has_store: bool) -> Self {
-        let delay = Duration::from_micros(rng.u64(1..2_000_000));
-        match rng.u16(..1000) {
+    fn draw(rng: &mut Rng, has_store: bool, is_lull: bool) -> Self {
+        let (longest_delay, choices) = if is_lull { (500_000, 110) } else { (2_000_000, 1000) };
+        let delay = Duration::from_micros(rng.u64(1..longest_delay));
+        match rng.u16(..choices) {
             0..1 => Self::Job(Script::Doomed),
             1..11 => Self::Job(Script::Fail(rng.u32(1..=2))),
             11..21 => Self::Job(Script::Publish),
@@ -92,6 +98,10 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
         feed(site, &sender, &audit, &havoc).await?;
         drain(&site.plan, async || Ok(audit.lock().unfinished())).await
     };
+    let progress = || {
+        let audit = audit.lock();
+        format!("{} accepted, {} unfinished", audit.figures().accepted, audit.unfinished())
+    };
     let result = tokio::select! {
         result = havoc.around(
             |settings| Settings { acks_early, ..settings },
@@ -99,7 +109,7 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
             work,
         ) => result,
         never = collect_dead_letters(site, &auditor, &audit) => match never {},
-        never = show_progress(site, &audit) => match never {},
+        never = site.show_progress(progress) => match never {},
     };
 
     let figures = audit.lock().figures();
@@ -120,7 +130,15 @@ async fn feed(site: &Site, bus: &Bus, audit: &Mutex<Audit>, havoc: &Havoc) -> Re
         sleep(Duration::from_secs(site.plan.seconds.into())).await;
         havoc.calm();
     };
-    let numbered = stream::repeat_with(|| Kind::draw(&mut rng, has_store)).then(async |kind| {
+    let began = Instant::now();
+    let kinds = stream::repeat_with(|| {
+        let is_lull = began.elapsed().as_secs() % PERIOD.as_secs() < LULL.as_secs();
+        (Kind::draw(&mut rng, has_store, is_lull), is_lull)
+    });
+    let numbered = kinds.then(async |(kind, is_lull)| {
+        if is_lull {
+            sleep(Duration::from_millis(5)).await;
+        }
         while audit.lock().unfinished() >= MOST_UNFINISHED {
             sleep(Duration::from_millis(5)).await;
         }
@@ -135,12 +153,19 @@ async fn feed(site: &Site, bus: &Bus, audit: &Mutex<Audit>, havoc: &Havoc) -> Re
 }
 
 /// Removes each dead letter that it has counted, so that those do not pile up either.
-async fn collect_dead_letters(site: &Site, bus: &Bus, audit: &Arc<Mutex<Audit>>) -> Infallible {
+async fn collect_dead_letters(
+    site: &Arc<Site>,
+    bus: &Bus,
+    audit: &Arc<Mutex<Audit>>,
+) -> Infallible {
     loop {
         sleep(Duration::from_secs(2)).await;
         for endpoint in [MAIN, SIDE] {
-            let audit = Arc::clone(audit);
+            let (audit, teller) = (Arc::clone(audit), Arc::clone(site));
             let count = move |letter: &DeadLetter| {
+                if letter.reason() != DeadReason::Failed {
+                    teller.say(format_args!("{} is dead: {}", letter.id(), letter.error()));
+                }
                 let numbered = serde_json::from_slice::<Notice>(&letter.envelope().body);
                 numbered.map(|numbered| audit.lock().note_dead(numbered.number)).is_ok()
             };
@@ -148,13 +173,5 @@ async fn collect_dead_letters(site: &Site, bus: &Bus, audit: &Arc<Mutex<Audit>>)
                 site.whisper(format_args!("cannot read dead letters now: {error}"));
             }
         }
-    }
-}
-
-async fn show_progress(site: &Site, audit: &Mutex<Audit>) -> Infallible {
-    loop {
-        sleep(Duration::from_secs(10)).await;
-        let figures = audit.lock().figures();
-        site.say(format_args!("{} accepted, {} unfinished", figures.accepted, figures.lost));
     }
 }

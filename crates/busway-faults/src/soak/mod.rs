@@ -1,10 +1,12 @@
 //! A long run of numbered messages through random faults, with an audit at its end.
 
 mod audit;
+mod books;
 mod havoc;
 mod messages;
 mod plan;
 mod site;
+mod transfers;
 
 use std::time::Duration;
 
@@ -23,7 +25,10 @@ const LONGEST_OUTAGE: Duration = Duration::from_secs(240);
 pub async fn run(plan: Plan) -> Result<bool> {
     let site = Site::open(plan).await?;
     println!("{:<24}{}", "seed", site.seed);
-    let passed = messages::soak(&site).await?;
+    let passed = match site.plan.transfers {
+        Some(count) => transfers::soak(&site, count).await?,
+        None => messages::soak(&site).await?,
+    };
     println!("{}", if passed { "passed" } else { "FAILED" });
     Ok(passed)
 }

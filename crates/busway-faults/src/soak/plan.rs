@@ -24,11 +24,22 @@ pub struct Plan {
     #[arg(long, group = "target")]
     pub(super) url: Option<String>,
 
+    /// With --url: use this store, which is never harmed either
+    #[arg(long, conflicts_with = "broker")]
+    pub(super) store: Option<String>,
+
+    /// Send this many transfers through `Tx` in place of messages, and check every balance
+    ///
+    /// A tenth are sent twice, and workers are also killed around their commits. The store is
+    /// PostgreSQL, which --broker starts too. The table `faults_accounts` in it is replaced.
+    #[arg(long, conflicts_with = "seconds", value_parser = clap::value_parser!(u64).range(1..1 << 32))]
+    pub(super) transfers: Option<u64>,
+
     /// How long to send and cause faults
     #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     pub(super) seconds: u32,
 
-    /// Repeat an earlier run's choice of messages and faults [default: random]
+    /// Seed the choice of messages and faults, whose timing still varies [default: random]
     #[arg(long)]
     pub(super) seed: Option<u64>,
 
@@ -54,4 +65,6 @@ pub(super) enum Flaw {
     AcksEarly,
     /// Delays are a quarter shorter than was asked
     FiresEarly,
+    /// With --transfers: a duplicate has an id of its own
+    NewIds,
 }

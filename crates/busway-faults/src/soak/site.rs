@@ -1,12 +1,14 @@
+use std::convert::Infallible;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
 use tokio::time::Instant;
 
 use super::Plan;
-use crate::Server;
+use crate::{Broker, Server};
 
 /// Where one soak runs.
 pub(super) struct Site {
@@ -24,10 +26,13 @@ impl Site {
         let mut servers = Vec::new();
         if let Some(broker) = plan.broker {
             servers.push(Server::start(broker).await?);
+            if plan.transfers.is_some() && broker != Broker::Pgmq {
+                servers.push(Server::start(Broker::Pgmq).await?);
+            }
         }
         let own_url = |place: usize| servers.get(place).map(|own| own.url().to_owned());
         let url = own_url(0).or(plan.url.clone()).context("give --broker or --url")?;
-        let store = own_url(1);
+        let store = own_url(1).or(plan.store.clone());
         let seed = plan.seed.unwrap_or_else(|| fastrand::u32(..).into());
         Ok(Arc::new(Self { plan, seed, url, store, servers, opened: Instant::now() }))
     }
@@ -40,6 +45,13 @@ impl Site {
 
     pub(super) fn say(&self, news: impl Display) {
         eprintln!("{:7.1} s  {news}", self.opened.elapsed().as_secs_f64());
+    }
+
+    pub(super) async fn show_progress(&self, progress: impl Fn() -> String) -> Infallible {
+        loop {
+            tokio::time::sleep(Duration::from_secs(10)).await;
+            self.say(progress());
+        }
     }
 
     pub(super) fn whisper(&self, detail: impl Display) {

@@ -3,6 +3,7 @@
 
 mod a_cancel_from_another_process_truthfully_says_who_won;
 mod a_delay_holds_whatever_the_senders_clock_says;
+mod a_delay_that_is_set_late_in_a_transaction_counts_from_then;
 mod a_failed_message_stays_until_its_copy_can_be_stored;
 mod a_handler_that_is_running_at_sigterm_still_publishes;
 mod a_hung_handler_does_not_keep_its_worker_from_stopping;

@@ -3,7 +3,14 @@ use std::time::SystemTime;
 
 use crate::support::*;
 
-on_each_broker!();
+on_each_broker!(rabbitmq: RabbitMq, pgmq: Pgmq);
+
+/// It times the server, which other scenarios would keep from the processors.
+#[test]
+#[ignore = "needs brokers"]
+fn redis() -> Result<()> {
+    play_alone(Broker::Redis, module_path!(), scenario)
+}
 
 const COUNT: usize = 100_000;
 
@@ -38,7 +45,8 @@ async fn scenario(stage: &Stage) -> Result<()> {
         drain.await?;
         drop(pinging);
         let slowest = pings.join().unwrap()?;
-        assert!(slowest < millis(50), "a PING took {slowest:?}");
+        println!("the slowest PING took {slowest:?}");
+        assert!(slowest < millis(50));
     } else {
         drain.await?;
     }

@@ -1,21 +1,12 @@
-use tokio::process::Command;
-
 use crate::support::*;
 
 on_each_broker!();
 
 async fn scenario(stage: &Stage) -> Result<()> {
     let soak = async |flaw: &[&str]| {
-        let mut soak = Command::new(env!("CARGO_BIN_EXE_soak"));
-        soak.args(["--url", &stage.sandbox.url(), "--seconds", "12", "--seed", "1"]);
-        let output = soak.args(["--patience", "20"]).args(flaw).kill_on_drop(true).output().await?;
-        let audit = String::from_utf8(output.stdout)?;
-        println!("{audit}{}", String::from_utf8_lossy(&output.stderr));
-        let found = |figure| {
-            let count = audit.lines().find_map(|line| line.strip_prefix(figure));
-            count.and_then(|count| count.split_whitespace().next()).map(|count| count != "0")
-        };
-        anyhow::Ok((output.status.success(), found("lost"), found("early")))
+        let audit = stage.soak(&[&["--seconds", "12"], flaw].concat()).await?;
+        let has = |figure| audit.figure(figure).map(|count| count > 0);
+        anyhow::Ok((audit.passed, has("lost"), has("early")))
     };
 
     assert_eq!(soak(&[]).await?, (true, Some(false), Some(false)));

@@ -2,6 +2,7 @@
 
 mod journal;
 mod sandbox;
+mod soak;
 mod stage;
 
 pub(crate) use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ pub(crate) use busway_faults::script::{
 };
 pub(crate) use busway_faults::{Broker, Proxy};
 pub(crate) use sandbox::Target;
-pub(crate) use stage::{Stage, play};
+pub(crate) use stage::{Stage, play, play_alone};
 
 /// Makes a test for each broker of the `scenario` in the same file.
 macro_rules! on_each_broker {

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use busway::{Bus, DeadLetter};
 use busway_faults::script::{MAIN, Record, Settings};
 use busway_faults::{Broker, Process, Proxy, Server};
+use parking_lot::RwLock;
 use tokio::runtime::Runtime;
 
 use super::journal::Journal;
@@ -27,11 +28,23 @@ pub(crate) struct Worker {
     process: Process,
 }
 
-pub(crate) fn play(
-    broker: Broker,
-    module: &str,
-    scenario: impl AsyncFn(&Stage) -> Result<()>,
-) -> Result<()> {
+pub(crate) trait Scenario: AsyncFn(&Stage) -> Result<()> {}
+
+impl<F: AsyncFn(&Stage) -> Result<()>> Scenario for F {}
+
+static MACHINE: RwLock<()> = RwLock::new(());
+
+pub(crate) fn play(broker: Broker, module: &str, scenario: impl Scenario) -> Result<()> {
+    let _shared = MACHINE.read();
+    perform(broker, module, scenario)
+}
+
+pub(crate) fn play_alone(broker: Broker, module: &str, scenario: impl Scenario) -> Result<()> {
+    let _alone = MACHINE.write();
+    perform(broker, module, scenario)
+}
+
+fn perform(broker: Broker, module: &str, scenario: impl Scenario) -> Result<()> {
     let runtime = Runtime::new()?;
     let has_own = module.contains("::slow::");
     let server = has_own.then(|| runtime.block_on(Server::start(broker))).transpose()?;
