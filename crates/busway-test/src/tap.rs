@@ -206,6 +206,10 @@ impl Receiver for TappedReceiver {
         self.tap.settle(&*self.inner, batch).await
     }
 
+    async fn flush(&self) -> Answer<()> {
+        self.inner.flush().await
+    }
+
     fn set_window(&self, messages: usize) {
         self.inner.set_window(messages);
     }

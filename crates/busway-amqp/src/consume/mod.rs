@@ -108,6 +108,13 @@ impl Receiver for QueueReceiver {
         }
     }
 
+    async fn flush(&self) -> Result<(), BrokerError> {
+        match self.session() {
+            Some(session) => session.flush().await,
+            None => Ok(()),
+        }
+    }
+
     fn set_window(&self, messages: usize) {
         let before = self.source.window.swap(messages, Relaxed);
         if prefetch::for_window(before) != prefetch::for_window(messages)

@@ -5,6 +5,7 @@ use lapin::options::ChannelFlowOptions;
 
 use super::prefetch;
 use super::session::Session;
+use crate::error::Explain;
 use crate::message::{Draft, Message};
 use crate::names;
 use crate::publish::Publication;
@@ -20,7 +21,7 @@ impl Session {
 
     pub(super) async fn replace(&self, batch: &[(u64, &Outcome)]) -> Result<(), BrokerError> {
         // A process that was paused has yet to hear that its messages went to another worker.
-        if self.channel.channel_flow(ChannelFlowOptions { active: true }).await.is_err() {
+        if self.round_trip().await.is_err() {
             return Ok(());
         }
         let (mut places, mut copies) = (Vec::new(), Vec::new());
@@ -55,6 +56,26 @@ impl Session {
         }
         self.finish(complete);
         results.into_iter().try_for_each(|result| result.map(drop))
+    }
+
+    /// Acks all that is finished. No ack is answered, but a later request is.
+    pub(super) async fn flush(&self) -> Result<(), BrokerError> {
+        loop {
+            let is_all = {
+                let mut state = self.state();
+                self.acknowledge(&mut state, u64::MAX);
+                state.ledger.last_straggler().is_none()
+            };
+            self.round_trip().await?;
+            if is_all {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn round_trip(&self) -> Result<(), BrokerError> {
+        let answer = self.channel.channel_flow(ChannelFlowOptions { active: true }).await;
+        answer.map(drop).could_not("hear from a channel")
     }
 
     fn copy(

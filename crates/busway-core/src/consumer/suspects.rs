@@ -11,6 +11,7 @@ use std::time::Duration;
 use super::holding::Holding;
 use super::{Consumer, Process};
 use crate::envelope::{Headers, header};
+use crate::transport::deadline::{self, within};
 use crate::transport::{Delivery, Outcome, Successor};
 
 const CRASHES_TO_SUSPECT: u32 = 2;
@@ -83,6 +84,9 @@ impl<P: Process> Consumer<P> {
             holding.clear_counts_of_suspects(1);
         });
         all_quiet().await;
+        // What came back after the crash would share the suspect's count. If this fails, so does
+        // the next fetch, and that reports it.
+        let _ = within(deadline::CALL, self.receiver.flush()).await;
         self.change(|holding| {
             if !holding.suspects.is_empty() {
                 let suspect = holding.suspects.remove(0);

@@ -86,17 +86,11 @@ impl<B: Batched> Coalescer<B> {
     /// Queues a request, which goes out whether or not its answer is awaited.
     pub(super) fn submit(&self, request: B::Request) -> Answer<B::Reply> {
         let (caller, answer) = Caller::new();
-        let mut queue = self.0.queue.lock();
-        queue.waiting.push_back((request, caller));
-        let opens_lane = self.0.claim_lane(&mut queue);
-        drop(queue);
-        if opens_lane {
-            Lane::spawn(&self.0);
-        }
+        self.0.enqueue([(request, caller)]);
         answer
     }
 
-    /// Begins a batch of the caller's own, which shares its round trip with no other requests.
+    /// Begins a set of requests of which none leaves before the last is added.
     pub(super) fn together(&self) -> Together<B> {
         Together { shared: Arc::clone(&self.0), batch: Batch::<B>::default(), bytes: 0 }
     }
@@ -120,7 +114,15 @@ impl<B: Batched> Together<B> {
         answer
     }
 
-    pub(super) fn send(self) {
+    /// Queues them all at once, so that no lane sets off with a part of them.
+    pub(super) fn submit(self) {
+        if !self.batch.0.is_empty() {
+            self.shared.enqueue(self.batch.0.into_iter().zip(self.batch.1));
+        }
+    }
+
+    /// Sends them as one batch, which shares its round trip with no other requests.
+    pub(super) fn send_apart(self) {
         if !self.batch.0.is_empty() {
             tokio::spawn(async move { self.shared.send(self.batch).await });
         }
@@ -182,6 +184,19 @@ impl<B: Batched> Drop for Lane<B> {
 }
 
 impl<B: Batched> Shared<B> {
+    fn enqueue(
+        self: &Arc<Self>,
+        requests: impl IntoIterator<Item = (B::Request, Caller<B::Reply>)>,
+    ) {
+        let mut queue = self.queue.lock();
+        queue.waiting.extend(requests);
+        let opens_lane = self.claim_lane(&mut queue);
+        drop(queue);
+        if opens_lane {
+            Lane::spawn(self);
+        }
+    }
+
     fn claim_lane(&self, queue: &mut Queue<B>) -> bool {
         let needed = !queue.lane_starting && queue.open_lanes < self.lanes;
         if needed {

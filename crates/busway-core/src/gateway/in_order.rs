@@ -37,7 +37,7 @@ impl Gateway {
                     waiting @ Parcel::Waiting(_) => self.dispatch(waiting),
                 });
             }
-            together.send();
+            together.send_apart();
             let fates = (first..).zip(join_all(fates).await);
             let (failed, causes): (Vec<_>, Vec<_>) =
                 fates.filter_map(|(at, fate)| Some((at, fate.err()?))).unzip();

@@ -18,7 +18,8 @@ use crate::error::Error;
 use crate::store::{Lines, Store, WaitingChange};
 use crate::transport::deadline::{self, within};
 use crate::transport::{
-    BrokerError, BrokerErrorKind, Finding, Limits, Outgoing, QueueSpec, Reply, Setup, Transport,
+    Accepted, BrokerError, BrokerErrorKind, Finding, Limits, Outgoing, QueueSpec, Reply, Setup,
+    Transport,
 };
 
 pub(crate) use broker::Broker;
@@ -153,10 +154,14 @@ impl Gateway {
 
     /// Queues one parcel now, and gives what awaits its fate.
     pub(crate) fn dispatch(&self, parcel: Parcel) -> Fate {
+        self.dispatch_by(parcel, |outgoing| self.sends.submit(outgoing))
+    }
+
+    fn dispatch_by(&self, parcel: Parcel, send: impl FnOnce(Outgoing) -> Answer<Accepted>) -> Fate {
         match (parcel, &self.store) {
             (Parcel::Direct(outgoing), _) => match self.broker().send_at_once(outgoing) {
                 None => Fate::Known(Some(Ok(()))),
-                Some(outgoing) => Fate::Sent(self.sends.submit(outgoing)),
+                Some(outgoing) => Fate::Sent(send(outgoing)),
             },
             (Parcel::Waiting(change), Some(store)) => Fate::Listed(store.change_waiting(change)),
             (Parcel::Waiting(_), None) => {
@@ -178,9 +183,13 @@ impl Gateway {
         let mut undelivered: Option<Undelivered> = None;
         let mut broker_failed = false;
         loop {
-            if !broker_failed && pending.len() + batch <= most_pending {
-                let next = parcels.by_ref().take(most_pending - pending.len());
-                pending.extend(next.map(|(position, parcel)| (position, self.dispatch(parcel))));
+            if !broker_failed && parcels.len() > 0 && pending.len() + batch <= most_pending {
+                let mut together = self.sends.together();
+                for (position, parcel) in parcels.by_ref().take(most_pending - pending.len()) {
+                    let fate = self.dispatch_by(parcel, |outgoing| together.add(outgoing));
+                    pending.push_back((position, fate));
+                }
+                together.submit();
             }
             let Some((position, fate)) = pending.pop_front() else { break };
             if let Err(cause) = fate.await {

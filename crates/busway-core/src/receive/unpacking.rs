@@ -239,6 +239,10 @@ impl Receiver for Unpacking {
         Ok(())
     }
 
+    async fn flush(&self) -> Result<(), BrokerError> {
+        self.inner.flush().await
+    }
+
     fn set_window(&self, messages: usize) {
         self.inner.set_window(self.entries_for(messages));
     }

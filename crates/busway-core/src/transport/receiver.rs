@@ -42,6 +42,12 @@ pub trait Receiver: Send + Sync {
     /// batches of its own, so that it never waits behind a copy.
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError>;
 
+    /// Returns once no crash of this process can undo a settlement, where `settle` does not wait
+    /// for the broker. The core calls it before it runs a message that may kill the process.
+    async fn flush(&self) -> Result<(), BrokerError> {
+        Ok(())
+    }
+
     /// Says how many unsettled messages the worker wants to hold, for a broker that pushes them.
     ///
     /// It is called before the first fetch, and as the handlers' pace changes. Zero means that the
