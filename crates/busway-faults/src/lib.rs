@@ -15,6 +15,6 @@ pub use proxy::Proxy;
 pub use server::{Broker, Server};
 
 /// Connects to a broker, and to a store if one is given.
-pub async fn connect(url: &str, store: Option<&str>) -> Result<busway::Bus, busway::Error> {
-    store.into_iter().fold(busway::connect(url), busway::Connect::store).await
+pub fn connect(url: &str, store: Option<&str>) -> busway::Connect {
+    store.into_iter().fold(busway::connect(url), busway::Connect::store)
 }

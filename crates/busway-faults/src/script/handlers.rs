@@ -86,9 +86,18 @@ pub(super) struct Reported(Run);
 impl Reported {
     pub(super) fn begin(ctx: &Context, step: Step, number: u64, not_before: Option<u64>) -> Self {
         let due = ctx.last_error().and_then(|error| error.parse().ok()).or(not_before);
-        let lateness = due.map(|due: u64| now().cast_signed() - due.cast_signed());
+        let began = now();
+        let lateness = due.map(|due: u64| began.cast_signed() - due.cast_signed());
         let (id, attempt) = (ctx.id().to_owned(), ctx.attempt());
-        Self(Run { number, id, step, attempt, lateness, state: State::Cancelled })
+        Self(Run {
+            number,
+            id,
+            step,
+            attempt,
+            lateness,
+            span: began..began,
+            state: State::Cancelled,
+        })
     }
 
     pub(super) fn succeed(mut self) {
@@ -98,6 +107,7 @@ impl Reported {
 
 impl Drop for Reported {
     fn drop(&mut self) {
+        self.0.span.end = now();
         Record::Run(self.0.clone()).report();
     }
 }

@@ -8,6 +8,9 @@ pub const MAIN: &str = "faults-main";
 /// A second endpoint with the same handlers.
 pub const SIDE: &str = "faults-side";
 
+/// A third one, for jobs that keep their order.
+pub const LINE: &str = "faults-line";
+
 /// The time of day in microseconds, which all the processes of a machine agree on.
 pub fn now() -> u64 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64

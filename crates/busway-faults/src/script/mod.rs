@@ -11,8 +11,8 @@ mod records;
 mod worker;
 
 pub(crate) use bank::{Credit, Debit};
-pub use messages::{Job, MAIN, Notice, SIDE, Script, now};
+pub use messages::{Job, LINE, MAIN, Notice, SIDE, Script, now};
 pub(crate) use orders::SETTINGS_VARIABLE;
-pub use orders::{Ending, Order, Settings};
+pub use orders::{Ending, Line, Order, Settings};
 pub use records::{Record, Run, State, Step};
 pub use worker::run;

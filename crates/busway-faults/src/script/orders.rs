@@ -29,6 +29,8 @@ pub struct Settings {
     pub tick: Option<Duration>,
     /// Whether the endpoints also handle transfers, which needs PostgreSQL as the store.
     pub banks: bool,
+    /// How the third endpoint runs, if it does. It needs a store.
+    pub line: Option<Line>,
     /// Whether each job waits for an [`Order::End`] before it follows its script.
     pub holds: bool,
     /// Whether to log how each attempt ends, and not only trouble.
@@ -51,11 +53,21 @@ impl Settings {
             idempotent: false,
             tick: None,
             banks: false,
+            line: None,
             holds: false,
             logs_attempts: false,
             acks_early: false,
         }
     }
+}
+
+/// How the third endpoint runs its jobs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Line {
+    /// In the order of their keys.
+    Ordered,
+    /// Side by side, which a soak must find out.
+    Unordered,
 }
 
 /// What a running worker can be told.

@@ -1,4 +1,5 @@
 use std::io::Write;
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,8 @@ pub struct Run {
     pub attempt: u32,
     /// For a delayed message or a retry, how many microseconds after its due time it began.
     pub lateness: Option<i64>,
+    /// When it began and when it was reported, in microseconds of the time of day.
+    pub span: Range<u64>,
     /// How far it has come.
     pub state: State,
 }

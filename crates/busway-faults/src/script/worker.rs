@@ -12,7 +12,7 @@ use tracing_subscriber::prelude::*;
 
 use super::handlers::{self, Shared};
 use super::messages::Tick;
-use super::{MAIN, Order, Record, SETTINGS_VARIABLE, SIDE, Settings, bank};
+use super::{LINE, Line, MAIN, Order, Record, SETTINGS_VARIABLE, SIDE, Settings, bank};
 
 /// Is the scripted worker, until SIGTERM.
 pub async fn run() -> Result<()> {
@@ -23,14 +23,19 @@ pub async fn run() -> Result<()> {
 
     let bus = crate::connect(&settings.url, settings.store.as_deref()).await?;
     let shared = Arc::new(Shared { settings, endings: Default::default(), fuse: None.into() });
-    let [mut main, mut side] = [MAIN, SIDE].map(|name| endpoint(name, &shared));
+    let [mut main, mut side] =
+        [MAIN, SIDE].map(|name| endpoint(name, &shared).handle(handlers::notice));
     if shared.settings.banks {
         (main, side) = (main.handle(bank::debit), side.handle(bank::credit));
     }
     if let Some(interval) = shared.settings.tick {
         main = main.handle(handlers::tick).recurring("tick", Schedule::every(interval), Tick);
     }
-    let worker = bus.start([main, side]).await?;
+    let line = shared.settings.line.map(|line| match line {
+        Line::Ordered => endpoint(LINE, &shared).ordered(),
+        Line::Unordered => endpoint(LINE, &shared),
+    });
+    let worker = bus.start([main, side].into_iter().chain(line)).await?;
 
     tokio::spawn(report_changes(worker.health()));
     let runtime = Handle::current();
@@ -53,8 +58,7 @@ fn endpoint(name: &str, shared: &Arc<Shared>) -> Endpoint {
         .shutdown_timeout(settings.shutdown_timeout)
         .retry(Ladder::new(settings.ladder.clone()))
         .state(Arc::clone(shared))
-        .handle(handlers::job)
-        .handle(handlers::notice);
+        .handle(handlers::job);
     if settings.idempotent { endpoint.idempotent() } else { endpoint }
 }
 

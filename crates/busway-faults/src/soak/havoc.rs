@@ -59,7 +59,8 @@ impl Havoc {
     /// A bus whose connections suffer as the workers' do.
     pub(super) async fn sender(&self) -> Result<Bus> {
         let Settings { url, store, .. } = self.lines[0].settings();
-        Ok(crate::connect(&url, store.as_deref()).await?)
+        let connect = crate::connect(&url, store.as_deref());
+        Ok(if self.site.plan.packing { connect.packing() } else { connect }.await?)
     }
 
     /// Begins no further fault. The workers run on.

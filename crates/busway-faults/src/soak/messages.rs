@@ -6,20 +6,24 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use busway::transport::QueueSpec;
-use busway::{Bus, DeadLetter, DeadReason, Error, Message};
+use busway::{Bus, DeadLetter, DeadReason, Error, Message, header};
 use fastrand::Rng;
+use futures_util::future::{try_join, try_join_all};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::havoc::Havoc;
 use super::plan::Flaw;
-use super::{Audit, End, Site, drain, until_accepted};
-use crate::script::{Job, MAIN, Notice, SIDE, Script, Settings, Step, now};
+use super::{Audit, End, OrderAudit, Site, drain, until_accepted};
+use crate::script::{Job, LINE, Line, MAIN, Notice, SIDE, Script, Settings, Step, now};
 
 /// The sender waits while this many messages are unfinished, which bounds memory and backlog.
 const MOST_UNFINISHED: u64 = 50_000;
 const SENDS_IN_FLIGHT: usize = 2_000;
+
+const KEYS: u32 = 50;
+const LADDER: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
 
 /// Each period begins with a trickle, since a backlog would hide both a message that came early
 /// and a worker that missed its wake-up.
@@ -91,11 +95,19 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
     let sender = havoc.sender().await?;
     // No soak sends a million messages a second, so these numbers are above any earlier run's.
     let audit = Arc::new(Mutex::new(Audit::new(now())));
+    let order = Arc::new(Mutex::new(OrderAudit::new(LADDER.len() as u32 + 1)));
+    let has_store = !matches!(auditor.admin().scheduled(1).await, Err(Error::NeedsStore(_)));
 
     let acks_early = site.plan.flaw == Some(Flaw::AcksEarly);
-    let reports = Arc::clone(&audit);
+    let line = if site.plan.flaw == Some(Flaw::NoOrder) { Line::Unordered } else { Line::Ordered };
+    let line = has_store.then_some(line);
+    let reports = (Arc::clone(&audit), Arc::clone(&order));
     let work = async {
-        feed(site, &sender, &audit, &havoc).await?;
+        let end = Instant::now() + Duration::from_secs(site.plan.seconds.into());
+        let mut rng = site.generators();
+        let keys = (0..if has_store { KEYS } else { 0 })
+            .map(|key| feed_key(key, rng(), end, &sender, &audit, &order));
+        try_join(try_join_all(keys), feed(site, end, has_store, &sender, &audit, &havoc)).await?;
         drain(&site.plan, async || Ok(audit.lock().unfinished())).await
     };
     let progress = || {
@@ -104,8 +116,11 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
     };
     let result = tokio::select! {
         result = havoc.around(
-            |settings| Settings { acks_early, ..settings },
-            move |run| reports.lock().note_run(run),
+            |settings| Settings { acks_early, line, ladder: LADDER.into(), ..settings },
+            move |run| {
+                reports.0.lock().note_run(run);
+                reports.1.lock().note_run(run);
+            },
             work,
         ) => result,
         never = collect_dead_letters(site, &auditor, &audit) => match never {},
@@ -113,21 +128,58 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
     };
 
     let figures = audit.lock().figures();
-    println!("{havoc}\n{figures}");
+    println!("{havoc}\n{figures}\n{}", order.lock());
     if figures.lost > 0 {
-        for endpoint in [MAIN, SIDE] {
+        for endpoint in [MAIN, SIDE, LINE] {
             site.say(format_args!("{endpoint} has {:?}", auditor.admin().depth(endpoint).await));
         }
     }
     result.context("the soak was cut short, so unfinished messages show as lost")?;
-    Ok(figures.pass())
+    Ok(figures.pass() && order.lock().out_of_order() == 0)
 }
 
-async fn feed(site: &Site, bus: &Bus, audit: &Mutex<Audit>, havoc: &Havoc) -> Result<()> {
-    let has_store = !matches!(bus.admin().scheduled(1).await, Err(Error::NeedsStore(_)));
+/// Sends each job once the one before it is accepted, which is what gives them an order.
+async fn feed_key(
+    key: u32,
+    mut rng: Rng,
+    end: Instant,
+    bus: &Bus,
+    audit: &Mutex<Audit>,
+    order: &Mutex<OrderAudit>,
+) -> Result<()> {
+    let mut ahead = None;
+    while Instant::now() < end {
+        let script = match rng.u16(..500) {
+            0..1 => Script::Doomed,
+            1..11 => Script::Fail(rng.u32(1..=2)),
+            11..61 => Script::Work(rng.u64(1..50)),
+            _ => Script::Succeed,
+        };
+        let number = audit.lock().expect(Kind::Job(script).ends());
+        order.lock().expect(number, ahead.replace(number));
+        let sending = || bus.send(Job::that(script, number)).to(LINE).partition_key(key);
+        // With one id, a copy that turns up late is a duplicate and not a new message.
+        until_accepted(async || sending().header(header::ID, number).await).await?;
+        audit.lock().accept();
+        // Half follow on the heels of the one before, where order is at most risk.
+        if rng.bool() {
+            sleep(Duration::from_millis(rng.u64(..400))).await;
+        }
+    }
+    Ok(())
+}
+
+async fn feed(
+    site: &Site,
+    end: Instant,
+    has_store: bool,
+    bus: &Bus,
+    audit: &Mutex<Audit>,
+    havoc: &Havoc,
+) -> Result<()> {
     let mut rng = Rng::with_seed(site.seed);
     let time_is_up = async {
-        sleep(Duration::from_secs(site.plan.seconds.into())).await;
+        sleep_until(end).await;
         havoc.calm();
     };
     let began = Instant::now();
@@ -160,7 +212,7 @@ async fn collect_dead_letters(
 ) -> Infallible {
     loop {
         sleep(Duration::from_secs(2)).await;
-        for endpoint in [MAIN, SIDE] {
+        for endpoint in [MAIN, SIDE, LINE] {
             let (audit, teller) = (Arc::clone(audit), Arc::clone(site));
             let count = move |letter: &DeadLetter| {
                 if letter.reason() != DeadReason::Failed {

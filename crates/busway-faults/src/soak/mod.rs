@@ -4,6 +4,7 @@ mod audit;
 mod books;
 mod havoc;
 mod messages;
+mod order;
 mod plan;
 mod site;
 mod transfers;
@@ -15,6 +16,7 @@ use busway::Error;
 use tokio::time::{Instant, sleep};
 
 pub use audit::{Audit, End, Figures};
+pub use order::OrderAudit;
 pub use plan::Plan;
 use site::Site;
 

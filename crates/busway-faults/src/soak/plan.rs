@@ -2,9 +2,9 @@ use clap::{ArgGroup, Parser, ValueEnum};
 
 use crate::Broker;
 
-/// Sends numbered messages (plain, delayed, failing, fanned out) while it kills, stops and pauses
-/// workers and cuts, stalls and delays connections, and then audits what became of each. It fails
-/// if one is lost, early or dead without cause, or if a worker exits by itself.
+/// Sends numbered messages (plain, delayed, failing, fanned out, ordered) while it kills, stops and
+/// pauses workers and cuts, stalls and delays connections, and then audits what became of each. It
+/// fails if one is lost, early, out of order or dead without cause, or if a worker exits by itself.
 #[derive(Parser)]
 #[command(name = "scripts/soak", bin_name = "scripts/soak")]
 #[command(group(ArgGroup::new("target").required(true)))]
@@ -12,6 +12,7 @@ use crate::Broker;
 pub struct Plan {
     /// Start a throwaway broker of this kind, and also pause, kill and restart it
     ///
+    /// RabbitMQ gets a Redis as its store, which is harmed too.
     /// With BUSWAY_NEWER set, it is the newer version that `scripts/brokers --newer` installs.
     #[arg(long, group = "target")]
     pub(super) broker: Option<Broker>,
@@ -19,7 +20,7 @@ pub struct Plan {
     /// Use this broker, which is never paused, killed or restarted
     ///
     /// The URL has one host and no TLS, since connections pass through a loopback proxy. The soak
-    /// loads the broker fully, declares the endpoints `faults-main` and `faults-side`, and leaves
+    /// loads the broker fully, declares three endpoints named `faults-..`, and leaves
     /// them behind, empty. Two soaks at once need a virtual host, prefix or database each.
     #[arg(long, group = "target")]
     pub(super) url: Option<String>,
@@ -34,6 +35,10 @@ pub struct Plan {
     /// PostgreSQL, which --broker starts too. The table `faults_accounts` in it is replaced.
     #[arg(long, conflicts_with = "seconds", value_parser = clap::value_parser!(u64).range(1..1 << 32))]
     pub(super) transfers: Option<u64>,
+
+    /// Send with packing
+    #[arg(long)]
+    pub(super) packing: bool,
 
     /// How long to send and cause faults
     #[arg(long, default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
@@ -65,6 +70,8 @@ pub(super) enum Flaw {
     AcksEarly,
     /// Delays are a quarter shorter than was asked
     FiresEarly,
+    /// Workers run messages with one key side by side
+    NoOrder,
     /// With --transfers: a duplicate has an id of its own
     NewIds,
 }

@@ -26,8 +26,10 @@ impl Site {
         let mut servers = Vec::new();
         if let Some(broker) = plan.broker {
             servers.push(Server::start(broker).await?);
-            if plan.transfers.is_some() && broker != Broker::Pgmq {
-                servers.push(Server::start(Broker::Pgmq).await?);
+            match (broker, plan.transfers) {
+                (Broker::Pgmq, _) | (Broker::Redis, None) => {}
+                (_, Some(_)) => servers.push(Server::start(Broker::Pgmq).await?),
+                (_, None) => servers.push(Server::start(Broker::Redis).await?),
             }
         }
         let own_url = |place: usize| servers.get(place).map(|own| own.url().to_owned());

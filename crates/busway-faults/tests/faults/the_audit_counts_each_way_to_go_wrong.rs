@@ -1,12 +1,12 @@
 use busway_faults::script::{Run, State};
-use busway_faults::soak::{Audit, End, Figures};
+use busway_faults::soak::{Audit, End, Figures, OrderAudit};
 
 use crate::support::*;
 
 const JOB: End = End::Handled(Step::Job);
 
 fn run(number: u64, step: Step, state: State) -> Run {
-    Run { number, id: String::new(), step, attempt: 1, lateness: None, state }
+    Run { number, id: String::new(), step, attempt: 1, lateness: None, span: 0..0, state }
 }
 
 /// The figures for one accepted message, whose number is 10.
@@ -65,4 +65,22 @@ fn the_doomed_and_only_they_must_be_dead() {
 #[test]
 fn a_run_without_messages_proves_nothing() {
     assert!(!Audit::new(0).figures().pass());
+}
+
+#[test]
+fn a_message_is_out_of_order_if_it_begins_before_the_one_ahead_has_ended() {
+    let out_of_order = |ahead: &[(u32, State, u64)]| {
+        let mut audit = OrderAudit::new(2);
+        audit.expect(1, None);
+        audit.expect(2, Some(1));
+        audit.note_run(&Run { span: 50..60, ..run(2, Step::Job, Succeeded) });
+        for &(attempt, state, end) in ahead {
+            audit.note_run(&Run { attempt, span: 0..end, ..run(1, Step::Job, state) });
+        }
+        audit.out_of_order()
+    };
+    assert_eq!(out_of_order(&[(1, Succeeded, 50), (1, Succeeded, 70)]), 0);
+    assert_eq!(out_of_order(&[(1, Failed, 10), (2, Failed, 20)]), 0);
+    assert_eq!(out_of_order(&[(1, Succeeded, 51)]), 1);
+    assert_eq!(out_of_order(&[(1, Failed, 10), (2, Cancelled, 20), (2, Succeeded, 70)]), 1);
 }
