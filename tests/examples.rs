@@ -1,10 +1,23 @@
-//! Runs the examples as the README says to. All but `hello` check themselves.
+//! Runs the examples as the README says to. All but `hello`, `service` and `tutorial` check
+//! themselves.
 
 #![cfg(test)]
+
+extern crate self as shop;
+
+#[path = "../examples/tutorial/shop/lib.rs"]
+#[allow(dead_code, reason = "the tutorial's programs use the rest")]
+mod library;
+#[path = "../examples/tutorial/check.rs"]
+mod tutorial;
+#[path = "../examples/tutorial/tests.rs"]
+mod tutorials_own_tests;
 
 use std::env;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+
+use library::*;
 
 /// `cargo test` builds the examples too, unless it is told to build only some targets.
 fn example(name: &str) -> Command {
@@ -68,11 +81,17 @@ fn with_service(url: &str, check: impl FnOnce(&str)) {
         KillOnDrop(example("service").args(arguments).stdout(Stdio::piped()).spawn().unwrap());
     let line = BufReader::new(service.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     check(line.strip_prefix("listening on ").unwrap());
-    assert_passes(Command::new("kill").args(["-TERM", &service.0.id().to_string()]));
+    service.terminate();
     assert!(service.0.wait().unwrap().success());
 }
 
 struct KillOnDrop(Child);
+
+impl KillOnDrop {
+    fn terminate(&self) {
+        assert_passes(Command::new("kill").args(["-TERM", &self.0.id().to_string()]));
+    }
+}
 
 impl Drop for KillOnDrop {
     fn drop(&mut self) {
