@@ -89,18 +89,19 @@ conda_prefix() {
     fi
 }
 
+find_conda() { command -v micromamba || command -v mamba || command -v conda; }
+
 conda_install() {
     local conda prefix
-    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-        die "installing $1 needs micromamba, mamba or conda"
+    conda=$(find_conda) || die "installing $* needs micromamba, mamba or conda"
     prefix=$(conda_prefix)
-    say "installing $1 from conda-forge into $prefix"
+    say "installing $* from conda-forge into $prefix"
 
     # The postgres user has to be able to run what root installs.
     umask 022
     rm -rf "$prefix"
     mkdir -p "${prefix%/*}"
     echo '*' >"${prefix%/*}/.gitignore"
-    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$1"
+    "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
     touch "$prefix/.complete"
 }

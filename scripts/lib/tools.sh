@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Programs beside the brokers that some tests need.
+# Programs beside the brokers that some tests and checks need.
 
 has_chromium() { have "${CHROMIUM:-chromium}"; }
 
@@ -26,4 +26,16 @@ install_tools() {
     have openssl || packages+=(openssl)
     [[ -e /usr/share/zoneinfo/Europe/Paris ]] || packages+=(tzdata)
     if ((${#packages[@]})) && have apt-get; then apt_install "${packages[@]}"; fi
+}
+
+can_build_book() { { have mdbook && have lychee; } || find_conda >/dev/null; }
+
+# Puts mdbook and lychee on PATH. Debian has neither, and building them takes minutes.
+install_book_tools() {
+    # shellcheck disable=SC2034 # conda_prefix reads these.
+    local name=book repo=$PWD prefix
+    if have mdbook && have lychee; then return; fi
+    prefix=$(conda_prefix)
+    if [[ ! -f $prefix/.complete ]]; then conda_install mdbook=0.5 lychee=0.23; fi
+    PATH=$prefix/bin:$PATH
 }

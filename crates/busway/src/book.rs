@@ -8,7 +8,6 @@ macro_rules! pages {
 
 pages! {
     readme: "README.md",
-    getting_started: "book/src/getting-started.md",
     messages_and_handlers: "book/src/messages-and-handlers.md",
     retries: "book/src/retries.md",
     delays: "book/src/delays.md",
@@ -20,6 +19,7 @@ pages! {
     order: "book/src/patterns/order.md",
     dependencies: "book/src/patterns/dependencies.md",
     packing: "book/src/patterns/packing.md",
+    choosing: "book/src/reference/choosing.md",
     memory: "book/src/transports/memory.md",
 }
 
