@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/brokers");
-const PORT_BASES: Range<u16> = 23_200..23_600;
+const PORT_BASES: Range<u16> = 20_000..20_400;
 
 /// A kind of broker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
