@@ -90,10 +90,12 @@ fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStre
                 #former_names
             }
 
-            impl ::busway::#typed for #message {}
+            // With these bounds, a type that lacks serde's derives is not told so for each trait.
+            // `for<'any>` keeps the compiler from checking the bound itself.
+            impl ::busway::#typed for #message where for<'any> Self: ::busway::Message {}
 
-            #[typetag::serde(name = #name)]
-            impl ::busway::#any for #message {}
+            #[typetag::deserialize(name = #name)]
+            impl ::busway::#any for #message where for<'any> Self: ::busway::Message {}
         };
     })
 }

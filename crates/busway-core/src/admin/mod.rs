@@ -56,6 +56,11 @@ impl Admin {
         setup: Setup,
     ) -> Result<Self, Error> {
         let gateway = Gateway::open(transport, store, setup, false).await?;
+        if let (Setup::Create, Ok(store)) = (setup, gateway.store("setting up")) {
+            // A store may create a waiting list only as it is opened. Nothing is fetched from it.
+            let list = store.store.waiting(&store.bus, deadline::CALL);
+            within(deadline::SETUP, async { list.await?.close().await }).await?;
+        }
         Ok(Self(Arc::new(Sender {
             gateway,
             routes: Routes::new(BTreeMap::new(), None),

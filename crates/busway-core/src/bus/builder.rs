@@ -57,6 +57,9 @@ impl BusBuilder {
     }
 
     /// Creates nothing in the broker or the store, and fails where something is missing.
+    /// `busway setup` creates it all ahead of time.
+    ///
+    /// On Redis, marks and an ordered endpoint's lines are data, whose keys come as they are used.
     pub fn verify_only(mut self) -> Self {
         self.setup = Setup::Verify;
         self

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::saga_step::{KeyOf, SagaStep};
-use super::{Batching, Function, Handler, Input, Ladder, Layers, Needs, Next, Skipped};
+use super::{Batching, Checking, Function, Handler, Handling, Input, Ladder, Layers, Needs, Next};
 use crate::message::{Kind, Message};
 
 /// A handler of `M`, with the settings that [`Handler`]'s methods gave it.
@@ -45,7 +45,7 @@ pub(crate) struct Registration {
 impl<M: Message> Configured<M> {
     pub(super) fn new<F, I, E>(function: F) -> Self
     where
-        F: Function<I, E, I::Output>,
+        F: Function<I, E, Handling>,
         I: Input<Message = M>,
     {
         let mut needs = Needs::default();
@@ -65,7 +65,7 @@ impl<M: Message> Configured<M> {
             reaction: None,
             batching: I::IS_BATCH.then(Batching::default),
             problems: Vec::new(),
-            function: Next::new(function, |function, ctx| function.invoke(ctx, I::deliver)),
+            function: Next::new(function, |function, ctx| function.invoke(ctx)),
             guards: Vec::new(),
         };
         Self { registration, message: PhantomData }
@@ -112,7 +112,7 @@ impl Registration {
         }));
     }
 
-    pub(super) fn add_check<F: Function<M, E, bool>, M, E>(&mut self, check: F) {
+    pub(super) fn add_check<F: Function<M, E, Checking>, M, E>(&mut self, check: F) {
         let transactions = self.needs.connections.len();
         F::needs(&mut self.needs);
         if self.batching.is_some() && self.needs.connections.len() > transactions {
@@ -122,14 +122,8 @@ impl Registration {
         let check = Arc::new(check);
         self.guards.push(Box::new(move |handler| {
             Next::new((Arc::clone(&check), handler), |(check, handler), ctx| {
-                let checked = check.invoke(ctx, |unwanted, ctx| {
-                    if unwanted {
-                        ctx.skip(Skipped::Unwanted);
-                    }
-                    Ok(())
-                });
                 Box::pin(async move {
-                    checked.await?;
+                    check.invoke(ctx).await?;
                     if ctx.skipped().is_some() { Ok(()) } else { handler.run(ctx).await }
                 })
             })

@@ -7,6 +7,7 @@ use crate::error::BoxError;
 /// A handler's argument after the message.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an extractor",
+    label = "takes `{Self}` after its message",
     note = "to pass it to a handler, take `State<{Self}>` and call `.state(value)` on the endpoint"
 )]
 pub trait Extract: Sized + Send + 'static {

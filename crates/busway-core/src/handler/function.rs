@@ -1,87 +1,106 @@
+//! Each rule for a handler's signature is a trait of its own, so that the compiler names the one
+//! that is broken.
+
 use futures_util::future::BoxFuture;
 
+use super::returns::Deliver;
 use super::{Context, Extract, Input, Needs};
 use crate::error::BoxError;
 
-/// An async function of a message and extractors that yields a `T`: the reply for a handler,
-/// and `bool` for a check.
+/// An async function of a message and extractors, in the role of a handler or of a check.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an async function of `{M}` that returns `{T}`",
-    note = "it takes the message by value, and then extractors such as `Context` and `State<T>`",
-    note = "it returns `{T}` or `Result<{T}, E>` with `E: Into<BoxError>`, and its future must be `Send`"
+    message = "`{Self}` is not a handler or a check",
+    note = "each is an `async fn` that takes a message by value, and then up to eight extractors",
+    note = "a closure that captures is written `async move |..| ..`, and cannot change or give away its captures",
+    note = "settings such as `.named(..)` go on the function: pass that to `.handle(..)` without them to learn what else is wrong"
 )]
-pub trait Function<M, Extractors, T>: Send + Sync + 'static {
+pub trait Function<M, Rest, Role>: Send + Sync + 'static {
     /// Adds what its extractors need.
     fn needs(needs: &mut Needs);
 
-    /// Decodes the message, runs the extractors, calls the function and delivers what it yields.
-    fn invoke<'a>(
-        &'a self,
-        ctx: &'a Context,
-        deliver: Deliver<T>,
-    ) -> BoxFuture<'a, Result<(), BoxError>>;
+    /// Decodes the message, runs the extractors, calls the function and delivers what it returns.
+    fn invoke<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<(), BoxError>>;
 }
 
-type Deliver<T> = fn(T, &Context) -> Result<(), BoxError>;
+impl<F, M, Rest, Role> Function<M, Rest, Role> for F
+where
+    F: AsyncFunction<M, Rest> + Clone + Send + Sync + 'static,
+    F::Future: Send,
+    <F::Future as Future>::Output: Deliver<M, Role>,
+    M: Input,
+    Rest: Extractors,
+{
+    fn needs(needs: &mut Needs) {
+        Rest::needs(needs);
+    }
 
-/// What a function that yields a `T` may return: the `T`, or a `Result` of it.
-pub trait Returns<T> {
-    /// The value or the error.
-    fn into_result(self) -> Result<T, BoxError>;
-}
-
-impl<T> Returns<T> for T {
-    fn into_result(self) -> Result<T, BoxError> {
-        Ok(self)
+    fn invoke<'a>(&'a self, ctx: &'a Context) -> BoxFuture<'a, Result<(), BoxError>> {
+        Box::pin(async move {
+            let message = M::read(ctx)?;
+            let rest = match Rest::extract(ctx).await {
+                Err(_) if ctx.skipped().is_some() => return Ok(()),
+                extracted => extracted?,
+            };
+            self.clone().call(message, rest).await.deliver(ctx)
+        })
     }
 }
 
-impl<T, E: Into<BoxError>> Returns<T> for Result<T, E> {
-    fn into_result(self) -> Result<T, BoxError> {
-        self.map_err(Into::into)
-    }
+/// An async function or closure of one argument, and then those in the tuple `Rest`.
+///
+/// A future that borrows from its closure cannot be asked to be `Send`, so each call takes a clone
+/// of the closure. It must be an `AsyncFn` all the same, or a change to a capture would be lost.
+pub trait AsyncFunction<First, Rest> {
+    /// What a call gives.
+    type Future: Future;
+
+    /// Calls it.
+    fn call(self, first: First, rest: Rest) -> Self::Future;
 }
 
-macro_rules! function_of {
+/// A tuple of [extractors](Extract).
+pub trait Extractors: Sized + Send + 'static {
+    /// Adds what they need.
+    fn needs(needs: &mut Needs);
+
+    /// Makes each in turn.
+    fn extract(ctx: &Context) -> impl Future<Output = Result<Self, BoxError>> + Send;
+}
+
+macro_rules! with_extractors {
     ($($extractor:ident)*) => {
         #[diagnostic::do_not_recommend]
-        impl<F, Fut, M, T, $($extractor),*> Function<M, ($($extractor,)*), T> for F
+        impl<F, Fut, M, $($extractor),*> AsyncFunction<M, ($($extractor,)*)> for F
         where
-            F: Fn(M, $($extractor),*) -> Fut + Send + Sync + 'static,
-            Fut: Future<Output: Returns<T>> + Send,
-            M: Input,
-            T: 'static,
-            $($extractor: Extract,)*
+            F: FnOnce(M, $($extractor),*) -> Fut + AsyncFn(M, $($extractor),*) -> Fut::Output,
+            Fut: Future,
         {
+            type Future = Fut;
+
+            #[allow(non_snake_case, reason = "each value is named after its type parameter")]
+            fn call(self, first: M, ($($extractor,)*): ($($extractor,)*)) -> Fut {
+                self(first, $($extractor),*)
+            }
+        }
+
+        impl<$($extractor: Extract),*> Extractors for ($($extractor,)*) {
             fn needs(_needs: &mut Needs) {
                 $($extractor::needs(_needs);)*
             }
 
-            #[allow(non_snake_case, reason = "each value is named after its type parameter")]
-            fn invoke<'a>(
-                &'a self,
-                ctx: &'a Context,
-                deliver: Deliver<T>,
-            ) -> BoxFuture<'a, Result<(), BoxError>> {
-                Box::pin(async move {
-                    let message = M::read(ctx)?;
-                    $(let $extractor = match $extractor::extract(ctx).await {
-                        Err(_) if ctx.skipped().is_some() => return Ok(()),
-                        extracted => extracted?,
-                    };)*
-                    deliver(self(message, $($extractor),*).await.into_result()?, ctx)
-                })
+            async fn extract(_ctx: &Context) -> Result<Self, BoxError> {
+                Ok(($($extractor::extract(_ctx).await?,)*))
             }
         }
     };
 }
 
-function_of!();
-function_of!(A);
-function_of!(A B);
-function_of!(A B C);
-function_of!(A B C D);
-function_of!(A B C D E);
-function_of!(A B C D E G);
-function_of!(A B C D E G H);
-function_of!(A B C D E G H I);
+with_extractors!();
+with_extractors!(A);
+with_extractors!(A B);
+with_extractors!(A B C);
+with_extractors!(A B C D);
+with_extractors!(A B C D E);
+with_extractors!(A B C D E G);
+with_extractors!(A B C D E G H);
+with_extractors!(A B C D E G H I);

@@ -5,6 +5,12 @@ use crate::failure::permanent;
 use crate::message::{Message, json};
 
 /// A handler's first argument: a message, or a [`Batch`](super::Batch) of them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a message, and a handler takes one first",
+    label = "its first argument is not a command or an event",
+    note = "add `#[derive(Serialize, Deserialize, Command)]` or `#[derive(Serialize, Deserialize, Event)]` to your type",
+    note = "take it by value, before `Context` and `State<T>`"
+)]
 pub trait Input: Sized + Send + 'static {
     /// The type of the message.
     type Message: Message;

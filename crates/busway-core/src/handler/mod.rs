@@ -8,6 +8,7 @@ mod function;
 mod input;
 mod ladder;
 mod next;
+mod returns;
 mod saga;
 mod saga_step;
 mod transaction;
@@ -26,11 +27,13 @@ pub use context::Context;
 pub(crate) use context::{Site, Skipped};
 pub(crate) use extract::States;
 pub use extract::{Extract, Needs, State};
-pub use function::{Function, Returns};
+pub use function::Function;
 pub use input::Input;
 pub use ladder::Ladder;
 pub(crate) use next::Layers;
 pub use next::{HandlerLayer, Next};
+pub use returns::Returns;
+use returns::{Checking, Handling};
 pub use saga::{Saga, SagaState};
 pub use transaction::InTransaction;
 pub(crate) use transaction::{SharedTransaction, begin_transaction, is_marked_done};
@@ -41,6 +44,8 @@ pub(crate) use turns::Turns;
 /// It takes the message first and then up to eight [extractors](Extract), and returns `()` or a
 /// `Result<(), E>` whose error converts into a [`BoxError`](crate::error::BoxError). A command
 /// that names a reply has that in place of `()`.
+///
+/// Each attempt gets a clone of what a closure captures, as it does of [`State`].
 ///
 /// ```
 /// # use busway::prelude::*;
@@ -59,12 +64,10 @@ pub(crate) use turns::Turns;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a handler",
     label = "not a handler",
-    note = "a handler is an `async fn` whose first argument is a type that derives `Command` or `Event`, taken by value",
-    note = "its further arguments are extractors: `Context`, or `State<T>` for a value given to `Endpoint::state`",
-    note = "it returns `()` or `Result<(), E>` with `E: Into<BoxError>`; with `#[message(reply = T)]`, `T` in place of `()`",
-    note = "its future must be `Send`: hold no `Rc` or `MutexGuard` across an `.await`"
+    note = "a handler is an `async fn` that takes a message by value, and then up to eight extractors",
+    note = "a closure that captures is written `async move |..| ..`, and cannot change or give away its captures"
 )]
-pub trait Handler<M: Message, Extractors>: Sized + Send + 'static {
+pub trait Handler<M: Message, Arguments>: Sized + Send + 'static {
     /// The handler with its settings.
     fn configured(self) -> Configured<M>;
 
@@ -95,7 +98,7 @@ pub trait Handler<M: Message, Extractors>: Sized + Send + 'static {
     ///
     /// The check takes the message and extractors, as a handler does, and returns `bool` or
     /// `Result<bool, E>`. An error is a failed attempt.
-    fn skip_if<E>(self, check: impl Function<M, E, bool>) -> Configured<M> {
+    fn skip_if<E>(self, check: impl Function<M, E, Checking>) -> Configured<M> {
         self.configured().with(|handler| handler.add_check(check))
     }
 
@@ -106,7 +109,7 @@ pub trait Handler<M: Message, Extractors>: Sized + Send + 'static {
     }
 
     /// Gives the handler's [`Saga`] argument the instance with the message's `key`, and starts one
-    /// if there is none.
+    /// if there is none. The key is owned, so clone a field that is a `String`.
     fn starts_saga<K: Display>(
         self,
         key: impl Fn(&M) -> K + Send + Sync + 'static,
@@ -133,10 +136,9 @@ pub trait Handler<M: Message, Extractors>: Sized + Send + 'static {
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<F, I, M, Extractors> Handler<M, (I, Extractors)> for F
+impl<F, I, M, Rest> Handler<M, (I, Rest)> for F
 where
-    F: Function<I, Extractors, I::Output>,
+    F: Function<I, Rest, Handling>,
     I: Input<Message = M>,
     M: Message,
 {

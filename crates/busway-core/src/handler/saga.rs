@@ -17,6 +17,10 @@ use crate::message::{AsCommand, json};
 use crate::store::SagaId;
 
 /// The state of a saga. A new instance begins as the default.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a saga's state",
+    note = "add `impl SagaState for {Self} {{ const NAME: &str = \"..\"; }}`, and derive `Default`, `Serialize` and `Deserialize`"
+)]
 pub trait SagaState: Default + Serialize + DeserializeOwned + Send + 'static {
     /// The name that its instances are stored under, so keep it once deployed.
     const NAME: &'static str;

@@ -2,6 +2,9 @@ use std::any::Any;
 use std::fmt;
 
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::de::value::{self, MapDeserializer};
+use serde::ser::{Error as _, Serialize, Serializer};
 
 use super::{Command, Event, Kind, Message, json};
 
@@ -34,18 +37,19 @@ impl<M: Message> AnyMessage for M {
 /// Any command. A `Box<dyn AnyCommand>` can sit inside another message and be sent later.
 ///
 /// Its JSON is an object with one key, the wire name: `{"billing.refund": {"order": 7}}`.
-#[typetag::serde]
-pub trait AnyCommand: AnyMessage {}
+#[typetag::deserialize]
+pub trait AnyCommand: AnyMessage + erased_serde::Serialize {}
 
 /// Any event. A `Box<dyn AnyEvent>` can sit inside another message and be published later.
-#[typetag::serde]
-pub trait AnyEvent: AnyMessage {}
+#[typetag::deserialize]
+pub trait AnyEvent: AnyMessage + erased_serde::Serialize {}
 
 /// What `send` takes: a [`Command`], or a `Box<dyn AnyCommand>`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a command, so it cannot be sent",
     label = "not a command",
     note = "if it is an event, call `publish` in place of `send`",
+    note = "if it is many commands, call `send_all`",
     note = "otherwise add `#[derive(Serialize, Deserialize, Command)]` to it, and pass it by value"
 )]
 pub trait AsCommand {
@@ -58,11 +62,23 @@ pub trait AsCommand {
     message = "`{Self}` is not an event, so it cannot be published",
     label = "not an event",
     note = "if it is a command, call `send` in place of `publish`",
+    note = "if it is many events, call `publish_all`",
     note = "otherwise add `#[derive(Serialize, Deserialize, Event)]` to it, and pass it by value"
 )]
 pub trait AsEvent {
     /// The event.
     fn as_event(&self) -> &dyn AnyEvent;
+}
+
+/// Refuses a box that could not be read back. typetag tells that only to one who tries.
+fn check_unique<Boxed: DeserializeOwned>(name: &str) -> Result<(), String> {
+    let with_no_body = MapDeserializer::<_, value::Error>::new([(name, ())].into_iter());
+    match Boxed::deserialize(with_no_body) {
+        Err(error) if json::is_shared_name(&error) => {
+            Err(format!("it holds a boxed `{name}`, and {}", json::SHARED_NAME))
+        }
+        _ => Ok(()),
+    }
 }
 
 macro_rules! erase {
@@ -85,6 +101,14 @@ macro_rules! erase {
             /// The message, if it is an `M`.
             pub fn downcast_ref<M: $typed>(&self) -> Option<&M> {
                 (self as &dyn Any).downcast_ref()
+            }
+        }
+
+        impl Serialize for dyn $any {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let name = self.message_name();
+                check_unique::<Box<dyn $any>>(name).map_err(S::Error::custom)?;
+                serializer.collect_map([(name, self as &dyn erased_serde::Serialize)])
             }
         }
 

@@ -15,6 +15,9 @@ use crate::failure::{Advice, DeadReason, advise};
 /// The deepest nesting that serde_json reads.
 const MAX_DEPTH: usize = 127;
 
+pub(super) const SHARED_NAME: &str = "two types in this program share that wire name: give one \
+    another with `#[message(name = \"..\")]`";
+
 pub(crate) fn encode<M: Serialize>(message: &M) -> Result<Bytes, String> {
     encode_bytes(message).map(Bytes::from)
 }
@@ -41,13 +44,17 @@ pub fn decode<M: DeserializeOwned>(body: &[u8]) -> Result<M, BoxError> {
     let malformed = |problem| advise(DeadReason::Malformed, Advice::GiveUp, problem);
     serde_json::from_str(text(body).map_err(malformed)?).map_err(|error| match check(body) {
         Err(problem) => malformed(problem),
-        Ok(()) if error.to_string().starts_with("non-unique tag") => {
- let fix = "two types in this program share that wire name: give one another with `#[message(name = \"..\")]`";
- advise(DeadReason::WrongShape, Advice::Climb, format!("{error}: {fix}"))
- }
- // A newer worker may know this shape.
+        Ok(()) if is_shared_name(&error) => {
+            advise(DeadReason::WrongShape, Advice::Climb, format!("{error}: {SHARED_NAME}"))
+        }
+        // A newer worker may know this shape.
         Ok(()) => advise(DeadReason::WrongShape, Advice::Climb, error),
     })
+}
+
+/// Whether typetag failed to read a box because two types have its wire name.
+pub(super) fn is_shared_name(error: &impl ToString) -> bool {
+    error.to_string().starts_with("non-unique tag")
 }
 
 /// Says why no handler of any version could read `body`.

@@ -2,6 +2,7 @@ mod marks;
 mod waiting;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use busway_core::async_trait;
@@ -11,13 +12,14 @@ use busway_core::transport::{BrokerError, DeadLetterCursor, Depth, Finding, Rece
 use crate::RedisOptions;
 use crate::lines::List;
 use crate::queue::{DeadLetters, Queue};
-use crate::receiver::{RedisReceiver, Repair};
 use crate::server::{Server, Settings};
 
 /// Idempotency marks, waiting lists and lines on Redis. Clones share their connections.
 #[derive(Clone, Debug)]
 pub struct RedisStore {
     server: Arc<Server>,
+    /// How it was prepared, which a waiting list that is opened later must keep to.
+    verify_only: Arc<AtomicBool>,
 }
 
 impl RedisStore {
@@ -35,7 +37,7 @@ impl RedisStore {
     }
 
     pub(crate) fn on(server: Arc<Server>) -> Self {
-        Self { server }
+        Self { server, verify_only: Arc::default() }
     }
 
     fn list(&self, bus: &str) -> Queue {
@@ -45,7 +47,8 @@ impl RedisStore {
 
 #[async_trait]
 impl Store for RedisStore {
-    async fn prepare(&self, _setup: Setup) -> Result<(), BrokerError> {
+    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
+        self.verify_only.store(setup == Setup::Verify, Ordering::Relaxed);
         Ok(())
     }
 
@@ -62,9 +65,7 @@ impl Store for RedisStore {
     }
 
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
-        let list = self.list(bus);
-        list.create().await?;
-        Ok(Box::new(RedisReceiver::new(list, lease, Repair::ByReceiver)))
+        waiting::open(self.list(bus), lease, self.verify_only.load(Ordering::Relaxed)).await
     }
 
     async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {

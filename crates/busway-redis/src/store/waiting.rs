@@ -5,17 +5,37 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use busway_core::envelope::Envelope;
 use busway_core::store::{Scheduled, WaitingChange};
-use busway_core::transport::{BrokerError, Due};
+use busway_core::transport::{BrokerError, Due, Receiver};
 use redis::cmd;
 
 use crate::queue::entry::{self, Fields};
 use crate::queue::{Calls, DueArg, Names, Queue, script};
+use crate::receiver::{RedisReceiver, Repair, is_missing};
 use crate::server::Lane;
 
 const CHANGE: &str = script!("", "../queue/hold.lua", "change.lua");
 
 const KEYED: &str = "key:";
 const PAGE: usize = 512;
+
+pub(super) async fn open(
+    list: Queue,
+    lease: Duration,
+    verify_only: bool,
+) -> Result<Box<dyn Receiver>, BrokerError> {
+    if !verify_only {
+        list.create().await?;
+        return Ok(Box::new(RedisReceiver::new(list, lease, Repair::ByReceiver)));
+    }
+    match list.verify().await {
+        Ok(()) => Ok(Box::new(RedisReceiver::new(list, lease, Repair::ByCaller))),
+        Err(error) if is_missing(&error) => Err(BrokerError::missing(format!(
+            "the store has no waiting list `{}`: create it with `busway setup`",
+            list.stream
+        ))),
+        Err(error) => Err(error),
+    }
+}
 
 pub(super) async fn change(
     list: &Queue,

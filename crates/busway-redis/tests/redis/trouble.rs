@@ -1,5 +1,6 @@
 //! One server that is full, or has lost something.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use busway::prelude::*;
@@ -127,4 +128,24 @@ async fn a_broken_target_keeps_the_original_and_gets_no_half_of_its_copies() {
         let depth = transport.depth("jobs").await.unwrap();
         assert_eq!((depth.in_flight, depth.delayed, depth.dead), (Some(0), Some(1), 1), "{part}");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_bus_that_only_verifies_needs_its_waiting_list_set_up() {
+    let server = Server::start("").await;
+    let transport = declared(&server.url()).await;
+    transport.prepare(Setup::Create).await.unwrap();
+    let connect = || Bus::builder(transport.clone()).verify_only();
+
+    let error = connect().await.unwrap_err().to_string();
+    assert!(error.contains("busway:{waiting.") && error.contains("busway setup"), "{error}");
+    assert_eq!(server.ask::<Vec<String>>("KEYS *waiting*"), [""; 0]);
+
+    busway::Admin::connect(Arc::new(transport.clone()), None, Setup::Create).await.unwrap();
+    let (bus, seen) = (connect().await.unwrap(), Seen::default());
+    let note = async |Job(number), State(seen): State<Seen>| seen.add(number);
+    let _worker = bus.start(Endpoint::new("jobs").state(seen.clone()).handle(note)).await.unwrap();
+    bus.send(Job(0)).schedule_key("soon").after(SOON).await.unwrap();
+    seen.all_of(0..1).await;
 }

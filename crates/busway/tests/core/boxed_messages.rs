@@ -1,5 +1,5 @@
 use busway::prelude::*;
-use busway::{AnyMessage, DeadReason};
+use busway::{AnyMessage, DeadReason, Error};
 
 use crate::support::*;
 
@@ -67,4 +67,34 @@ async fn an_unknown_inner_type_climbs_the_ladder_for_a_newer_worker() {
     let letter = only_dead_letter(&bus).await;
     assert_eq!((letter.reason(), letter.attempts()), (DeadReason::WrongShape, 2));
     assert_says(letter.error(), &["Newer"]);
+}
+
+#[derive(Serialize, Deserialize, Command)]
+#[message(name = "twin", to = "jobs")]
+struct Castor;
+
+#[derive(Serialize, Deserialize, Command)]
+#[message(name = "twin")]
+struct Pollux;
+
+#[tokio::test(start_paused = true)]
+async fn a_type_that_shares_its_wire_name_is_sent_alone_and_refused_in_a_box() {
+    let bus = memory().await;
+    for boxed in [approval(Castor), approval(Pollux)] {
+        let error = bus.send(boxed).await.unwrap_err();
+        assert!(matches!(error, Error::Invalid { .. }), "{error}");
+        assert_says(error, &["boxed `twin`", "share that wire name", "#[message(name"]);
+    }
+    bus.send(Castor).await.unwrap();
+    assert_eq!(depth(&bus).await.ready, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_box_that_arrives_under_a_shared_wire_name_says_how_to_mend_that() {
+    let rig = Rig::new();
+    let bus = rig.bus().await;
+    let _worker = bus.start(jobs().retry(Ladder::none()).handle(approve)).await.unwrap();
+    rig.send_foreign(&[("type", "Approve")], r#"{"then":{"twin":null},"announce":[]}"#).await;
+    settle().await;
+    assert_says(only_dead_letter(&bus).await.error(), &["twin", "share that wire name"]);
 }

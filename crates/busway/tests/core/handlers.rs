@@ -42,6 +42,21 @@ async fn functions_and_both_kinds_of_closure_are_handlers() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_async_closure_can_own_what_it_captures() {
+    let (bus, notes) = (memory().await, Notes::new());
+    let (captured, double, unwanted) = (notes.clone(), |n: u32| n * 2, vec![2]);
+    let handler = async move |Job(n)| {
+        settle().await;
+        captured.push(double(n));
+    };
+    let handler = handler.skip_if(async move |Job(n)| unwanted.contains(&n));
+    let _worker = bus.start(jobs().concurrency(1).handle(handler)).await.unwrap();
+    bus.send_all([1, 2, 3].map(Job)).await.unwrap();
+    sleep(secs(1)).await;
+    assert_eq!(notes.take(), [2, 6]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_extractor_of_ones_own_gives_its_value_or_fails_the_attempt() {
     struct Tenant(String);
     impl Extract for Tenant {

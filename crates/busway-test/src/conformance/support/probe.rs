@@ -1,4 +1,5 @@
 use std::ops::Deref;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use busway::handler::Configured;
@@ -40,6 +41,7 @@ impl Probe {
         F: Future<Output = Result<(), BoxError>> + Send,
     {
         let Self { calls, clock, gate } = self.clone();
+        let body = Arc::new(body);
         let handler = move |message: M, ctx: Context| {
             let call =
                 Call { number: message.number(), ctx, at: clock.now(), gate: gate.subscribe() };

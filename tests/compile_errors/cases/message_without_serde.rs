@@ -1,0 +1,6 @@
+use busway::prelude::*;
+
+#[derive(Command)]
+struct ChargeCard;
+
+fn main() {}
