@@ -40,7 +40,7 @@ impl TransportFixture for Memory {
     async fn send_raw(&self, queue: &str, kind: Option<&str>, body: &[u8]) -> Result<(), BoxError> {
         let headers = kind.map(|kind| (header::TYPE, kind)).into_iter().collect();
         let envelope = Envelope { headers, body: body.to_vec().into() };
-        let destination = Destination::Queue(queue.to_owned().into());
+        let destination = Destination::Queue(queue.into());
         self.0.send(&[Outgoing { destination, due: Due::Now, envelope }]).await.remove(0)?;
         Ok(())
     }

@@ -54,7 +54,8 @@ pub async fn set_up(transport: Transport) -> Result<Option<String>> {
         }
         Transport::Pgmq => {
             let mut postgres = administer().await?;
-            for sql in ["DROP DATABASE IF EXISTS bench_template", "CREATE DATABASE bench_template"] {
+            for sql in ["DROP DATABASE IF EXISTS bench_template", "CREATE DATABASE bench_template"]
+            {
                 sqlx::raw_sql(sql).execute(&mut postgres).await?;
             }
             let template = pgmq::PGMQueueExt::new(database_url("bench_template")?, 1).await?;

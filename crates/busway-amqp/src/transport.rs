@@ -62,7 +62,8 @@ impl Transport for AmqpTransport {
     fn limits(&self) -> Limits {
         Limits {
             send_batch: 256,
-            sends_in_flight: 8,
+            // Batches share one channel, so a send gains nothing by waiting for the last confirm.
+            sends_in_flight: 64,
             max_delay: self.delays.longest(),
             delays_events: true,
             ..Limits::default()
@@ -74,7 +75,9 @@ impl Transport for AmqpTransport {
     }
 
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
-        if self.topology.declare(queue, setup).await?.was_deleted {
+        self.topology.declare(queue, setup).await?;
+        // Not only when it was just created: whoever did that may have ended before moving them.
+        if self.topology.has_parked().await? {
             let (dialer, publisher) = (Arc::clone(&self.dialer), Arc::clone(&self.publisher));
             tokio::spawn(dead_letters::unpark(dialer, publisher, queue.name.clone()));
         }

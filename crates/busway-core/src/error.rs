@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::failure::DeadReason;
+use crate::envelope::DeadReason;
 use crate::transport::{BrokerError, BrokerErrorKind};
 
 /// Any error. Handlers may return whatever converts into it.

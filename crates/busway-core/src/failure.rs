@@ -1,9 +1,10 @@
 //! Why an attempt failed, and what a handler can ask to happen next.
 
 use std::error::Error as StdError;
-use std::fmt::{self, Display, Write};
+use std::fmt::{Display, Write};
 use std::time::Duration;
 
+use crate::envelope::DeadReason;
 use crate::error::BoxError;
 use crate::transport::{BrokerError, BrokerErrorKind};
 
@@ -41,69 +42,6 @@ pub(crate) fn postpone(why: impl Into<BoxError>) -> BoxError {
 /// A store's failure costs an attempt only if what the attempt did was at fault.
 pub(crate) fn store_failure(error: BrokerError) -> BoxError {
     if error.kind() == BrokerErrorKind::Refused { error.into() } else { postpone(error) }
-}
-
-/// The kind of failure that made a dead letter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum DeadReason {
-    /// The handler returned an error on its last attempt.
-    Failed,
-    /// The handler returned a [`permanent`] error.
-    Permanent,
-    /// The handler panicked on its last attempt.
-    Panicked,
-    /// The handler outran its timeout on its last attempt.
-    TimedOut,
-    /// The process kept dying while the message ran alone.
-    Crashed,
-    /// The message was past its expiry time.
-    Expired,
-    /// No worker of the endpoint had a handler for it.
-    Unhandled,
-    /// Its JSON did not have the shape of the handler's type.
-    WrongShape,
-    /// It had no type, was not JSON, or was past a limit.
-    Malformed,
-}
-
-impl DeadReason {
-    const ALL: [Self; 9] = [
-        Self::Failed,
-        Self::Permanent,
-        Self::Panicked,
-        Self::TimedOut,
-        Self::Crashed,
-        Self::Expired,
-        Self::Unhandled,
-        Self::WrongShape,
-        Self::Malformed,
-    ];
-
-    /// The word for it in the `busway-dead-reason` header.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Failed => "failed",
-            Self::Permanent => "permanent",
-            Self::Panicked => "panicked",
-            Self::TimedOut => "timed-out",
-            Self::Crashed => "crashed",
-            Self::Expired => "expired",
-            Self::Unhandled => "unhandled",
-            Self::WrongShape => "wrong-shape",
-            Self::Malformed => "malformed",
-        }
-    }
-
-    pub(crate) fn parse(word: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|reason| reason.as_str() == word)
-    }
-}
-
-impl Display for DeadReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
 }
 
 /// What should follow a failed attempt.

@@ -32,3 +32,4 @@ pub use async_trait::async_trait;
 pub use bytes::Bytes;
 #[doc(hidden)]
 pub use typetag;
+pub use uuid::Uuid;

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::envelope::Envelope;
-use crate::failure::DeadReason;
+use crate::envelope::{DeadReason, Envelope};
 
 /// How one attempt, or a message that reached no handler, ended. The broker is told afterwards.
 #[derive(Clone, Copy, Debug)]

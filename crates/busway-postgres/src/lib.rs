@@ -1,10 +1,10 @@
 //! Busway's store on PostgreSQL: transactions, sagas, idempotency marks, waiting lists and lines,
 //! in a schema named `busway`.
-//!
-//! [`database`] and [`queue`] are what the store shares with the pgmq transport. Applications
-//! need only [`PostgresStore`].
 
+// These two are shared with the pgmq transport, and are no part of the API.
+#[doc(hidden)]
 pub mod database;
+#[doc(hidden)]
 pub mod queue;
 mod store;
 mod transaction;

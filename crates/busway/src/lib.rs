@@ -40,9 +40,9 @@ pub use busway_core::admin::{Admin, DeadLetter, DeadLetters};
 pub use busway_core::bus::{Bus, BusBuilder, IntoStore, IntoTransport};
 pub use busway_core::clock::Clock;
 pub use busway_core::endpoint::{CircuitBreaker, Endpoint, Schedule};
-pub use busway_core::envelope::{Envelope, Headers, header};
+pub use busway_core::envelope::{DeadReason, Envelope, Headers, header};
 pub use busway_core::error::{BoxError, Error};
-pub use busway_core::failure::{DeadReason, permanent, retry_after};
+pub use busway_core::failure::{permanent, retry_after};
 pub use busway_core::handler::{
     Batch, Context, Extract, Handler, Ladder, Next, Saga, SagaState, State,
 };
@@ -50,7 +50,7 @@ pub use busway_core::memory::{MemoryStore, MemoryTransport};
 pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
 pub use busway_core::{
-    Bytes, admin, async_trait, envelope, handler, message, observer, request, send, store,
+    Bytes, Uuid, admin, async_trait, envelope, handler, message, observer, request, send, store,
     transport,
 };
 pub use busway_macros::{Command, Event};

@@ -28,7 +28,11 @@ fn queue(index: u64) -> String {
 }
 
 fn endpoint(index: u64) -> Endpoint {
-    Endpoint::new(queue(index)).concurrency(job().load.concurrency)
+    // The default, which grows with a handler's batch, stands unless a scenario has its own.
+    match job().load.concurrency {
+        64 => Endpoint::new(queue(index)),
+        own => Endpoint::new(queue(index)).concurrency(own),
+    }
 }
 
 async fn connect(variant: &dyn Variant) -> Result<Bus> {

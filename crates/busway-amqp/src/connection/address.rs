@@ -1,7 +1,6 @@
 use std::fmt::Display;
-use std::path::PathBuf;
 
-use busway_core::transport::BrokerError;
+use busway_core::transport::{BrokerError, TlsFiles};
 use lapin::uri::AMQPUri;
 
 use crate::Delays;
@@ -17,13 +16,6 @@ pub(crate) struct Address {
     pub(super) nodes: Vec<AMQPUri>,
     pub(super) tls: TlsFiles,
     pub(crate) delays: Delays,
-}
-
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct TlsFiles {
-    pub(super) authorities: Option<PathBuf>,
-    pub(super) certificate: Option<PathBuf>,
-    pub(super) key: Option<PathBuf>,
 }
 
 impl Address {

@@ -3,16 +3,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use busway_core::transport::BrokerError;
+use busway_core::transport::{BrokerError, TlsFiles};
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties};
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::address::{Address, TlsFiles, invalid};
+use super::Server;
+use super::address::{Address, invalid};
 use super::socket::Socket;
-use super::{Server, tls};
 use crate::error::cause;
 use crate::rustls::ClientConfig;
 use crate::rustls::pki_types::ServerName;
@@ -36,7 +36,7 @@ impl Dialer {
     ) -> Result<Self, BrokerError> {
         let tls = match (&address.nodes[0].scheme, own_tls) {
             (AMQPScheme::AMQPS, Some(config)) => Some(config),
-            (AMQPScheme::AMQPS, None) => Some(Arc::new(tls::config(&address.tls)?)),
+            (AMQPScheme::AMQPS, None) => Some(Arc::new(address.tls.config()?)),
             (AMQPScheme::AMQP, None) if address.tls == TlsFiles::default() => None,
             (AMQPScheme::AMQP, _) => return Err(invalid("TLS settings need amqps://")),
         };

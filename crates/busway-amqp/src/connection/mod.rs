@@ -5,7 +5,6 @@ mod dialer;
 mod mend;
 mod server;
 mod socket;
-mod tls;
 
 use std::collections::HashMap;
 use std::sync::Arc;

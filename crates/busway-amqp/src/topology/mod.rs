@@ -26,11 +26,6 @@ pub(crate) struct Topology {
     pauses: Mutex<Option<Pauses>>,
 }
 
-pub(crate) struct Declared {
-    /// The queue had been declared before, and was gone.
-    pub(crate) was_deleted: bool,
-}
-
 impl Topology {
     pub(crate) fn new(connections: Arc<Connections>, publisher: Arc<Publisher>) -> Self {
         Self { connections, publisher, pauses: Mutex::default() }
@@ -52,11 +47,7 @@ impl Topology {
         Ok(())
     }
 
-    pub(crate) async fn declare(
-        &self,
-        queue: &QueueSpec,
-        setup: Setup,
-    ) -> Result<Declared, BrokerError> {
+    pub(crate) async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
         // A starting worker asks for the pauses next, and need not queue for the registry again.
         let registry = self.registry_after(self.ready_if_exists(names::PAUSES).await?).await?;
         let earlier = registry.queues.get(&queue.name);
@@ -72,7 +63,7 @@ impl Topology {
         }
         let lacking = registry.lacks(queue);
         if setup == Setup::Verify {
-            return lacking.map_or(Ok(Declared { was_deleted }), |what| Err(not_set_up(&what)));
+            return lacking.map_or(Ok(()), |what| Err(not_set_up(&what)));
         }
         for event in &queue.unsubscribe {
             let (name, key) = (short("queue name", &queue.name)?, short("event type", event)?);
@@ -82,7 +73,11 @@ impl Topology {
         if lacking.is_some() {
             self.change_registry(|registry| registry.record(queue)).await?;
         }
-        Ok(Declared { was_deleted })
+        Ok(())
+    }
+
+    pub(crate) async fn has_parked(&self) -> Result<bool, BrokerError> {
+        Ok(self.ready_if_exists(names::PARKED).await?.is_some_and(|ready| ready > 0))
     }
 
     pub(crate) async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {

@@ -1,7 +1,6 @@
 use std::time::SystemTime;
 
-use crate::envelope::{Envelope, header};
-use crate::failure::DeadReason;
+use crate::envelope::{DeadReason, Envelope, header};
 
 /// A message that failed for good, with its original bytes.
 #[derive(Clone, Debug)]

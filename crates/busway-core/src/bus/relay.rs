@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::consumer::{Consumer, Process, Settings, Status};
-use crate::envelope::{Envelope, Headers, header};
-use crate::failure::{Advice, DeadReason, Failure};
+use crate::envelope::{DeadReason, Envelope, Headers, header};
+use crate::failure::{Advice, Failure};
 use crate::gateway::{OUTBOX_LINES, Parcel};
 use crate::send::Sender;
 use crate::store::WaitingChange;

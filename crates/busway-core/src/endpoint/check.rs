@@ -60,7 +60,7 @@ impl Check<'_> {
         let endpoint = self.endpoint;
         let in_range = (1..=1_000_000).contains(&endpoint.slots());
         self.that(in_range, "`.concurrency(..)` must be from 1 to 1,000,000");
-        self.that(endpoint.batch != Some(0), "`.batch(..)` must be at least 1");
+        self.that(endpoint.fetch_batch != Some(0), "`.fetch_batch(..)` must be at least 1");
         self.that(endpoint.poll != Some(Duration::ZERO), "`.poll(..)` must be longer than zero");
         self.that(!endpoint.keep_marks.is_zero(), "`.keep_marks(..)` must be longer than zero");
         let in_range = (SHORTEST_LEASE..=LONGEST_LEASE).contains(&endpoint.lease);
@@ -184,7 +184,11 @@ impl Check<'_> {
             self.problems.extend(names::check_key("name of a schedule", &key).err());
             if let Kind::Command { to } = recurring.draft.kind {
                 let command = recurring.message_name();
-                self.that(has_route(command, to), format_args!("the schedule {name:?} sends `{command}` to no endpoint: handle it here, or add `#[message(to = \"..\")]`"));
+                let fix = "handle it here, or add `#[message(to = \"..\")]`";
+                self.that(
+                    has_route(command, to),
+                    format_args!("the schedule {name:?} sends `{command}` to no endpoint: {fix}"),
+                );
             }
             let problem = recurring.schedule.problem();
             self.problems.extend(problem.map(|problem| format!("the schedule {name:?} {problem}")));

@@ -47,7 +47,7 @@ pub struct Endpoint {
     pub(crate) ordered: bool,
     pub(crate) breaker: Option<CircuitBreaker>,
     concurrency: Option<usize>,
-    pub(crate) batch: Option<usize>,
+    pub(crate) fetch_batch: Option<usize>,
     pub(crate) poll: Option<Duration>,
     pub(crate) lease: Duration,
     pub(crate) shutdown_timeout: Duration,
@@ -73,7 +73,7 @@ impl Endpoint {
             ordered: false,
             breaker: None,
             concurrency: None,
-            batch: None,
+            fetch_batch: None,
             poll: None,
             lease: Duration::from_secs(30),
             shutdown_timeout: Duration::from_secs(25),
@@ -196,9 +196,9 @@ impl Endpoint {
         self
     }
 
-    /// The most messages in one fetch. The default suits the transport.
-    pub fn batch(mut self, messages: usize) -> Self {
-        self.batch = Some(messages);
+    /// The most messages in one fetch, below the transport's own limit.
+    pub fn fetch_batch(mut self, messages: usize) -> Self {
+        self.fetch_batch = Some(messages);
         self
     }
 

@@ -42,8 +42,7 @@ impl Recurring {
         handled_here: bool,
         sender: &Arc<Sender>,
     ) -> Result<impl Future<Output = ()> + use<>, Error> {
-        let options =
-            Options { to: handled_here.then(|| endpoint.to_owned()), ..Options::default() };
+        let options = Options { to: handled_here.then(|| endpoint.into()), ..Options::default() };
         let ticker = Ticker {
             key: self.key(endpoint),
             recurring: self,

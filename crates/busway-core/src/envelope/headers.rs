@@ -15,7 +15,7 @@ use uuid::Uuid;
 /// headers.set("tenant", "globex");
 /// assert_eq!(headers.get("tenant"), Some("globex"));
 /// ```
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Headers {
     /// Every name and value end to end, so that a message's headers cost one allocation.
     text: String,
@@ -68,7 +68,7 @@ impl Headers {
         const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
         thread_local! {
             /// A busy sender writes the same millisecond hundreds of times.
-            static LATEST: RefCell<(Option<u128>, String)> = const { RefCell::new((None, String::new())) };
+            static LATEST: RefCell<(Option<u128>, String)> = RefCell::default();
         }
         let millis = Some(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis());
         LATEST.with_borrow_mut(|(latest, text)| {
@@ -87,15 +87,20 @@ impl Headers {
 
     /// Sets each header of `other`.
     pub fn merge(&mut self, other: &Self) {
+        self.text.reserve(other.size());
         for (name, value) in other.iter() {
-            self.set(name, value);
+            if self.get(name) != Some(value) {
+                self.remove(name);
+                self.push(name, value);
+            }
         }
     }
 
     /// Removes the header of that name, if there is one.
     pub fn remove(&mut self, name: &str) {
         if self.get(name).is_some() {
-            *self = self.iter().filter(|(other, _)| *other != name).collect();
+            let all = std::mem::replace(self, Self::with_capacity(self.size()));
+            all.iter().filter(|(other, _)| *other != name).for_each(|(n, v)| self.push(n, v));
         }
     }
 
@@ -139,6 +144,13 @@ impl Headers {
 fn bit(name: &str) -> u64 {
     let last = name.as_bytes().last().copied().unwrap_or(0);
     1 << ((name.len() + usize::from(last) * 5) % 64)
+}
+
+/// `SmallVec`'s own `clone` goes item by item.
+impl Clone for Headers {
+    fn clone(&self) -> Self {
+        Self { text: self.text.clone(), ends: SmallVec::from_slice(&self.ends), names: self.names }
+    }
 }
 
 impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {

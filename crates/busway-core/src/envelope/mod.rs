@@ -1,5 +1,7 @@
 //! A message as it travels: a JSON body, with text headers beside it.
 
+mod dead_reason;
+mod derived;
 pub mod header;
 mod headers;
 pub(crate) mod pack;
@@ -10,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use jiff::Timestamp;
 
+pub use dead_reason::DeadReason;
 pub use headers::Headers;
 
 /// The largest body that is sent or handled: 8 MiB.

@@ -148,6 +148,8 @@ impl<B: Batched> Lane<B> {
     async fn run(mut self) {
         while let Some(batch) = self.next_batch() {
             self.shared.send(batch).await;
+            // Lets the callers that were just answered join the next batch.
+            tokio::task::yield_now().await;
         }
     }
 

@@ -30,6 +30,9 @@ use replies::ReplySender;
 pub(crate) use store::StoreGateway;
 pub(crate) use transaction::OUTBOX_LINES;
 
+/// The most that one `dispatch_all` puts in the way of other senders.
+const MOST_BATCHES_PENDING: usize = 9;
+
 /// A message that is ready to leave.
 #[derive(Clone, Debug)]
 pub(crate) enum Parcel {
@@ -177,7 +180,7 @@ impl Gateway {
             return Box::pin(self.dispatch_in_order(parcels)).await;
         }
         let batch = self.limits.send_batch;
-        let most_pending = batch * (self.limits.sends_in_flight + 1);
+        let most_pending = batch * (self.limits.sends_in_flight + 1).min(MOST_BATCHES_PENDING);
         let mut parcels = parcels.into_iter().enumerate();
         let mut pending = VecDeque::new();
         let mut undelivered: Option<Undelivered> = None;

@@ -115,7 +115,7 @@ impl Context {
     /// It is the sender's idempotency key if there is one, and otherwise a UUID that is unique to
     /// this message and this handler.
     pub fn idempotency_key(&self) -> String {
-        self.senders_key().map_or_else(|| self.mark_key().to_string(), str::to_owned)
+        self.envelope().idempotency_key().map_or_else(|| self.mark_key().to_string(), str::to_owned)
     }
 
     /// What went wrong in the previous attempt. In `on_exhausted` it is the final failure.
@@ -192,17 +192,9 @@ impl Context {
         self.0.progress.lock().reply.take()
     }
 
-    pub(crate) fn senders_key(&self) -> Option<&str> {
-        self.headers().get(header::IDEMPOTENCY_KEY).filter(|key| !key.is_empty())
-    }
-
     /// The key of this message's mark for this handler.
     pub(crate) fn mark_key(&self) -> Uuid {
-        let seed = match self.senders_key() {
-            Some(key) => ["key:", key].concat(),
-            None => ["id:", self.id()].concat(),
-        };
-        Uuid::new_v5(&self.0.site.identity, seed.as_bytes())
+        self.envelope().derive_id(&self.0.site.identity, "")
     }
 
     pub(crate) fn skip(&self, why: Skipped) {

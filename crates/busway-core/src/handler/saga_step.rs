@@ -9,6 +9,7 @@ use crate::error::BoxError;
 use crate::failure::{permanent, store_failure};
 use crate::send::names;
 use crate::store::{SagaId, SagaRecord};
+use crate::transport::deadline::{self, within};
 
 pub(super) type KeyOf = Arc<dyn Fn(&Context) -> Result<String, BoxError> + Send + Sync>;
 
@@ -31,7 +32,11 @@ impl SagaStep {
             begun => begun?,
         };
         let is_timeout = ctx.headers().get(header::SAGA_TIMEOUT).is_some();
-        let stored = match transaction.lock_saga(&id).await.map_err(store_failure)? {
+        // The wait for an instance's other messages is no fault of this one's.
+        let off_the_clock = ctx.stop_the_clock();
+        let locked = within(deadline::SETUP, transaction.lock_saga(&id)).await;
+        drop(off_the_clock);
+        let stored = match locked.map_err(store_failure)? {
             SagaRecord::Running(record) => Some(record),
             SagaRecord::Absent if self.starts && !is_timeout => None,
             // Its starter may be on the way, so this climbs the ladder.

@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -41,7 +42,7 @@ pub(super) struct State {
     ready: VecDeque<Entry>,
     delayed: BTreeMap<(Instant, u64), (Option<String>, Envelope)>,
     keyed: HashMap<String, (Instant, u64)>,
-    leased: BTreeMap<u64, (Entry, Instant)>,
+    leased: FxHashMap<u64, (Entry, Instant)>,
     /// No lease ends before this.
     first_lease_end: Option<Instant>,
     pub(super) dead: BTreeMap<u64, Envelope>,
@@ -132,8 +133,15 @@ impl State {
 
     /// Puts every leased message back in its place, uncounted.
     pub(super) fn release_all(&mut self) {
-        while let Some((_, (entry, _))) = self.leased.pop_last() {
-            self.ready.push_front(entry);
+        self.put_back(|_| true, 0);
+    }
+
+    /// Returns to the front, in their order, the messages whose leases have these ends.
+    fn put_back(&mut self, chosen: impl Fn(Instant) -> bool, counted: u32) {
+        let mut taken: Vec<_> = self.leased.extract_if(|_, (_, end)| chosen(*end)).collect();
+        taken.sort_unstable_by_key(|(turn, _)| *turn);
+        for (_, (entry, _)) in taken.into_iter().rev() {
+            self.ready.push_front(Entry { redeliveries: entry.redeliveries + counted, ..entry });
         }
     }
 
@@ -176,10 +184,7 @@ impl State {
             self.ready.push_back(Entry { envelope, due, redeliveries: 0 });
         }
         if self.first_lease_end.is_some_and(|first| first <= now) {
-            let lapsed: Vec<_> = self.leased.extract_if(.., |_, (_, end)| *end <= now).collect();
-            for (_, (entry, _)) in lapsed.into_iter().rev() {
-                self.ready.push_front(Entry { redeliveries: entry.redeliveries + 1, ..entry });
-            }
+            self.put_back(|end| end <= now, 1);
             self.first_lease_end = self.leased.values().map(|(_, end)| *end).min();
         }
     }

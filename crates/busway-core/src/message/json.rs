@@ -7,10 +7,11 @@ use memchr::memmem::Finder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::arena;
 use super::finite::Finite;
-use crate::envelope::MAX_BODY_BYTES;
+use crate::envelope::{DeadReason, MAX_BODY_BYTES};
 use crate::error::BoxError;
-use crate::failure::{Advice, DeadReason, advise};
+use crate::failure::{Advice, advise};
 
 /// The deepest nesting that serde_json reads.
 const MAX_DEPTH: usize = 127;
@@ -19,24 +20,25 @@ pub(super) const SHARED_NAME: &str = "two types in this program share that wire 
     another with `#[message(name = \"..\")]`";
 
 pub(crate) fn encode<M: Serialize>(message: &M) -> Result<Bytes, String> {
-    encode_bytes(message).map(Bytes::from)
+    arena::collect(|body| write(message, body))
 }
 
 pub(crate) fn encode_text<M: Serialize>(message: &M) -> Result<String, String> {
-    String::from_utf8(encode_bytes(message)?).map_err(|error| error.to_string())
+    let mut body = Vec::new();
+    write(message, &mut body)?;
+    String::from_utf8(body).map_err(|error| error.to_string())
 }
 
-fn encode_bytes<M: Serialize>(message: &M) -> Result<Vec<u8>, String> {
+fn write<M: Serialize>(message: &M, body: &mut Vec<u8>) -> Result<(), String> {
     static NULL: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("null"));
 
-    let mut body = Vec::with_capacity(256);
-    serde_json::to_writer(&mut body, message).map_err(|error| error.to_string())?;
-    check_size(&body)?;
-    check_depth(&body)?;
-    if NULL.find(&body).is_some() {
+    serde_json::to_writer(&mut *body, message).map_err(|error| error.to_string())?;
+    check_size(body)?;
+    check_depth(body)?;
+    if NULL.find(body).is_some() {
         message.serialize(Finite).map_err(|error| error.to_string())?;
     }
-    Ok(body)
+    Ok(())
 }
 
 /// Reads a body, and tells one that no worker could read from one of the wrong shape.

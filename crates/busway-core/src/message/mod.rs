@@ -1,6 +1,7 @@
 //! Typed messages: commands, events, and their JSON.
 
 mod any;
+mod arena;
 mod finite;
 pub(crate) mod json;
 

@@ -4,7 +4,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::Step;
-use crate::failure::{Advice, DeadReason, Failure};
+use crate::envelope::DeadReason;
+use crate::failure::{Advice, Failure};
 use crate::handler::Context;
 
 /// Stops a worker's endpoint from fetching while its handlers keep failing.

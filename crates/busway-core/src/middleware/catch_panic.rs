@@ -3,7 +3,8 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 
 use super::Step;
-use crate::failure::{Advice, DeadReason, Failure};
+use crate::envelope::DeadReason;
+use crate::failure::{Advice, Failure};
 use crate::handler::Context;
 
 /// Turns a panic into a failed attempt.

@@ -1,6 +1,6 @@
 use super::Step;
-use crate::envelope::header;
-use crate::failure::{Advice, DeadReason, Failure};
+use crate::envelope::{DeadReason, header};
+use crate::failure::{Advice, Failure};
 use crate::handler::{Context, is_marked_done};
 
 /// Gives up on a message that is past its expiry time.

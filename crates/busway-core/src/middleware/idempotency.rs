@@ -75,7 +75,9 @@ impl<S: Step> Idempotency<S> {
 impl<S: Step> Step for Idempotency<S> {
     async fn run(&self, ctx: &Context) -> Result<(), Failure> {
         match self.marking {
-            Some(marking) if marking.every_message || ctx.senders_key().is_some() => {
+            Some(marking)
+                if marking.every_message || ctx.envelope().idempotency_key().is_some() =>
+            {
                 Box::pin(self.run_once(ctx, marking.lease)).await
             }
             _ => self.next.run(ctx).await,

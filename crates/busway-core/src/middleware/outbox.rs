@@ -1,9 +1,11 @@
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::Step;
-use crate::failure::{Advice, DeadReason, Failure};
+use crate::envelope::DeadReason;
+use crate::failure::{Advice, Failure};
 use crate::gateway::{Gateway, Parcel};
 use crate::handler::Context;
 use crate::send::Outbox;
@@ -23,7 +25,7 @@ impl<S: Step> Step for SendOutbox<S> {
     async fn run(&self, ctx: &Context) -> Result<(), Failure> {
         let open = CloseOnDrop(ctx.outbox());
         self.next.run(ctx).await?;
-        let parcels = open.0.close();
+        let parcels = open.close();
         if parcels.is_empty() || ctx.skipped().is_some() {
             return Ok(());
         }
@@ -59,6 +61,12 @@ async fn send(
 
 /// However the attempt ends, a task that outlives it must learn that its sends go nowhere.
 pub(super) struct CloseOnDrop<'a>(pub(super) &'a Outbox);
+
+impl CloseOnDrop<'_> {
+    fn close(self) -> Vec<Parcel> {
+        ManuallyDrop::new(self).0.close()
+    }
+}
 
 impl Drop for CloseOnDrop<'_> {
     fn drop(&mut self) {

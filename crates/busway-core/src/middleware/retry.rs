@@ -4,8 +4,8 @@ use futures_util::FutureExt;
 
 use super::Step;
 use crate::clock::Clock;
-use crate::envelope::{Envelope, Headers, header};
-use crate::failure::{Advice, DeadReason, Failure};
+use crate::envelope::{DeadReason, Envelope, Headers, header};
+use crate::failure::{Advice, Failure};
 use crate::handler::{Context, Ladder, Skipped};
 use crate::observer::Ending;
 use crate::transport::Successor;

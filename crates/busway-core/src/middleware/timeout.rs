@@ -5,7 +5,8 @@ use futures_util::future::poll_immediate;
 use tokio::time::{Instant, timeout_at};
 
 use super::Step;
-use crate::failure::{Advice, DeadReason, Failure};
+use crate::envelope::DeadReason;
+use crate::failure::{Advice, Failure};
 use crate::handler::Context;
 
 /// Fails an attempt that runs too long. Waiting for a layer to be ready does not count.

@@ -72,8 +72,9 @@ impl<S: Step<Verdict>> Step<Verdict> for Trace<S> {
 }
 
 fn log(verdict: &Verdict, ending: Ending<'_>) {
-    let error = match verdict {
-        Verdict::Failed(failed) => Some(failed.0.loggable_text()),
+    let error = match (verdict, ending) {
+        (Verdict::Failed(failed), _) => Some(failed.0.loggable_text()),
+        (_, Ending::Dead { error, .. }) => Some(error),
         _ => None,
     };
     match ending {

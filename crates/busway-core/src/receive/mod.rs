@@ -30,7 +30,7 @@ fn stand_in(queue: &str, original: &Envelope, successor: &Successor) -> Outgoing
             Due::Now
         }
     };
-    Outgoing { destination: Destination::Queue(queue.to_owned().into()), due, envelope }
+    Outgoing { destination: Destination::Queue(queue.into()), due, envelope }
 }
 
 async fn send_singly(gateway: &Gateway, messages: Vec<Outgoing>) -> Result<(), BrokerError> {

@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use crate::envelope::{Envelope, header};
+use crate::envelope::{DeadReason, Envelope, header};
 use crate::error::Error;
-use crate::failure::DeadReason;
 use crate::message::Command;
 use crate::send::{Commands, Sender, Sending};
 
@@ -62,7 +61,7 @@ impl<'a, C: Command> Requesting<'a, C> {
     }
 
     /// See [`Sending::to`].
-    pub fn to(self, endpoint: impl Into<String>) -> Self {
+    pub fn to(self, endpoint: impl AsRef<str>) -> Self {
         Self { sending: self.sending.to(endpoint), ..self }
     }
 

@@ -78,7 +78,7 @@ impl Sender {
         options.check(now).map_err(invalid(name))?;
         let destination = match (kind, &options.to) {
             (Kind::Event, _) => Destination::Subscribers,
-            (Kind::Command { .. }, Some(endpoint)) => Destination::Queue(endpoint.clone().into()),
+            (Kind::Command { .. }, Some(endpoint)) => Destination::Queue(endpoint.clone()),
             (Kind::Command { to }, None) => {
                 Destination::Queue(self.routes.endpoint_for(name, to).map_err(invalid(name))?)
             }

@@ -2,12 +2,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::names;
 use crate::envelope::{Headers, MAX_DELAY, MAX_HEADER_BYTES};
-use crate::transport::Due;
+use crate::transport::{Due, QueueName};
 
 /// What the caller asked for, beyond the message itself.
 #[derive(Debug, Default)]
 pub(crate) struct Options {
-    pub(crate) to: Option<String>,
+    pub(crate) to: Option<QueueName>,
     pub(crate) due: Due,
     pub(crate) schedule_key: Option<String>,
     pub(crate) expires_in: Option<Duration>,

@@ -1,5 +1,6 @@
 //! What a handler sends waits here until its attempt has succeeded.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
@@ -149,29 +150,17 @@ impl Cause<'_> {
         })?;
         let incoming_id = self.incoming.id().unwrap_or_default();
         let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
-        headers.push_id(header::ID, self.derive_id(&series, ordinal));
+        // What a repeated attempt sends again is thus a duplicate too.
+        let id = self.incoming.derive_id(&self.handler, &format!("{series}\0{ordinal}\0"));
+        headers.push_id(header::ID, id);
         headers.push(header::SOURCE, self.endpoint);
-        headers.push(header::CORRELATION_ID, correlation_id.unwrap_or(incoming_id));
-        headers.push(header::CAUSATION_ID, incoming_id);
+        headers.push(header::CORRELATION_ID, &sendable(correlation_id.unwrap_or(incoming_id)));
+        headers.push(header::CAUSATION_ID, &sendable(incoming_id));
         Ok(())
     }
+}
 
-    /// A repeated attempt, and the duplicate of a message with an idempotency key, get the same ids,
-    /// so what they send again is a duplicate too. Each is a UUIDv7 with a hash in place of its
-    /// random bits, and the incoming id's time if it derives from that.
-    fn derive_id(&self, series: &str, ordinal: u32) -> Uuid {
-        let key = self.incoming.headers.get(header::IDEMPOTENCY_KEY).filter(|key| !key.is_empty());
-        let incoming = self.incoming.id().unwrap_or_default();
-        let seed = match key {
-            Some(key) => format!("{series}\0{ordinal}\0key:{key}"),
-            None => format!("{series}\0{ordinal}\0{incoming}"),
-        };
-        let mut id = Uuid::new_v5(&self.handler, seed.as_bytes()).into_bytes();
-        if let (None, Ok(incoming)) = (key, Uuid::try_parse(incoming))
-            && incoming.get_version_num() == 7
-        {
-            id[..6].copy_from_slice(&incoming.as_bytes()[..6]);
-        }
-        uuid::Builder::from_bytes(id).with_version(uuid::Version::SortRand).into_uuid()
-    }
+/// A foreign sender's id may hold a NUL, which PostgreSQL would refuse with the rest of its batch.
+fn sendable(id: &str) -> Cow<'_, str> {
+    if id.contains('\0') { id.replace('\0', "\u{fffd}").into() } else { id.into() }
 }

@@ -1,7 +1,8 @@
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::RwLock;
+
+use crate::transport::QueueName;
 
 /// Which endpoint each command goes to.
 pub(crate) struct Routes {
@@ -29,18 +30,20 @@ impl Routes {
         &self,
         command: &str,
         named_by_type: Option<&'static str>,
-    ) -> Result<Cow<'static, str>, String> {
+    ) -> Result<QueueName, String> {
         if let Some(endpoint) = self.configured.get(command) {
-            return Ok(endpoint.clone().into());
+            return Ok(endpoint.as_str().into());
         }
         if let Some(endpoint) = named_by_type {
             return Ok(endpoint.into());
         }
         let problem = match self.started.read().get(command) {
-            Some(only) if only.len() == 1 => return Ok(only.iter().map(String::as_str).collect()),
+            Some(only) if only.len() == 1 => {
+                return Ok(only.first().map_or("", String::as_str).into());
+            }
             Some(several) => format!("the endpoints {several:?} all handle it"),
             None => match &self.fallback {
-                Some(endpoint) => return Ok(endpoint.clone().into()),
+                Some(endpoint) => return Ok(endpoint.as_str().into()),
                 None => "no endpoint is known for it".to_owned(),
             },
         };

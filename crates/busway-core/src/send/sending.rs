@@ -102,11 +102,11 @@ impl<'a, Kind, Count> Sending<'a, Kind, Count> {
     }
 
     /// Sends a command to this endpoint, whatever the routes say.
-    pub fn to(mut self, endpoint: impl Into<String>) -> Self
+    pub fn to(mut self, endpoint: impl AsRef<str>) -> Self
     where
         Kind: Addressed,
     {
-        self.options.to = Some(endpoint.into());
+        self.options.to = Some(endpoint.as_ref().into());
         self
     }
 

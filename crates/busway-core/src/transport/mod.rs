@@ -22,6 +22,8 @@ mod link;
 mod outgoing;
 mod queue;
 mod receiver;
+#[cfg(feature = "tls")]
+mod tls;
 
 use std::any::Any;
 use std::fmt::Debug;
@@ -41,8 +43,10 @@ pub use finding::Finding;
 pub use inbox::{Inbox, Reply};
 pub use link::{Lent, Link};
 pub use outgoing::{Accepted, Destination, Due, Outgoing};
-pub use queue::{Depth, QueueSpec, Setup};
+pub use queue::{Depth, QueueName, QueueSpec, Setup};
 pub use receiver::{Delivery, Outcome, Receipt, Receiver, Settlement, Successor};
+#[cfg(feature = "tls")]
+pub use tls::TlsFiles;
 
 /// A broker, as Busway uses it. Connecting to one creates nothing in it.
 #[async_trait]

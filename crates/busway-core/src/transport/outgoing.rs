@@ -1,6 +1,6 @@
-use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
+use super::QueueName;
 use crate::envelope::{Envelope, header};
 
 /// An envelope on its way to the broker.
@@ -25,7 +25,7 @@ impl Outgoing {
 
     pub(crate) fn from_waiting(mut envelope: Envelope) -> Self {
         let destination = match envelope.headers.get(header::DESTINATION) {
-            Some(endpoint) => Destination::Queue(endpoint.to_owned().into()),
+            Some(endpoint) => Destination::Queue(endpoint.into()),
             None => Destination::Subscribers,
         };
         envelope.headers.remove(header::DESTINATION);
@@ -37,7 +37,7 @@ impl Outgoing {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Destination {
     /// Into one queue.
-    Queue(Cow<'static, str>),
+    Queue(QueueName),
     /// Into each queue that subscribes to exactly the envelope's type, with no wildcards.
     Subscribers,
 }

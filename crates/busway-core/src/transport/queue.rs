@@ -1,4 +1,7 @@
+use std::ops::Deref;
 use std::time::Duration;
+
+use compact_str::CompactString;
 
 /// Whether a bus may create what it needs in the broker and the store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,4 +44,22 @@ pub struct Depth {
     pub dead: u64,
     /// How long the oldest ready message has been due. Also `None` when none is ready.
     pub oldest_ready: Option<Duration>,
+}
+
+/// A queue's name, which costs a message no allocation unless it is long.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct QueueName(CompactString);
+
+impl From<&str> for QueueName {
+    fn from(name: &str) -> Self {
+        Self(name.into())
+    }
+}
+
+impl Deref for QueueName {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
 }

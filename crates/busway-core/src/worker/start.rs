@@ -102,16 +102,16 @@ impl Starting<'_> {
         receiver: Box<dyn Receiver>,
     ) -> Arc<Consumer<Arc<Dispatcher>>> {
         let (sender, limits) = (self.sender, &self.sender.gateway.limits);
-        let settings = Settings {
+        let mut settings = Settings {
             concurrency: endpoint.slots(),
-            batch: endpoint.batch.map_or(limits.fetch_batch, |batch| batch.min(limits.fetch_batch)),
+            batch: endpoint.fetch_batch.unwrap_or(usize::MAX).min(limits.fetch_batch),
             fetches_in_flight: if endpoint.ordered { 1 } else { limits.fetches_in_flight },
             lease: endpoint.lease,
             poll: endpoint.poll.unwrap_or(limits.poll),
             shutdown_timeout: endpoint.shutdown_timeout,
             isolation: Some(Arc::clone(self.isolation)),
         };
-        let status = Arc::new(Status::new(&endpoint.name));
+        let (status, own_poll) = (Arc::new(Status::new(&endpoint.name)), endpoint.poll);
         let (circuit, ingested) =
             (endpoint.breaker.map(Circuit::new), endpoint.ordered.then(|| endpoint.queue()));
         let dispatcher = Arc::new(Dispatcher::new(endpoint, sender, circuit.as_ref(), &self.stop));
@@ -126,6 +126,10 @@ impl Starting<'_> {
                 screen: move |envelope| dispatcher.screen(envelope),
             };
             self.helpers.spawn(ingester.run(self.stop.clone()));
+            // Only the ingester looks at the broker.
+            if let (None, Ok(store)) = (own_poll, sender.gateway.store("`.ordered()`")) {
+                settings.poll = store.store.poll();
+            }
         }
         let consumer = Consumer::new(receiver, dispatcher, settings, status, self.stop.clone());
         if let Some(circuit) = circuit {

@@ -55,11 +55,13 @@ impl PostgresStore {
     }
 
     /// Whether this store is in `database`, however each of them is reached.
+    #[doc(hidden)]
     pub async fn is_in(&self, database: &Database) -> Result<bool, BrokerError> {
         Ok(self.database.read_id().await? == database.read_id().await?)
     }
 }
 
+#[doc(hidden)]
 impl From<Database> for PostgresStore {
     fn from(database: Database) -> Self {
         Self { lender: Arc::new(Lender::new(database.pool().clone())), database }

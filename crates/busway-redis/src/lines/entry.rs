@@ -24,7 +24,7 @@ pub(super) fn wrap(key: &str, envelope: &Envelope, delay: Duration) -> Vec<u8> {
 pub(super) fn unwrap(entry: &mut Envelope) -> String {
     let key = entry.headers.get(LINE).unwrap_or(NO_LINE).to_owned();
     if let Some(message) = Fields::unpack(&entry.body) {
-        *entry = message.into_envelope().0;
+        *entry = message.to_envelope();
     }
     key
 }

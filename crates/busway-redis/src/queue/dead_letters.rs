@@ -39,7 +39,7 @@ impl DeadLetterCursor for DeadLetters {
         let letters = page.map(|(id, fields)| {
             self.after = id;
             let receipt = Receipt { entry: id.0, turn: 0 };
-            Delivery { envelope: fields.into_message(id).0, receipt, redeliveries: 0 }
+            Delivery { envelope: fields.to_message(id).0, receipt, redeliveries: 0 }
         });
         Ok(letters.collect())
     }

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use busway_core::Bytes;
 use busway_core::envelope::{Envelope, Headers, header};
 use busway_core::transport::BrokerError;
 use redis::{Cmd, RedisWrite, ToRedisArgs, Value};
 
+use crate::server::resp::{self, Token};
 use crate::server::unexpected;
 
 const BODY: &[u8] = b"body";
@@ -19,7 +21,11 @@ pub(crate) struct EntryId(pub(crate) u128);
 
 impl EntryId {
     pub(crate) fn of(value: &Value) -> Option<Self> {
-        let (time, sequence) = str::from_utf8(bytes(value)).ok()?.split_once('-')?;
+        Self::parse(bytes(value))
+    }
+
+    fn parse(text: &[u8]) -> Option<Self> {
+        let (time, sequence) = str::from_utf8(text).ok()?.split_once('-')?;
         let half = |digits: &str| digits.parse::<u64>().ok().map(u128::from);
         Some(Self(half(time)? << 64 | half(sequence)?))
     }
@@ -84,6 +90,59 @@ pub(crate) fn entries(
     }))
 }
 
+/// Gives `each` the message of each entry in a sealed reply to XREADGROUP, and whether it is whole.
+pub(crate) fn read(
+    mut sealed: Vec<u8>,
+    mut each: impl FnMut(EntryId, (Envelope, bool)),
+) -> Option<()> {
+    sealed.extend(b"\r\n");
+    let (mut rest, mut fields) = (&sealed[..], Vec::new());
+    let string = |token| if let Token::String(text) = token { Some(text) } else { None };
+    let Token::Parent(entries) = resp::take(&mut rest)? else { return None };
+    for _ in 0..entries {
+        let mut next = || resp::take(&mut rest);
+        let (Token::Parent(2), Token::String(id)) = (next()?, next()?) else { return None };
+        // An entry that was deleted while it was pending has no fields.
+        let Token::Parent(parts) = next()? else { continue };
+        fields.clear();
+        for _ in 0..parts / 2 {
+            fields.push((string(next()?)?, string(next()?)?));
+        }
+        let id = EntryId::parse(id)?;
+        let packed =
+            if let [(PACKED, packed)] = fields[..] { Fields::unpack(packed) } else { None };
+        each(id, packed.map_or_else(|| message(&fields, id), |fields| fields.to_message(id)));
+    }
+    Some(())
+}
+
+/// The envelope, and whether it holds all that the fields do: its headers are only text.
+fn envelope(fields: &[Field<'_>]) -> (Envelope, bool) {
+    // The last such field, so that a header may be called `body` too.
+    let body_at = fields.iter().rposition(|(name, _)| *name == BODY);
+    let body = body_at.map(|at| Bytes::copy_from_slice(fields[at].1)).unwrap_or_default();
+
+    let size: usize = fields.iter().map(|(name, value)| name.len() + value.len()).sum();
+    let (mut headers, mut is_whole) =
+        (Headers::with_capacity(size - body.len()), body_at.is_some());
+    for (_, (name, value)) in fields.iter().enumerate().filter(|(at, _)| Some(*at) != body_at) {
+        match (str::from_utf8(name), str::from_utf8(value)) {
+            (Ok(name), Ok(value)) => headers.push(name, value),
+            _ => is_whole = false,
+        }
+    }
+    (Envelope { headers, body }, is_whole)
+}
+
+/// The same, with the entry's id for a message that has none.
+fn message(fields: &[Field<'_>], id: EntryId) -> (Envelope, bool) {
+    let (mut envelope, is_whole) = envelope(fields);
+    if envelope.id().is_none() {
+        envelope.headers.set(header::ID, id);
+    }
+    (envelope, is_whole)
+}
+
 /// An entry's names and values in turn, whatever their bytes.
 pub(crate) struct Fields(Vec<Value>);
 
@@ -110,33 +169,13 @@ impl Fields {
         self.0.as_chunks().0.iter().map(|[name, value]| (bytes(name), bytes(value)))
     }
 
-    /// The envelope, and whether it holds all that the fields did: its headers are only text.
-    pub(crate) fn into_envelope(mut self) -> (Envelope, bool) {
-        // The last such field, so that a header may be called `body` too.
-        let body_at = self.0.as_chunks().0.iter().rposition(|[name, _]| bytes(name) == BODY);
-        let body = match body_at.map(|at| std::mem::take(&mut self.0[2 * at + 1])) {
-            Some(Value::BulkString(body)) => body.into(),
-            _ => Default::default(),
-        };
-
-        let mut is_whole = body_at.is_some();
-        let mut headers = Headers::with_capacity(self.0.iter().map(|part| bytes(part).len()).sum());
-        for (_, (name, value)) in self.iter().enumerate().filter(|(at, _)| Some(*at) != body_at) {
-            match (str::from_utf8(name), str::from_utf8(value)) {
-                (Ok(name), Ok(value)) => headers.push(name, value),
-                _ => is_whole = false,
-            }
-        }
-        (Envelope { headers, body }, is_whole)
+    pub(crate) fn to_envelope(&self) -> Envelope {
+        envelope(&Vec::from_iter(self.iter())).0
     }
 
-    /// The same, with the entry's id for a message that has none.
-    pub(crate) fn into_message(self, id: EntryId) -> (Envelope, bool) {
-        let (mut envelope, is_whole) = self.into_envelope();
-        if envelope.id().is_none() {
-            envelope.headers.set(header::ID, id);
-        }
-        (envelope, is_whole)
+    /// The entry's message, and whether it holds all that the fields do.
+    pub(crate) fn to_message(&self, id: EntryId) -> (Envelope, bool) {
+        message(&Vec::from_iter(self.iter()), id)
     }
 }
 
@@ -164,7 +203,7 @@ mod tests {
         ) {
             let envelope = Envelope { headers: headers.iter().collect(), body: body.into() };
             let fields = Fields::unpack(&pack(fields_of(&envelope))).unwrap();
-            prop_assert_eq!(fields.into_envelope(), (envelope, true));
+            prop_assert_eq!(super::envelope(&Vec::from_iter(fields.iter())), (envelope, true));
         }
 
         #[test]

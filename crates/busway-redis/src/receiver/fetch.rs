@@ -4,12 +4,13 @@ use std::collections::HashMap;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use busway_core::envelope::Envelope;
 use busway_core::transport::{BrokerError, Delivery};
 use redis::{Cmd, Value, cmd};
 
 use super::alarm::Question;
 use super::{RedisReceiver, Turn};
-use crate::queue::entry::{self, EntryId, Fields};
+use crate::queue::entry::{self, EntryId};
 use crate::queue::{GROUP, millis, script};
 use crate::server::{Lane, Reply, parse, unexpected};
 
@@ -100,6 +101,7 @@ impl RedisReceiver {
         let question = self.next_due.ask();
         let [promoted, read] =
             self.queue.server.run_each(Lane::Fetch, [self.queue.eval(PROMOTE), read]).await;
+        found.reserve(max.min(1024));
         deliver(read, 0, found)?;
         self.note_promotion(question, promoted)
     }
@@ -149,17 +151,20 @@ pub(super) fn deliver(
     claim: u64,
     found: &mut Vec<Delivery>,
 ) -> Result<(), BrokerError> {
-    let range = match read? {
-        Value::Nil => return Ok(()),
-        Value::Map(mut streams) => streams.pop().ok_or_else(unexpected)?.1,
-        _ => return Err(unexpected()),
-    };
-    found.reserve(range.as_sequence().map_or(0, <[_]>::len));
-    found.extend(entry::entries(range)?.map(|(id, fields)| delivery(id, fields, claim)));
-    Ok(())
+    match read? {
+        Value::Nil => Some(()),
+        Value::BulkString(sealed) => {
+            entry::read(sealed, |id, message| found.push(delivery(id, message, claim)))
+        }
+        _ => None,
+    }
+    .ok_or_else(unexpected)
 }
 
-pub(super) fn delivery(id: EntryId, fields: Fields, claim: u64) -> Delivery {
-    let (envelope, is_whole) = fields.into_message(id);
+pub(super) fn delivery(
+    id: EntryId,
+    (envelope, is_whole): (Envelope, bool),
+    claim: u64,
+) -> Delivery {
     Delivery { envelope, receipt: Turn { claim, is_whole }.receipt(id), redeliveries: 0 }
 }

@@ -62,7 +62,10 @@ impl SoleReceiver {
         let mut deleted = Vec::new();
         for ((&id, redeliveries), fields) in left.iter().zip(counts).zip(stored) {
             if let Some(fields) = fields {
-                read.insert(id, Delivery { redeliveries, ..delivery(id, fields, 0) });
+                read.insert(
+                    id,
+                    Delivery { redeliveries, ..delivery(id, fields.to_message(id), 0) },
+                );
             } else {
                 let receipt = Receipt { entry: id.0, turn: 0 };
                 deleted.push(Settlement { receipt, outcome: Outcome::Done });

@@ -10,9 +10,10 @@ use busway_core::transport::BrokerError;
 use redis::aio::MultiplexedConnection;
 use redis::io::tcp::socket2::{SockRef, TcpKeepalive};
 use redis::{
-    AsyncConnectionConfig, Client, Cmd, ConnectionAddr, ConnectionInfo, Pipeline, ProtocolVersion,
-    PushInfo, PushKind, RedisResult, Value,
+    AsyncConnectionConfig, Cmd, ConnectionInfo, Pipeline, ProtocolVersion, PushInfo, PushKind,
+    RedisResult, Value,
 };
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
@@ -20,6 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::address::Address;
 use super::reply::{self, Reply};
+use super::seal::Sealing;
 
 /// Keeps an idle connection known to the load balancers and NAT gateways on its way.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(30));
@@ -50,8 +52,7 @@ impl Dialer {
     pub(super) fn new(info: ConnectionInfo, tls: Option<TlsConnector>) -> Self {
         // RESP3 lets a connection hear a channel while it is blocked in a read.
         let login = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
-        let tcp = info.tcp_settings().clone().set_nodelay(true).set_keepalive(KEEPALIVE);
-        Self { info: info.set_redis_settings(login).set_tcp_settings(tcp), tls }
+        Self { info: info.set_redis_settings(login), tls }
     }
 
     pub(super) fn database(&self) -> i64 {
@@ -98,33 +99,33 @@ impl Dialer {
         Ok(Connection { address: address.clone(), stale, inner, _driver: driver })
     }
 
-    async fn open(
-        &self,
-        address: &Address,
-        config: AsyncConnectionConfig,
-    ) -> RedisResult<(MultiplexedConnection, Option<AbortOnDropHandle<()>>)> {
-        let Some(tls) = &self.tls else {
-            let mut target = self.info.addr().clone();
-            if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } =
-                &mut target
-            {
-                (*host, *port) = (address.host.clone(), address.port);
-            }
-            let client = Client::open(self.info.clone().set_addr(target))?;
-            return Ok((client.get_multiplexed_async_connection_with_config(&config).await?, None));
-        };
-
-        let name = ServerName::try_from(address.host.clone()).map_err(io::Error::other)?;
+    async fn open(&self, address: &Address, config: AsyncConnectionConfig) -> RedisResult<Opened> {
+        #[cfg(unix)]
+        if let redis::ConnectionAddr::Unix(path) = self.info.addr() {
+            return self.log_in(tokio::net::UnixStream::connect(path).await?, config).await;
+        }
         let socket = TcpStream::connect((address.host.as_str(), address.port)).await?;
         socket.set_nodelay(true)?;
         SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE)?;
-        let stream = tls.connect(name, socket).await?;
+        let Some(tls) = &self.tls else { return self.log_in(socket, config).await };
+        let name = ServerName::try_from(address.host.clone()).map_err(io::Error::other)?;
+        self.log_in(tls.connect(name, socket).await?, config).await
+    }
+
+    async fn log_in(
+        &self,
+        socket: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        config: AsyncConnectionConfig,
+    ) -> RedisResult<Opened> {
+        let (login, socket) = (self.info.redis_settings(), Sealing::new(socket));
         let (connection, driver) =
-            MultiplexedConnection::new_with_config(self.info.redis_settings(), stream, config)
-                .await?;
-        Ok((connection, Some(AbortOnDropHandle::new(tokio::spawn(driver)))))
+            MultiplexedConnection::new_with_config(login, socket, config).await?;
+        Ok((connection, AbortOnDropHandle::new(tokio::spawn(driver))))
     }
 }
+
+/// A connection, and the task that drives it.
+type Opened = (MultiplexedConnection, AbortOnDropHandle<()>);
 
 /// Limits a step of connecting, which also happens before the core is there to limit it.
 pub(super) async fn within_timeout<T>(
@@ -141,7 +142,7 @@ pub(crate) struct Connection {
     pub(crate) address: Address,
     stale: Stale,
     inner: MultiplexedConnection,
-    _driver: Option<AbortOnDropHandle<()>>,
+    _driver: AbortOnDropHandle<()>,
 }
 
 impl Connection {

@@ -9,9 +9,10 @@ mod audit;
 mod connection;
 mod discovery;
 mod reply;
+pub(crate) mod resp;
 mod route;
+mod seal;
 mod settings;
-mod tls;
 mod topology;
 
 use std::fmt;

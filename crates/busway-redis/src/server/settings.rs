@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use busway_core::transport::BrokerError;
-use redis::{Client, IntoConnectionInfo, RedisConnectionInfo};
+use busway_core::transport::{BrokerError, TlsFiles};
+use redis::{Client, ConnectionAddr, IntoConnectionInfo, RedisConnectionInfo};
+use tokio_rustls::TlsConnector;
 
 use super::address::Address;
 use super::connection::Dialer;
-use super::tls;
 use crate::RedisOptions;
 
 const SCHEMES: &str =
@@ -28,10 +30,22 @@ pub(super) struct Sentinel {
 }
 
 impl Settings {
-    pub(crate) fn from_client(client: &Client, options: RedisOptions) -> Self {
+    pub(crate) fn from_client(client: &Client, options: RedisOptions) -> Result<Self, BrokerError> {
         let info = client.get_connection_info().clone();
+        let tls = match info.addr() {
+            ConnectionAddr::TcpTls { insecure: false, tls_params: None, .. } => {
+                Some(connector(&TlsFiles::default())?)
+            }
+            ConnectionAddr::TcpTls { .. } => {
+                return Err(BrokerError::refused(
+                    "redis-rs does not share a client's own TLS settings: connect by a \
+                     `rediss://` URL, with `cacertfile`, `certfile` and `keyfile` as needed",
+                ));
+            }
+            _ => None,
+        };
         let seeds = vec![Address::of(info.addr())];
-        Self { seeds, dialer: Dialer::new(info, None), sentinel: None, options }
+        Ok(Self { seeds, dialer: Dialer::new(info, tls), sentinel: None, options })
     }
 
     /// The URL is cut up here because no URL parser takes a list of hosts.
@@ -79,6 +93,10 @@ impl Settings {
     }
 }
 
+fn connector(files: &TlsFiles) -> Result<TlsConnector, BrokerError> {
+    Ok(Arc::new(files.config()?).into())
+}
+
 /// The servers, database and prefix, with no login.
 impl Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -101,13 +119,11 @@ impl Parameters {
         Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect())
     }
 
-    fn tls(&mut self) -> Result<tokio_rustls::TlsConnector, BrokerError> {
-        let identity = match (self.0.remove("certfile"), self.0.remove("keyfile")) {
-            (Some(certificate), Some(key)) => Some((certificate, key)),
-            (None, None) => None,
-            _ => return Err(invalid("give `certfile` and `keyfile` together")),
-        };
-        tls::connector(self.0.remove("cacertfile"), identity)
+    fn tls(&mut self) -> Result<TlsConnector, BrokerError> {
+        let mut file = |name| self.0.remove(name).map(PathBuf::from);
+        let (authorities, certificate, key) =
+            (file("cacertfile"), file("certfile"), file("keyfile"));
+        connector(&TlsFiles { authorities, certificate, key })
     }
 
     fn sentinel_login(&mut self) -> RedisConnectionInfo {

@@ -28,12 +28,12 @@ impl RedisStore {
         Server::connect(Settings::from_url(url)?).await.map(Self::on)
     }
 
-    /// Connects with the address, login and TLS settings of the application's own client.
+    /// Connects as [`RedisTransport::from_client`](crate::RedisTransport::from_client) does.
     pub async fn from_client(
         client: &redis::Client,
         options: RedisOptions,
     ) -> Result<Self, BrokerError> {
-        Server::connect(Settings::from_client(client, options)).await.map(Self::on)
+        Server::connect(Settings::from_client(client, options)?).await.map(Self::on)
     }
 
     pub(crate) fn on(server: Arc<Server>) -> Self {

@@ -14,6 +14,8 @@ use crate::receiver::{RedisReceiver, Repair, is_missing};
 use crate::server::Lane;
 
 const CHANGE: &str = script!("", "../queue/hold.lua", "change.lua");
+/// Cancels free memory, so a full server takes them.
+const CANCEL: &str = script!("allow-oom", "../queue/hold.lua", "change.lua");
 
 const KEYED: &str = "key:";
 const PAGE: usize = 512;
@@ -41,7 +43,9 @@ pub(super) async fn change(
     list: &Queue,
     changes: &[WaitingChange],
 ) -> Result<Vec<bool>, BrokerError> {
-    let (mut calls, mut names) = (Calls::new(CHANGE), Names::default());
+    let only_cancels = changes.iter().all(|change| matches!(change, WaitingChange::Cancel { .. }));
+    let (mut calls, mut names) =
+        (Calls::new(if only_cancels { CANCEL } else { CHANGE }), Names::default());
     let mut name_for = |key: Option<&String>| match key {
         Some(key) => [KEYED, key].concat().into_bytes(),
         None => names.next().to_vec(),
@@ -81,7 +85,7 @@ pub(super) async fn scheduled(list: &Queue, max: usize) -> Result<Vec<Scheduled>
             Some(Scheduled {
                 key: name[KEYED.len()..].to_owned(),
                 due: UNIX_EPOCH.checked_add(Duration::from_millis(*due as u64))?,
-                envelope: Fields::unpack(&payload?)?.into_envelope().0,
+                envelope: Fields::unpack(&payload?)?.to_envelope(),
             })
         }));
         if page.len() < PAGE || found.len() >= max {

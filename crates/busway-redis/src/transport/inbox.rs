@@ -77,7 +77,7 @@ impl Reader {
         loop {
             let payloads = self.pop().await?;
             let replies = payloads.iter().filter_map(|payload| Fields::unpack(payload));
-            let replies: Vec<_> = replies.map(|fields| fields.into_envelope().0).collect();
+            let replies: Vec<_> = replies.map(|fields| fields.to_envelope()).collect();
             if !replies.is_empty() {
                 return Ok(replies);
             }

@@ -38,13 +38,14 @@ impl RedisTransport {
         Ok(Self { server: Server::connect(Settings::from_url(url)?).await? })
     }
 
-    /// Connects with the address, login and TLS settings of the application's own client, which
-    /// may point at any member of a cluster.
+    /// Connects with the address and login of the application's own client, which may point at any
+    /// member of a cluster. TLS is verified against the system's authorities, and a client with
+    /// TLS settings of its own is refused.
     pub async fn from_client(
         client: &redis::Client,
         options: RedisOptions,
     ) -> Result<Self, BrokerError> {
-        Ok(Self { server: Server::connect(Settings::from_client(client, options)).await? })
+        Ok(Self { server: Server::connect(Settings::from_client(client, options)?).await? })
     }
 
     fn queue(&self, name: &str) -> Queue {
@@ -55,8 +56,8 @@ impl RedisTransport {
 #[async_trait]
 impl Transport for RedisTransport {
     fn limits(&self) -> Limits {
-        // With two, the server builds one reply while the client parses the other.
-        Limits { fetches_in_flight: 2, ..Limits::default() }
+        // The server builds one reply while the client parses another and handles a third.
+        Limits { fetches_in_flight: 3, ..Limits::default() }
     }
 
     async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {

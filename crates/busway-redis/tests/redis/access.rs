@@ -122,4 +122,12 @@ async fn tls_works_with_a_private_authority_and_verifies_the_server() {
         let error = refusal(&unverified).await;
         assert!(error.contains("certificate"), "{error}");
     }
+
+    for (insecure, cause) in [(false, "certificate"), (true, "`rediss://` URL")] {
+        let host = "127.0.0.1".to_owned();
+        let address = redis::ConnectionAddr::TcpTls { host, port, insecure, tls_params: None };
+        let client = redis::Client::open(address).unwrap();
+        let error = RedisTransport::from_client(&client, RedisOptions::new()).await.unwrap_err();
+        assert!(error.to_string().contains(cause), "{error}");
+    }
 }

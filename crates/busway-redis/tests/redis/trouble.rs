@@ -23,8 +23,10 @@ async fn a_full_server_refuses_sends_while_a_new_worker_drains_it() {
     worker.shutdown().await.unwrap();
     bus.send_all((0..300).map(Job)).await.unwrap();
     bus.send(Job(300)).after(SOON).await.unwrap();
+    bus.send(Job(301)).after(SOON * 10_000).schedule_key("later").await.unwrap();
     server.run("CONFIG SET maxmemory 1");
 
+    assert!(bus.cancel("later").await.unwrap());
     let transport = declared(&server.url()).await;
     for due in [Due::Now, Due::After(SOON)] {
         let error = send_one(&transport, due).await.unwrap_err();

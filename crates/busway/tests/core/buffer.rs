@@ -57,7 +57,7 @@ async fn a_backlog_is_drained_without_waiting_for_the_poll() {
     let rig = Rig::new();
     let bus = rig.bus().await;
     bus.send_all([Job(0); 25]).await.unwrap();
-    let _worker = bus.start(jobs().batch(10).poll(secs(10)).handle(work)).await.unwrap();
+    let _worker = bus.start(jobs().fetch_batch(10).poll(secs(10)).handle(work)).await.unwrap();
     sleep(secs(9)).await;
     assert_eq!(rig.fetches.take(), [10, 10, 5]);
     sleep(secs(60)).await;

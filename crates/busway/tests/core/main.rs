@@ -19,6 +19,7 @@ mod missing_store;
 mod properties;
 mod recurring;
 mod routing;
+mod saga_waits;
 mod shutdown;
 mod start;
 mod support;

@@ -46,7 +46,7 @@ async fn each_bad_setting_is_named() {
     let bus = memory().await;
     for (endpoint, phrase) in [
         (good().concurrency(0), ".concurrency(..)"),
-        (good().batch(0), ".batch(..)"),
+        (good().fetch_batch(0), ".fetch_batch(..)"),
         (good().poll(Duration::ZERO), ".poll(..)"),
         (good().timeout(Duration::ZERO), ".timeout(..)"),
         (good().keep_marks(Duration::ZERO), ".keep_marks(..)"),
@@ -113,7 +113,7 @@ async fn the_longest_settings_overflow_nothing() {
     };
     let forever = Duration::MAX;
     let endpoint = jobs().timeout(forever).poll(forever).shutdown_timeout(forever);
-    let endpoint = endpoint.idempotent().keep_marks(forever).batch(usize::MAX);
+    let endpoint = endpoint.idempotent().keep_marks(forever).fetch_batch(usize::MAX);
     let worker = bus.start(endpoint.state(notes.clone()).handle(slow)).await.unwrap();
     bus.send(Job(1)).expires_in(forever).await.unwrap();
     sleep(secs(2)).await;

@@ -24,10 +24,10 @@ async fn conversation(headers: &[(&str, &str)]) -> [Context; 3] {
 #[tokio::test(start_paused = true)]
 async fn outgoing_ids_and_mark_keys_derive_as_the_book_says() {
     let [job, first, second] = conversation(&[("id", ID)]).await;
-    assert_eq!(job.idempotency_key(), "db2fe3a5-d6c1-559a-86fc-64482b3e112e");
-    assert_eq!(first.id(), "0199c82c-c000-7177-a42d-3876b8be3c1c");
-    assert_eq!(second.id(), "0199c82c-c000-71ba-b34e-de700ac5c9ca");
-    assert_eq!(first.idempotency_key(), "0d3ecd90-c7cb-5ff8-95b7-eff79e3cbe5b");
+    assert_eq!(job.idempotency_key(), "0199c82c-c000-759a-86fc-64482b3e112e");
+    assert_eq!(first.id(), "0199c82c-c000-7f87-b224-e232d74c0f9b");
+    assert_eq!(second.id(), "0199c82c-c000-75c9-b629-725f32f72dbe");
+    assert_eq!(first.idempotency_key(), "0199c82c-c000-73ad-8186-9695ab6f9237");
 }
 
 #[tokio::test(start_paused = true)]
@@ -38,6 +38,9 @@ async fn a_handlers_message_names_its_source_cause_and_conversation() {
 
     let [_, event, _] = conversation(&[("id", ID), ("correlationid", "checkout-7")]).await;
     assert_eq!((event.correlation_id(), event.causation_id()), ("checkout-7", Some(ID)));
+
+    let [_, event, _] = conversation(&[("id", "a\0b")]).await;
+    assert_eq!((event.correlation_id(), event.causation_id()), ("a\u{fffd}b", Some("a\u{fffd}b")));
 }
 
 #[tokio::test(start_paused = true)]

@@ -55,7 +55,7 @@ impl Handled {
 pub(crate) fn job_for(queue: &str, number: u64) -> Outgoing {
     let headers = Headers::from_iter([("type", "Job"), ("id", &number.to_string())]);
     let envelope = Envelope { headers, body: number.to_string().into() };
-    Outgoing { destination: Destination::Queue(queue.to_owned().into()), due: Due::Now, envelope }
+    Outgoing { destination: Destination::Queue(queue.into()), due: Due::Now, envelope }
 }
 
 pub(crate) async fn fill(transport: &dyn Transport, queue: &str, numbers: Range<u64>) {

@@ -20,7 +20,7 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(crate) fn addressed(&self, due: Due, envelope: Envelope) -> Outgoing {
-        Outgoing { destination: Destination::Queue(self.name.clone().into()), due, envelope }
+        Outgoing { destination: Destination::Queue(self.name.as_str().into()), due, envelope }
     }
 
     pub(crate) async fn send(&self, due: Due, envelope: Envelope) -> Result<(), BoxError> {

@@ -4,7 +4,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let (probe, poll) = (rig.probe(), secs(10));
     rig.bus().await?.send_all((0..25).map(Job)).await?;
 
-    let batched = inbox().batch(10).poll(poll).handle(probe.succeeds::<Job>());
+    let batched = inbox().fetch_batch(10).poll(poll).handle(probe.succeeds::<Job>());
     let (_worker, spy) = rig.start_spied(batched).await?;
     let started = Instant::now();
 
