@@ -28,16 +28,17 @@ def draw(rows):
         for rate, system in rates:
             y += ROW
             length = max(1, round(BARS * rate / rates[0][0]))
-            colour = {"busway": "#4c5be0", "raw": "#d5d8e0"}.get(system, "#8b91a3")
+            colour = {"busway": "#5b7be0", "raw": "#8b91a355"}.get(system, "#8b91a3")
             shapes += [
                 f'<text x="{LABELS - 8}" y="{y + 13}" text-anchor="end">{system}</text>',
                 f'<rect x="{LABELS}" y="{y + 2}" width="{length}" height="14" fill="{colour}"/>',
                 f'<text x="{LABELS + length + 6}" y="{y + 13}">{rate:,.0f}</text>',
             ]
         y += ROW + 10
-    size = f'viewBox="0 0 {WIDTH} {y}" width="{WIDTH}" font-family="sans-serif" font-size="13"'
-    background = f'<rect width="{WIDTH}" height="{y}" fill="white"/>'
-    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {size}>', background, *shapes, "</svg>"])
+    label = 'role="img" aria-label="Messages drained each second, by broker and system"'
+    text = 'font-family="sans-serif" font-size="13" fill="currentColor"'
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y}" {label} {text}>'
+    return "\n".join([start, *shapes, "</svg>"])
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ impl TlsFiles {
                     .map_err(|error| unusable(certificate, error))
             }
             _ => {
-                Err(BrokerError::refused("give the URL both `certfile` and `keyfile`, or neither"))
+                Err(BrokerError::refused("give `certfile` and `keyfile` together"))
             }
         }
     }
