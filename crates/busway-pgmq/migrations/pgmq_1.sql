@@ -59,6 +59,8 @@ $$;
 CREATE FUNCTION busway.declare_queue(
     name text, subscribe text[] DEFAULT '{}', unsubscribe text[] DEFAULT '{}'
 ) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    missing text;
 BEGIN
     IF NOT EXISTS (SELECT FROM busway.queue_lacks(name, subscribe, unsubscribe)) THEN
         RETURN;
@@ -66,11 +68,21 @@ BEGIN
     PERFORM pg_advisory_xact_lock(hashtext('busway.queue'), hashtext(name));
 
     -- The catalog is read as a table, since its cache may predate the wait for the lock.
-    PERFORM pgmq.create(queue)
-    FROM unnest(ARRAY[name, name || '.dead']) AS queue
-    WHERE NOT EXISTS (
-        SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'pgmq' AND tablename = 'q_' || queue
-    );
+    FOR missing IN
+        SELECT queue FROM unnest(ARRAY[name, name || '.dead']) AS queue
+        WHERE NOT EXISTS (
+            SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'pgmq' AND tablename = 'q_' || queue
+        )
+    LOOP
+        PERFORM pgmq.create(missing);
+        -- The default compression is most of what a large body costs the server.
+        IF EXISTS (
+            SELECT FROM pg_catalog.pg_settings AS setting
+            WHERE setting.name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)
+        ) THEN
+            EXECUTE format('ALTER TABLE pgmq.%I ALTER message SET COMPRESSION lz4', 'q_' || missing);
+        END IF;
+    END LOOP;
     INSERT INTO busway.queues VALUES (name) ON CONFLICT DO NOTHING;
     IF NOT EXISTS (
         SELECT FROM pg_catalog.pg_trigger

@@ -81,6 +81,7 @@ impl Holding {
     /// How many messages to ask for now. While slots have work queued, it lets room build up, so
     /// that one round trip brings many.
     pub(super) fn room(&self, batch: usize) -> Option<usize> {
+        let batch = batch.min(self.window.largest_fetch());
         let waiting = self.buffer.len() + self.suspects.len() + self.requested;
         let room = self.wanted().saturating_sub(waiting + self.running).min(batch);
         let worth_a_trip = room == batch || room * 2 >= waiting;

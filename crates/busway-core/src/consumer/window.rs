@@ -8,6 +8,10 @@ const QUICK_HANDLER: Duration = Duration::from_micros(5);
 const SLOW_HANDLER: Duration = Duration::from_millis(500);
 const MAX_BUFFER: usize = 2048;
 const MAX_BUFFER_BYTES: usize = 16 << 20;
+/// A reply is copied a few times on its way, so a large one costs a multiple of its size.
+const FETCH_BYTES: usize = 1 << 20;
+/// How many messages to ask for while their size is unknown.
+const FIRST_FETCH: usize = 8;
 
 /// How many messages to hold: one for each slot, and a buffer that follows the handlers' pace.
 ///
@@ -20,6 +24,8 @@ pub(super) struct Window {
     finished_before: usize,
     /// The most that the buffer may hold, given the size of recent messages.
     most: usize,
+    /// Likewise, the most that one fetch may bring.
+    largest_fetch: usize,
     /// A moving average of the time that a handler takes.
     pace_nanos: u64,
 }
@@ -32,6 +38,7 @@ impl Window {
             finished_now: 0,
             finished_before: 0,
             most: MAX_BUFFER,
+largest_fetch: FIRST_FETCH,
             pace_nanos: QUICK_HANDLER.as_nanos() as u64 * 2,
         }
     }
@@ -42,6 +49,10 @@ impl Window {
 
     pub(super) fn buffer(&self) -> usize {
         self.finished_now.max(self.finished_before).min(self.most)
+    }
+
+    pub(super) fn largest_fetch(&self) -> usize {
+        self.largest_fetch
     }
 
     /// Whether enough of the buffer has been used to make a fetch likely.
@@ -76,6 +87,8 @@ impl Window {
     }
 
     pub(super) fn weigh(&mut self, messages: usize, bytes: usize) {
-        self.most = (MAX_BUFFER_BYTES / (bytes / messages).max(1)).min(MAX_BUFFER);
+        let each = (bytes / messages).max(1);
+        self.most = (MAX_BUFFER_BYTES / each).min(MAX_BUFFER);
+        self.largest_fetch = FETCH_BYTES.div_ceil(each);
     }
 }

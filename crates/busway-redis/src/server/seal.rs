@@ -14,7 +14,7 @@ use super::resp::{self, Token};
 const READ_BYTES: usize = 64 << 10;
 
 /// A buffer that has grown past this for one large reply is given back.
-const MOST_KEPT: usize = 1 << 20;
+const MOST_KEPT: usize = 4 << 20;
 
 pub(super) struct Sealing<S> {
     socket: S,

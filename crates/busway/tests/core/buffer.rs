@@ -20,6 +20,20 @@ async fn quick_handlers_get_full_batches() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn large_messages_come_about_a_megabyte_at_a_time() {
+    let rig = Rig::new();
+    let bus = rig.bus().await;
+    bus.start(jobs().handle(work)).await.unwrap().shutdown().await.unwrap();
+    for _ in 0..20 {
+        rig.send_foreign(&[("type", "Job")], format!("0{}", " ".repeat(300_000))).await;
+    }
+    rig.fetches.take();
+    let _worker = bus.start(jobs().handle(work)).await.unwrap();
+    sleep(secs(1)).await;
+    assert_eq!(rig.fetches.take(), [8, 4, 4, 4, 0]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_new_worker_takes_no_more_than_it_can_start() {
     let bus = memory().await;
     bus.send_all([Job(60); 100]).await.unwrap();
@@ -59,7 +73,7 @@ async fn a_backlog_is_drained_without_waiting_for_the_poll() {
     bus.send_all([Job(0); 25]).await.unwrap();
     let _worker = bus.start(jobs().fetch_batch(10).poll(secs(10)).handle(work)).await.unwrap();
     sleep(secs(9)).await;
-    assert_eq!(rig.fetches.take(), [10, 10, 5]);
+    assert_eq!(rig.fetches.take(), [8, 10, 7]);
     sleep(secs(60)).await;
     assert_eq!(rig.fetches.take(), [0; 6]);
 }
