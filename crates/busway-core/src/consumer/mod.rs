@@ -39,6 +39,11 @@ pub(crate) trait Process: Send + Sync + 'static {
     /// What becomes of a message that keeps killing the process.
     fn condemn(&self, envelope: Envelope, crashes: u32) -> Outcome;
 
+    /// Records that a suspect's last trial begins. Says whether it is known that none has before.
+    fn note_last_trial(&self, _suspect: &Envelope) -> impl Future<Output = bool> + Send {
+        std::future::ready(false)
+    }
+
     /// How many messages may be under way now beyond the concurrency.
     fn extra_slots(&self) -> usize {
         0

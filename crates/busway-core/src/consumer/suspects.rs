@@ -3,7 +3,10 @@
 //! The broker counts deliveries, and a crash adds one to every message that the worker held. So a
 //! message that is delivered a third time is only a suspect: it is stamped as one, which starts
 //! its count afresh, and from then on runs alone. Before a suspect runs, each other suspect with a
-//! count is stamped again. Only the one that was running can therefore gather a count.
+//! count is stamped again. Only the one on trial can therefore gather a count.
+//!
+//! A worker may also die for another reason while it prepares a trial. So where there is a store, a
+//! suspect is condemned only if that shows that its last trial had begun.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,11 +40,8 @@ impl<P: Process> Consumer<P> {
         // Several that gathered their counts together did not do so running alone.
         let only_one = suspects.iter().filter(|suspect| looks_guilty(suspect)).count() == 1;
         for suspect in suspects {
-            let Delivery { receipt, redeliveries, .. } = suspect;
-            if looks_guilty(&suspect) && only_one {
-                holding.settle(receipt, self.process.condemn(suspect.envelope, redeliveries));
-            } else if looks_guilty(&suspect) || !is_stamped(&suspect) {
-                holding.settle(receipt, stamp(suspect));
+            if !is_stamped(&suspect) || (looks_guilty(&suspect) && !only_one) {
+                holding.settle(suspect.receipt, stamp(suspect));
             } else {
                 holding.isolating = true;
                 holding.suspects.push(suspect);
@@ -87,15 +87,32 @@ impl<P: Process> Consumer<P> {
         // What came back after the crash would share the suspect's count. If this fails, so does
         // the next fetch, and that reports it.
         let _ = within(deadline::CALL, self.receiver.flush()).await;
+        let Some(first) = self.holding.lock().suspects.first().cloned() else { return };
+        let is_guilty = self.is_guilty(&first).await;
         self.change(|holding| {
-            if !holding.suspects.is_empty() {
-                let suspect = holding.suspects.remove(0);
-                let (queue, id) = (self.status.name(), suspect.envelope.id());
+            // It is gone if its lease was lost meanwhile.
+            if holding.suspects.first().is_none_or(|still| still.receipt != first.receipt) {
+                return;
+            }
+            holding.suspects.remove(0);
+            if is_guilty {
+                let outcome = self.process.condemn(first.envelope, first.redeliveries);
+                holding.settle(first.receipt, outcome);
+            } else {
+                let (queue, id) = (self.status.name(), first.envelope.id());
                 tracing::warn!(queue, id, "running a message alone: workers died while holding it");
-                self.open_slot(holding, Some(suspect));
+                self.open_slot(holding, Some(first));
             }
         });
         all_quiet().await;
+    }
+
+    async fn is_guilty(&self, suspect: &Delivery) -> bool {
+        if suspect.redeliveries < CRASHES_TO_CONDEMN - 1 {
+            return false;
+        }
+        let is_untried = self.process.note_last_trial(&suspect.envelope).await;
+        suspect.redeliveries >= CRASHES_TO_CONDEMN && !is_untried
     }
 }
 

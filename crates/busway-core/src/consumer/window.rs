@@ -38,7 +38,7 @@ impl Window {
             finished_now: 0,
             finished_before: 0,
             most: MAX_BUFFER,
-largest_fetch: FIRST_FETCH,
+            largest_fetch: FIRST_FETCH,
             pace_nanos: QUICK_HANDLER.as_nanos() as u64 * 2,
         }
     }

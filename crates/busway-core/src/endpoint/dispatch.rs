@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
 
 use super::route::{Route, RouteBuilder};
 use super::{Endpoint, reply};
@@ -16,10 +18,14 @@ use crate::message::json;
 use crate::middleware::{Circuit, Policy, Role, Step, ending_of};
 use crate::observer::Report;
 use crate::send::Sender;
+use crate::store::{MarkAction, MarkChange, MarkState};
 use crate::transport::{BrokerError, Outcome, QueueSpec, Successor};
 
 /// Room for the headers that retries add to those of a message at the limit.
 const STAMP_BYTES: usize = 8 << 10;
+
+/// Longer than a supervisor waits to restart a process.
+const TRIAL_KEPT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A started endpoint's handlers.
 pub(crate) struct Dispatcher {
@@ -182,6 +188,17 @@ impl Process for Arc<Dispatcher> {
             Err(_) => vec![&self.unhandled],
         };
         self.answer_if_dead(self.reject(envelope, &failure, policies))
+    }
+
+    async fn note_last_trial(&self, suspect: &Envelope) -> bool {
+        let gateway = &self.sender.gateway;
+        let Ok(store) = gateway.store("a suspect") else { return false };
+        store.expect_marks(TRIAL_KEPT);
+        let key = suspect
+            .derive_id(&Uuid::NAMESPACE_OID, &format!("busway\0trial\0{}\0", self.queue.name));
+        // A claim that is never freed, so that the next to try for it finds it taken.
+        let (owner, action) = (gateway.clock.new_id(), MarkAction::Claim(TRIAL_KEPT));
+        matches!(store.mark(MarkChange { key, owner, action }).await, Ok(MarkState::Claimed))
     }
 
     fn extra_slots(&self) -> usize {

@@ -41,9 +41,7 @@ impl TlsFiles {
                     .with_client_auth_cert(certificates(certificate)?, secret)
                     .map_err(|error| unusable(certificate, error))
             }
-            _ => {
-                Err(BrokerError::refused("give `certfile` and `keyfile` together"))
-            }
+            _ => Err(BrokerError::refused("give `certfile` and `keyfile` together")),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::future::pending;
 
 use busway::prelude::*;
+use busway::transport::Transport;
 use busway::{DeadReason, MemoryTransport};
 use tokio_util::sync::CancellationToken;
 
@@ -82,4 +83,34 @@ async fn a_replayed_culprit_runs_as_an_ordinary_message() {
     run(&broker, &[0]).await;
     assert_eq!(bus.admin().dead_letters("jobs").replay().await.unwrap(), 1);
     assert_eq!(run(&broker, &[]).await, (0, first_attempts_except(1, &[])));
+}
+
+#[tokio::test(start_paused = true)]
+async fn crashes_that_come_before_its_trial_begins_do_not_condemn_a_suspect() {
+    let broker = MemoryTransport::new();
+    let bus = Bus::builder(broker.clone()).await.unwrap();
+    bus.start(jobs().handle(ignore::<Job>)).await.unwrap().shutdown().await.unwrap();
+    let headers = [("type", "Job"), ("id", "unlucky"), ("busway-suspect", "true")];
+    Rig::on(&broker).send_foreign(&headers, "0").await;
+    for _ in 0..4 {
+        let dying = broker.receiver("jobs", secs(1)).await.unwrap();
+        assert_eq!(dying.fetch(1).await.unwrap().len(), 1);
+        sleep(secs(2)).await;
+    }
+    assert_eq!(run(&broker, &[]).await, (0, first_attempts_except(1, &[])));
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_a_store_the_count_alone_condemns_a_suspect() {
+    let (broker, bus) = broker_with_jobs(1).await;
+    let mut crashes = 0;
+    while dead_letters(&bus).await.is_empty() && crashes < 10 {
+        let (rig, crashed) = (Rig::on(&broker).without_store(), CancellationToken::new());
+        let bus = rig.bus().await;
+        let process =
+            Process { rig, crashed: crashed.clone(), culprits: &[0], finished: Notes::new() };
+        let _worker = bus.start(jobs().state(process).handle(work)).await.unwrap();
+        crashes += u32::from(tokio::time::timeout(secs(600), crashed.cancelled()).await.is_ok());
+    }
+    assert_eq!(crashes, 5);
 }
