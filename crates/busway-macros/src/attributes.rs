@@ -25,6 +25,9 @@ impl Attributes {
                 match (setting.as_str(), kind) {
                     ("name", _) => set_once(&mut name, &meta),
                     ("to", Kind::Command) => set_once(&mut to, &meta),
+                    ("reply" | "upcast", _) if meta.input.peek2(LitStr) => {
+                        Err(meta.error(format_args!("`{setting}` names a type: remove the quotes")))
+                    }
                     ("reply", Kind::Command) => set_once(&mut reply, &meta),
                     ("alias", _) => meta.value()?.parse().map(|alias| aliases.push(alias)),
                     ("upcast", _) => meta.value()?.parse().map(|older| upcasts.push(older)),

@@ -82,7 +82,7 @@ impl fmt::Debug for Connect {
 
 /// Connects to the broker at `url` and creates nothing, for [`Bus::builder`].
 pub async fn open_transport(url: &str) -> Result<Arc<dyn Transport>, Error> {
-    let (server, _url) = Server::of(url)?;
+    let (server, _url) = Server::of("broker", url)?;
     match server {
         Server::Memory => Ok(Arc::new(MemoryTransport::new())),
         #[cfg(feature = "amqp")]
@@ -102,7 +102,7 @@ pub async fn open_transport(url: &str) -> Result<Arc<dyn Transport>, Error> {
 
 /// Connects to the store at `url` and creates nothing, for [`BusBuilder::store`].
 pub async fn open_store(url: &str) -> Result<Arc<dyn Store>, Error> {
-    let (server, _url) = Server::of(url)?;
+    let (server, _url) = Server::of("store", url)?;
     match server {
         Server::Memory => Ok(Arc::new(MemoryStore::new())),
         Server::RabbitMq => {
@@ -128,7 +128,7 @@ enum Server {
 
 impl Server {
     /// The server that a URL names, and the URL trimmed and with its scheme in lower case.
-    fn of(url: &str) -> Result<(Self, String), Error> {
+    fn of(whose: &str, url: &str) -> Result<(Self, String), Error> {
         let (scheme, rest) = url.trim().split_once(':').unwrap_or((url.trim(), ""));
         let scheme = scheme.to_ascii_lowercase();
         let server = match scheme.as_str() {
@@ -138,9 +138,15 @@ impl Server {
             redis if redis.starts_with("redis") => Self::Redis,
             // The URL is not quoted, since any part of one that we cannot read may be a password.
             _ => {
-                let problem =
-                    "the URL must begin with `memory:`, `amqp://`, `redis://` or `postgres://`";
-                return Err(Error::Url(problem.to_owned()));
+                let fault = match scheme.chars().next() {
+                    None => "is empty: it ",
+                    Some('"' | '\'') => "is in quotation marks: it ",
+                    Some(_) => "",
+                };
+                let schemes = "`memory:`, `amqp://`, `redis://` or `postgres://`";
+                return Err(Error::Url(format!(
+                    "the {whose}'s URL {fault}must begin with {schemes}"
+                )));
             }
         };
         Ok((server, format!("{scheme}:{rest}")))

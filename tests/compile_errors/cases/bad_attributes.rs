@@ -24,4 +24,8 @@ struct Unquoted;
 #[message(to = "billing")]
 struct AddressedEvent;
 
+#[derive(Serialize, Deserialize, Command)]
+#[message(reply = "u64")]
+struct QuotedType;
+
 fn main() {}

@@ -1,9 +1,11 @@
 //! The command line. Its doc comments are the help.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use busway_core::envelope::DeadReason;
 use clap::{Args, Parser, Subcommand, ValueHint};
 use jiff::{Span, SpanRelativeTo};
 
@@ -125,13 +127,7 @@ pub(super) enum Dead {
         all: bool,
     },
     /// Show dead letters with their error, headers and body; one by default
-    Show {
-        #[command(flatten)]
-        letters: Letters,
-        /// The same as --id
-        #[arg(value_name = "ID")]
-        of_id: Option<String>,
-    },
+    Show(Letters),
     /// Move dead letters back to their queue; safe to interrupt
     Replay(Letters),
     /// Delete dead letters for good, after asking
@@ -149,12 +145,18 @@ pub(super) struct Letters {
     /// The endpoint's name
     #[arg(required_unless_present = "parked")]
     pub(super) endpoint: Option<String>,
+    /// The same as --id
+    #[arg(value_name = "ID", value_parser = not_empty)]
+    of_id: Vec<String>,
     /// In place of an endpoint: the messages that the broker refused from the store
     #[arg(long, conflicts_with = "endpoint")]
     pub(super) parked: bool,
     /// Only those of this type
     #[arg(long = "type", value_name = "TYPE", value_parser = not_empty)]
     pub(super) message_type: Option<String>,
+    /// Only those that died for this reason
+    #[arg(long, ignore_case = true, value_parser = DeadReason::ALL.map(DeadReason::as_str))]
+    pub(super) reason: Option<String>,
     /// Only those whose error holds this text, in any letter case
     #[arg(long, value_name = "TEXT", value_parser = not_empty)]
     pub(super) error: Option<String>,
@@ -166,10 +168,16 @@ pub(super) struct Letters {
     pub(super) newer_than: Option<Duration>,
     /// Only those with this id; may be repeated
     #[arg(long, value_parser = not_empty)]
-    pub(super) id: Vec<String>,
+    id: Vec<String>,
     /// Only the oldest that match, up to this many
     #[arg(long, short = 'n', value_parser = count)]
     pub(super) limit: Option<usize>,
+}
+
+impl Letters {
+    pub(super) fn ids(&self) -> BTreeSet<&str> {
+        self.of_id.iter().chain(&self.id).map(String::as_str).collect()
+    }
 }
 
 #[derive(Args)]

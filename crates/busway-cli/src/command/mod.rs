@@ -67,6 +67,16 @@ fn exit_code(kind: Kind) -> u8 {
 async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
     let (out, look) = (Output { json }, || servers.connect(Setup::Verify));
     interrupt::listen().map_err(|error| Kind::Other.because(error))?;
+    let reads_the_store =
+        matches!(command, Command::Status { .. } | Command::Scheduled(_) | Command::Sagas { .. });
+    if reads_the_store
+        && servers.url.is_some()
+        && servers.store.as_deref().is_none_or(|url| url.trim().is_empty())
+    {
+        out.remark(
+            "Without --store, this sees nothing that waits in a store apart from the broker.",
+        );
+    }
     match command {
         Command::Status { endpoint } => status::run(&look().await?, out, endpoint).await,
         Command::Dead(dead) => dead::run(&look().await?, out, dead).await,

@@ -42,7 +42,7 @@ pub(super) async fn cancel(admin: &Admin, out: Output, key: &str) -> Result<(), 
     let keys: Vec<_> = waiting.into_iter().map(|waiting| waiting.key).collect();
     let nearest = names::nearest(key, &keys).map(|key| format!(" (the nearest key is `{key}`)"));
     Err(Kind::NotFound.because(format_args!(
-        "no message waits under `{key}`{}: it has left, was cancelled, or was never scheduled",
+        "no message waits under `{key}`{}: it has left, was cancelled, or was never in this store",
         nearest.unwrap_or_default()
     )))
 }

@@ -25,7 +25,8 @@ pub enum DeadReason {
 }
 
 impl DeadReason {
-    const ALL: [Self; 9] = [
+    /// Every reason.
+    pub const ALL: [Self; 9] = [
         Self::Failed,
         Self::Permanent,
         Self::Panicked,

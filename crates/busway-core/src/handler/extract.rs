@@ -8,7 +8,8 @@ use crate::error::BoxError;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an extractor",
     label = "takes `{Self}` after its message",
-    note = "to pass it to a handler, take `State<{Self}>` and call `.state(value)` on the endpoint"
+    note = "for a value of your own, take `State<{Self}>` and call `.state(value)` on the endpoint",
+    note = "to send, take `Context` in place of a `Bus`; take extractors by value, as in `mut tx: Tx`"
 )]
 pub trait Extract: Sized + Send + 'static {
     /// Says what it needs, so that `start` fails if that is missing.

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use memchr::memmem::Finder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::de::value::{self, UnitDeserializer};
 
 use super::arena;
 use super::finite::Finite;
@@ -44,7 +45,13 @@ fn write<M: Serialize>(message: &M, body: &mut Vec<u8>) -> Result<(), String> {
 /// Reads a body, and tells one that no worker could read from one of the wrong shape.
 pub fn decode<M: DeserializeOwned>(body: &[u8]) -> Result<M, BoxError> {
     let malformed = |problem| advise(DeadReason::Malformed, Advice::GiveUp, problem);
-    serde_json::from_str(text(body).map_err(malformed)?).map_err(|error| match check(body) {
+    let text = text(body).map_err(malformed)?;
+    let decoded = serde_json::from_str(text).or_else(|error| match text.trim() {
+        // serde writes a unit struct as `null`, which no other sender would think of.
+        "{}" => M::deserialize(UnitDeserializer::<value::Error>::new()).map_err(|_| error),
+        _ => Err(error),
+    });
+    decoded.map_err(|error| match check(body) {
         Err(problem) => malformed(problem),
         Ok(()) if is_shared_name(&error) => {
             advise(DeadReason::WrongShape, Advice::Climb, format!("{error}: {SHARED_NAME}"))
@@ -115,6 +122,16 @@ mod tests {
         let body = encode(&nested(MAX_DEPTH)).unwrap();
         assert_eq!(decode::<Value>(&body).unwrap(), nested(MAX_DEPTH));
         assert!(encode(&nested(MAX_DEPTH + 1)).unwrap_err().contains("nested"));
+    }
+
+    #[test]
+    fn an_empty_object_stands_for_a_unit_struct_and_for_nothing_else() {
+        #[derive(serde::Deserialize)]
+        struct Sweep;
+        #[derive(serde::Deserialize)]
+        struct Maybe(#[expect(dead_code)] Option<()>);
+        assert!(decode::<Sweep>(b"{}\r\n").is_ok() && decode::<Sweep>(br#"{"a":1}"#).is_err());
+        assert!(decode::<Maybe>(b"{}").is_err());
     }
 
     #[test]

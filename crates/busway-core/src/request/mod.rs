@@ -117,8 +117,8 @@ fn read<C: Command>(reply: &Envelope) -> Result<C::Reply, Error> {
         )),
         _ => serde_json::from_slice(&reply.body).map_err(|error| {
             let (line, column) = (error.line(), error.column());
-            let error =
-                format!("it was handled, but the reply does not fit its type at {line}:{column}");
+            let reply = std::any::type_name::<C::Reply>();
+            let error = format!("it was handled, but the reply is no `{reply}` at {line}:{column}");
             failed(DeadReason::WrongShape, error)
         }),
     }

@@ -7,18 +7,20 @@ mod start;
 use std::fmt;
 
 use tokio::task::JoinHandle;
-use tokio_util::sync::DropGuard;
+use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
 
 pub use health::{EndpointHealth, EndpointState, Health};
 
 /// Endpoints that are consuming. Dropping it stops them in the background.
-#[must_use = "dropping a worker stops it: keep it, or await `.run_until_signal()`"]
+#[must_use = "dropping a worker stops it: keep it as `let worker = ..`, or await `.run_until_signal()`"]
 pub struct Worker {
     task: JoinHandle<Result<(), String>>,
     health: Health,
-    stop: DropGuard,
+    stop: CancellationToken,
+    /// It was ended on purpose, and not just dropped.
+    was_ended: bool,
 }
 
 impl Worker {
@@ -29,30 +31,42 @@ impl Worker {
 
     /// Stops fetching, lets handlers finish within the shutdown timeout, and hands back the rest
     /// at no cost in attempts.
-    pub async fn shutdown(self) -> Result<(), Error> {
-        drop(self.stop);
-        self.task
-            .await
-            .unwrap_or_else(|panic| Err(panic.to_string()))
-            .map_err(Error::WorkerPanicked)
+    pub async fn shutdown(mut self) -> Result<(), Error> {
+        self.was_ended = true;
+        self.stop.cancel();
+        let ended = (&mut self.task).await;
+        ended.unwrap_or_else(|panic| Err(panic.to_string())).map_err(Error::WorkerPanicked)
     }
 
     /// Stops at once and tells the broker nothing, as a crash would. It is for tests.
-    pub async fn abort(self) {
+    pub async fn abort(mut self) {
+        self.was_ended = true;
         self.task.abort();
-        let _ = self.task.await;
-        self.stop.disarm();
+        let _ = (&mut self.task).await;
     }
 
     /// Runs until `stop` completes, and then shuts down.
     pub async fn run_until(self, stop: impl IntoFuture) -> Result<(), Error> {
-        self.stop.token().run_until_cancelled(stop.into_future()).await;
+        self.stop.run_until_cancelled(stop.into_future()).await;
         self.shutdown().await
     }
 
     /// Runs until SIGTERM or Ctrl-C, and then shuts down.
     pub async fn run_until_signal(self) -> Result<(), Error> {
         self.run_until(stop_signal().map_err(Error::Signal)?).await
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        if !self.was_ended {
+            let endpoints = Vec::from_iter(self.health.endpoints().into_iter().map(|it| it.name));
+            tracing::warn!(
+                ?endpoints,
+                "a worker was dropped, and stops: keep it in a named variable"
+            );
+            self.stop.cancel();
+        }
     }
 }
 

@@ -65,7 +65,7 @@ impl Worker {
             helpers.join_all().await;
             results.into_iter().collect()
         });
-        Ok(Self { task, health, stop: stop.drop_guard() })
+        Ok(Self { task, health, stop, was_ended: false })
     }
 }
 
@@ -76,6 +76,16 @@ impl Starting<'_> {
         broker.declare(&endpoint.queue()).await?;
         for command in endpoint.handlers.iter().filter(|handler| handler.kind != Kind::Event) {
             command.wire_names.iter().for_each(|name| sender.routes.note_handler(name, &queue));
+            if let Kind::Command { to } = command.kind
+                && let Ok(routed) = sender.routes.endpoint_for(command.message_name, to)
+                && *routed != *queue
+            {
+                let command = command.message_name;
+                tracing::warn!(
+                    "`{queue}` handles `{command}`, which goes to `{}` unless a send names its endpoint",
+                    &*routed
+                );
+            }
         }
         if endpoint.ordered {
             let (list, lines) = sender.gateway.lines(&queue)?;

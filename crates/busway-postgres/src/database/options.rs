@@ -6,6 +6,11 @@ use url::Url;
 /// Room for the statements of some hundreds of endpoints.
 const CACHED_STATEMENTS: usize = 1024;
 
+/// What sqlx reads. It would log any other with its value, and go on without it.
+const PARAMETERS: &str = "sslmode, sslrootcert, sslcert, sslkey, host, hostaddr, port, dbname, user, \
+    password, application_name, options, statement-cache-capacity, ssl-mode, ssl-root-cert, ssl-ca, \
+    ssl-cert, ssl-key";
+
 pub(super) fn parse(url: &str) -> Result<PgConnectOptions, BrokerError> {
     let invalid = |cause: &dyn std::fmt::Display| {
         BrokerError::refused(format_args!(
@@ -20,6 +25,15 @@ pub(super) fn parse(url: &str) -> Result<PgConnectOptions, BrokerError> {
     // Otherwise the rest of a password that holds a `/` would be shown as the database's name.
     if url.path().contains('@') || url.fragment().is_some() {
         return Err(invalid(&"it has a stray `@` or `#`"));
+    }
+    let is_known = |name: &str| {
+        name.starts_with("options[") || PARAMETERS.split(", ").any(|known| known == name)
+    };
+    if let Some(place) = url.query_pairs().position(|(name, _)| !is_known(&name)) {
+        return Err(BrokerError::refused(format_args!(
+            "parameter {} of the PostgreSQL URL is unknown; remove it, or use one of {PARAMETERS}",
+            place + 1
+        )));
     }
     let options = PgConnectOptions::from_url(&url).map_err(|cause| invalid(&cause))?;
 
@@ -62,6 +76,13 @@ mod tests {
             let options = parse(&format!("postgres://localhost/shop?{query}")).unwrap();
             assert!(matches!(options.get_ssl_mode(), PgSslMode::VerifyFull), "{query}");
         }
+    }
+
+    #[test]
+    fn a_mistyped_parameter_is_refused_and_not_shown() {
+        let error = parse("postgres://localhost/shop?options[a]=b&sslmod=secret").unwrap_err();
+        let error = error.to_string();
+        assert!(error.contains("parameter 2") && !error.contains("secret"), "{error}");
     }
 
     #[test]

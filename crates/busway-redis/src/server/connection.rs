@@ -90,6 +90,9 @@ impl Dialer {
                     Some(password) if !password.is_empty() => {
                         cause.to_string().replace(password, "***")
                     }
+                    _ if cause.to_string().contains("NOAUTH") => {
+                        "it needs a password, as in redis://:PASSWORD@host".to_owned()
+                    }
                     _ => cause.to_string(),
                 };
                 reply::unreachable(address, cause)
@@ -109,7 +112,10 @@ impl Dialer {
         SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE)?;
         let Some(tls) = &self.tls else { return self.log_in(socket, config).await };
         let name = ServerName::try_from(address.host.clone()).map_err(io::Error::other)?;
-        self.log_in(tls.connect(name, socket).await?, config).await
+        // A server that expects plain text waits for the rest of what it takes for a command.
+        let silent = |_| io::Error::other("no answer to TLS: is this the port for `rediss://`?");
+        let handshake = tokio::time::timeout(CONNECT_TIMEOUT * 3 / 4, tls.connect(name, socket));
+        self.log_in(handshake.await.map_err(silent)??, config).await
     }
 
     async fn log_in(

@@ -28,6 +28,8 @@ async fn a_failure_to_connect_names_the_host_and_never_the_password() {
             "{error}"
         );
     }
+    let error = refusal(&format!("redis://127.0.0.1:{}", locked.port())).await;
+    assert!(error.contains("needs a password"), "{error}");
 }
 
 #[tokio::test]

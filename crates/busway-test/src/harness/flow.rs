@@ -8,7 +8,8 @@ use busway::{DeadReason, Envelope, Message};
 
 use super::step::{Event, Label, Step, Verdict};
 
-const SHOWN_STEPS: usize = 300;
+/// How much of each end of a long flow is shown.
+const STEPS_AT_EACH_END: usize = 150;
 
 /// What happened in a test, in order. It displays as a line for each of its last 300 steps.
 ///
@@ -121,11 +122,14 @@ fn typed<'a, M: Message, Detail, T>(
 
 impl Display for Flow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hidden = self.steps.len().saturating_sub(SHOWN_STEPS);
-        if hidden > 0 {
-            writeln!(f, "({hidden} earlier steps are not shown)")?;
+        let hidden = self.steps.len().saturating_sub(2 * STEPS_AT_EACH_END);
+        if hidden == 0 || f.alternate() {
+            return self.steps.iter().try_for_each(|step| writeln!(f, "{step}"));
         }
-        self.steps[hidden..].iter().try_for_each(|step| writeln!(f, "{step}"))
+        let (start, rest) = self.steps.split_at(STEPS_AT_EACH_END);
+        start.iter().try_for_each(|step| writeln!(f, "{step}"))?;
+        writeln!(f, "({hidden} steps are left out here: print the flow with `{{:#}}` for all)")?;
+        rest[hidden..].iter().try_for_each(|step| writeln!(f, "{step}"))
     }
 }
 

@@ -134,6 +134,8 @@ impl<F: AsyncFn(Simulator) -> Result<(), BoxError>> Simulation<F> {
     ///
     /// If it is called from within a runtime.
     pub fn run(&self, seed: u64) -> Run {
+        let is_outside = tokio::runtime::Handle::try_current().is_err();
+        assert!(is_outside, "a simulation has runtimes of its own: put it in a plain `#[test]`");
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_time().start_paused(true).build();
         let runtime = runtime.expect("a runtime with only a timer asks nothing of the system");

@@ -57,9 +57,13 @@ async fn no_body_or_header_value_reaches_the_log_or_debug_output() {
     let letters = dead_letters(&bus).await;
     assert_eq!(letters.len(), 5);
     tracing::info!(?letters);
+    drop(worker);
+    bus.start(Endpoint::new("jbos").handle(decline)).await.unwrap().shutdown().await.unwrap();
 
     let log = String::from_utf8(LOG.take()).unwrap();
     assert_says(&log, &["paying", "declined", "wrong-shape", "unhandled", "malformed"]);
+    assert_says(&log, &["a worker was dropped", r#"endpoints=["jobs"]"#]);
+    assert_says(&log, &["`jbos` handles `Pay`, which goes to `jobs`"]);
     assert!(!log.contains("secret"), "{log}");
 }
 
@@ -70,4 +74,13 @@ async fn a_url_that_cannot_be_read_is_not_quoted() {
         let text = format!("{connecting:?}") + &connecting.await.unwrap_err().to_string();
         assert!(text.contains("must begin with") && !text.contains(SECRET), "{text}");
     }
+}
+
+#[tokio::test]
+async fn an_unreadable_url_is_named_with_its_fault() {
+    assert_says(
+        busway::connect("memory:").store(" \n").await.unwrap_err(),
+        &["store's URL is empty"],
+    );
+    assert_says(busway::connect("'memory:'").await.unwrap_err(), &["broker's URL is in quotation"]);
 }

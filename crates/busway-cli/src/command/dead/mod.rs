@@ -23,9 +23,8 @@ pub(super) async fn run(admin: &Admin, out: Output, command: Dead) -> Result<(),
             letters.limit = letters.limit.or((!all).then_some(LISTED_BY_DEFAULT));
             look(admin, out, &letters, print::table).await.map(drop)
         }
-        Dead::Show { mut letters, of_id } => {
-            letters.id.extend(of_id);
-            letters.limit.get_or_insert(letters.id.len().max(1));
+        Dead::Show(mut letters) => {
+            letters.limit = letters.limit.or(Some(letters.ids().len().max(1)));
             match look(admin, out, &letters, print::in_full).await? {
                 0 => Err(Kind::NotFound.because("there is no dead letter to show")),
                 _ => Ok(()),
@@ -60,8 +59,11 @@ async fn look(
     end?;
     match walk.total {
         _ if count == 0 => out.remark("No dead letter matches."),
-        _ if !letters.id.is_empty() => {}
-        Some(total) if letters.limit == Some(count) && total > count as u64 => {
+        _ if !letters.ids().is_empty() || letters.limit != Some(count) => {}
+        _ if walk.is_filtered() => output::note(format_args!(
+            "Stopped at {count}: more may match, and --limit gives them."
+        )),
+        Some(total) if total > count as u64 => {
             let total = text::counted(total as usize, "dead letter");
             output::note(format_args!("Stopped at {count} of {total}: --limit gives more."));
         }

@@ -71,7 +71,7 @@ impl<'a> Walk<'a> {
             Action::Purge => "Purging",
         };
         let bar = output::progress(doing, self.to_read());
-        let mut unseen_ids = BTreeSet::from_iter(self.letters.id.iter().map(String::as_str));
+        let mut unseen_ids = self.letters.ids();
         while !interrupt.has_arrived() {
             let Some(page) = pass.next_page().await? else {
                 drop(bar);
@@ -103,12 +103,11 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn is_filtered(&self) -> bool {
-        let Letters { message_type, error, older_than, newer_than, id, .. } = self.letters;
-        message_type.is_some()
-            || error.is_some()
+    pub(super) fn is_filtered(&self) -> bool {
+        let Letters { message_type, reason, error, older_than, newer_than, .. } = self.letters;
+        [message_type, reason, error].into_iter().any(Option::is_some)
             || older_than.or(*newer_than).is_some()
-            || !id.is_empty()
+            || !self.letters.ids().is_empty()
     }
 
     fn to_read(&self) -> Option<u64> {
@@ -117,8 +116,9 @@ impl<'a> Walk<'a> {
     }
 
     fn query(&self) -> DeadLetters {
-        let Letters { endpoint, message_type, error, older_than, newer_than, id, limit, .. } =
-            self.letters;
+        let Letters {
+            endpoint, message_type, reason, error, older_than, newer_than, limit, ..
+        } = self.letters;
         let mut query = match endpoint {
             Some(endpoint) => self.admin.dead_letters(endpoint),
             None => self.admin.parked(),
@@ -126,6 +126,10 @@ impl<'a> Walk<'a> {
         if let Some(name) = message_type {
             let seen = Arc::clone(&self.seen_types);
             query = query.filter(move |letter| remember_type(&seen, letter)).message_type(name);
+        }
+        if let Some(word) = reason.clone() {
+            query =
+                query.filter(move |letter| letter.reason().as_str().eq_ignore_ascii_case(&word));
         }
         if let Some(text) = error {
             query = query.error_contains(text);
@@ -136,8 +140,8 @@ impl<'a> Walk<'a> {
         if let Some(age) = newer_than {
             query = query.newer_than(*age);
         }
-        if !id.is_empty() {
-            let ids = BTreeSet::from_iter(id.iter().cloned());
+        let ids = BTreeSet::from_iter(self.letters.ids().into_iter().map(str::to_owned));
+        if !ids.is_empty() {
             query = query.filter(move |letter| ids.contains(letter.id()));
         }
         query.limit(limit.unwrap_or(usize::MAX))

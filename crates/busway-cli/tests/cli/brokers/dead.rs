@@ -12,17 +12,24 @@ use crate::support::shop::{self, HOSTILE, counts};
 pub(super) async fn dead_letters_are_listed_shown_replayed_and_purged(sandbox: &Sandbox) {
     let bus = sandbox.bus().await;
     shop::fail(&bus, [HOSTILE, "Timed out", "timed out again", "declined", "declined"]).await;
-    for (filter, matches) in
-        [("--error TIMED", 2), ("-n 3", 3), ("--newer-than 1h", 5), ("--older-than 1h", 0)]
-    {
+    for (filter, matches) in [
+        ("--reason Expired", 0),
+        ("--error TIMED", 2),
+        ("-n 3", 3),
+        ("--newer-than 1h", 5),
+        ("--older-than 1h", 0),
+    ] {
         assert_eq!(sandbox.json(&format!("dead list billing {filter}")).await.len(), matches);
     }
     sandbox.run("dead replay billing --type Charge").await.fails(3, "mean `billing.charge`?");
+    sandbox.run("dead replay billing 404").await.fails(3, "no dead letter with id 404");
     sandbox.run("dead show billing 404").await.fails(3, "no dead letter with id 404");
 
     let hostile = &sandbox.json("dead list billing --error img").await[0];
     assert_eq!(hostile["error"], HOSTILE);
     let show = format!("dead show billing {}", hostile["id"].as_str().unwrap());
+    let same_reason = format!("dead list billing --reason {}", hostile["reason"].as_str().unwrap());
+    assert_eq!(sandbox.json(&same_reason).await.len(), 5);
     for look in [&show, "dead list billing", "dead list billing --json"] {
         let shown = sandbox.run(look).await.succeeds().out;
         let is_unsafe = |c: char| c != '\n' && c.is_control() || c == '\u{202e}';

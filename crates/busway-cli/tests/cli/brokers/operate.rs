@@ -83,6 +83,7 @@ async fn list_and_cancel(sandbox: &Sandbox, store: &Sandbox) {
 
     let waiting = &with_store("scheduled list --json").await.succeeds().rows()[0];
     assert_eq!([&waiting["key"], &waiting["endpoint"]], ["remind-7", "billing"]);
+    sandbox.run("status").await.fails(0, "Without --store");
     with_store("scheduled cancel remnd-7").await.fails(3, "the nearest key is `remind-7`");
     with_store("scheduled cancel remind-7").await.succeeds();
     with_store("scheduled list").await.fails(0, "There are no scheduled messages");
