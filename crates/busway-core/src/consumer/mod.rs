@@ -39,8 +39,9 @@ pub(crate) trait Process: Send + Sync + 'static {
     /// What becomes of a message that keeps killing the process.
     fn condemn(&self, envelope: Envelope, crashes: u32) -> Outcome;
 
-    /// Records that a suspect's last trial begins. Says whether it is known that none has before.
-    fn note_last_trial(&self, _suspect: &Envelope) -> impl Future<Output = bool> + Send {
+    /// Records that this trial of a suspect begins, and says whether it may be for the first time.
+    /// Where nothing can be recorded, the broker's count has to do, and the answer is no.
+    fn begin_trial(&self, _suspect: &Envelope, _trial: u32) -> impl Future<Output = bool> + Send {
         std::future::ready(false)
     }
 

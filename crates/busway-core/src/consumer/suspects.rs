@@ -6,7 +6,7 @@
 //! count is stamped again. Only the one on trial can therefore gather a count.
 //!
 //! A worker may also die for another reason while it prepares a trial. So where there is a store, a
-//! suspect is condemned only if that shows that its last trial had begun.
+//! suspect is condemned only if that shows that its last trials had begun.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -107,12 +107,17 @@ impl<P: Process> Consumer<P> {
         all_quiet().await;
     }
 
+    /// If it is not, its next trial counts as begun.
     async fn is_guilty(&self, suspect: &Delivery) -> bool {
-        if suspect.redeliveries < CRASHES_TO_CONDEMN - 1 {
+        if suspect.redeliveries == 0 {
             return false;
         }
-        let is_untried = self.process.note_last_trial(&suspect.envelope).await;
-        suspect.redeliveries >= CRASHES_TO_CONDEMN && !is_untried
+        for trial in 1..CRASHES_TO_CONDEMN {
+            if self.process.begin_trial(&suspect.envelope, trial).await {
+                return false;
+            }
+        }
+        suspect.redeliveries >= CRASHES_TO_CONDEMN
     }
 }
 

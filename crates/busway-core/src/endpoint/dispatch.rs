@@ -190,15 +190,17 @@ impl Process for Arc<Dispatcher> {
         self.answer_if_dead(self.reject(envelope, &failure, policies))
     }
 
-    async fn note_last_trial(&self, suspect: &Envelope) -> bool {
+    async fn begin_trial(&self, suspect: &Envelope, trial: u32) -> bool {
         let gateway = &self.sender.gateway;
         let Ok(store) = gateway.store("a suspect") else { return false };
         store.expect_marks(TRIAL_KEPT);
-        let key = suspect
-            .derive_id(&Uuid::NAMESPACE_OID, &format!("busway\0trial\0{}\0", self.queue.name));
+        let key = suspect.derive_id(
+            &Uuid::NAMESPACE_OID,
+            &format!("busway\0trial\0{trial}\0{}\0", self.queue.name),
+        );
         // A claim that is never freed, so that the next to try for it finds it taken.
         let (owner, action) = (gateway.clock.new_id(), MarkAction::Claim(TRIAL_KEPT));
-        matches!(store.mark(MarkChange { key, owner, action }).await, Ok(MarkState::Claimed))
+        !matches!(store.mark(MarkChange { key, owner, action }).await, Ok(MarkState::Busy))
     }
 
     fn extra_slots(&self) -> usize {
