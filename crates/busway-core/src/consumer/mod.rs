@@ -24,6 +24,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::envelope::Envelope;
+use crate::gateway::Claim;
 use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Receiver};
 
 use holding::Holding;
@@ -39,10 +40,9 @@ pub(crate) trait Process: Send + Sync + 'static {
     /// What becomes of a message that keeps killing the process.
     fn condemn(&self, envelope: Envelope, crashes: u32) -> Outcome;
 
-    /// Records that this trial of a suspect begins, and says whether it may be for the first time.
-    /// Where nothing can be recorded, the broker's count has to do, and the answer is no.
-    fn begin_trial(&self, _suspect: &Envelope, _trial: u32) -> impl Future<Output = bool> + Send {
-        std::future::ready(false)
+    /// The claim that stands for one of a suspect's trials, if there is a store to take it in.
+    fn trial(&self, _suspect: &Envelope, _number: u32) -> Option<Claim<'_>> {
+        None
     }
 
     /// How many messages may be under way now beyond the concurrency.

@@ -5,15 +5,19 @@
 //! its count afresh, and from then on runs alone. Before a suspect runs, each other suspect with a
 //! count is stamped again. Only the one on trial can therefore gather a count.
 //!
-//! A worker may also die for another reason while it prepares a trial. So where there is a store, a
-//! suspect is condemned only if that shows that its last trials had begun.
+//! A count also grows when a worker loses its broker, or dies while it prepares a trial. So where
+//! there is a store, a trial holds a claim in it that only a crash leaves behind, and it takes those
+//! to condemn a suspect.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::holding::Holding;
 use super::{Consumer, Process};
 use crate::envelope::{Headers, header};
+use crate::gateway::Claim;
+use crate::store::MarkState;
 use crate::transport::deadline::{self, within};
 use crate::transport::{Delivery, Outcome, Successor};
 
@@ -22,6 +26,9 @@ const CRASHES_TO_CONDEMN: u32 = 3;
 
 /// Time for the rest of what the last crash left behind to arrive and be stamped again.
 const GRACE: Duration = Duration::from_millis(250);
+
+/// Longer than a supervisor waits to restart a process.
+const EVIDENCE_KEPT: Duration = Duration::from_hours(24);
 
 /// Lets one suspect run at a time among all the endpoints of a bus.
 pub(crate) type Isolation = Arc<tokio::sync::Mutex<()>>;
@@ -88,7 +95,10 @@ impl<P: Process> Consumer<P> {
         // the next fetch, and that reports it.
         let _ = within(deadline::CALL, self.receiver.flush()).await;
         let Some(first) = self.holding.lock().suspects.first().cloned() else { return };
-        let is_guilty = self.is_guilty(&first).await;
+        let claim = self.claim_trial(&first).await;
+        let is_guilty = claim.is_none() && first.redeliveries >= CRASHES_TO_CONDEMN;
+        // Dropping would free it, and a task that ends in mid-trial stands for a crash.
+        let claim = claim.map(ManuallyDrop::new);
         self.change(|holding| {
             // It is gone if its lease was lost meanwhile.
             if holding.suspects.first().is_none_or(|still| still.receipt != first.receipt) {
@@ -104,20 +114,24 @@ impl<P: Process> Consumer<P> {
                 self.open_slot(holding, Some(first));
             }
         });
+        self.until(|holding| (holding.running == 0).then_some(())).await;
+        drop(claim.map(ManuallyDrop::into_inner));
         all_quiet().await;
     }
 
-    /// If it is not, its next trial counts as begun.
-    async fn is_guilty(&self, suspect: &Delivery) -> bool {
+    /// Gives none for a first trial, without a store, or if crashes have left every claim taken.
+    async fn claim_trial(&self, suspect: &Delivery) -> Option<Claim<'_>> {
         if suspect.redeliveries == 0 {
-            return false;
+            return None;
         }
         for trial in 1..CRASHES_TO_CONDEMN {
-            if self.process.begin_trial(&suspect.envelope, trial).await {
-                return false;
+            let mut claim = self.process.trial(&suspect.envelope, trial)?;
+            // A store that is down has no evidence to give.
+            if !matches!(claim.take(EVIDENCE_KEPT).await, Ok(MarkState::Busy)) {
+                return Some(claim);
             }
         }
-        suspect.redeliveries >= CRASHES_TO_CONDEMN
+        None
     }
 }
 

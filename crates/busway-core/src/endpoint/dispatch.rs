@@ -13,19 +13,16 @@ use super::{Endpoint, reply};
 use crate::consumer::Process;
 use crate::envelope::{DeadReason, Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::failure::{Advice, Failure};
+use crate::gateway::Claim;
 use crate::handler::{Context, Turns};
 use crate::message::json;
 use crate::middleware::{Circuit, Policy, Role, Step, ending_of};
 use crate::observer::Report;
 use crate::send::Sender;
-use crate::store::{MarkAction, MarkChange, MarkState};
 use crate::transport::{BrokerError, Outcome, QueueSpec, Successor};
 
 /// Room for the headers that retries add to those of a message at the limit.
 const STAMP_BYTES: usize = 8 << 10;
-
-/// Longer than a supervisor waits to restart a process.
-const TRIAL_KEPT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A started endpoint's handlers.
 pub(crate) struct Dispatcher {
@@ -190,17 +187,13 @@ impl Process for Arc<Dispatcher> {
         self.answer_if_dead(self.reject(envelope, &failure, policies))
     }
 
-    async fn begin_trial(&self, suspect: &Envelope, trial: u32) -> bool {
+    fn trial(&self, suspect: &Envelope, number: u32) -> Option<Claim<'_>> {
         let gateway = &self.sender.gateway;
-        let Ok(store) = gateway.store("a suspect") else { return false };
-        store.expect_marks(TRIAL_KEPT);
-        let key = suspect.derive_id(
-            &Uuid::NAMESPACE_OID,
-            &format!("busway\0trial\0{trial}\0{}\0", self.queue.name),
-        );
-        // A claim that is never freed, so that the next to try for it finds it taken.
-        let (owner, action) = (gateway.clock.new_id(), MarkAction::Claim(TRIAL_KEPT));
-        !matches!(store.mark(MarkChange { key, owner, action }).await, Ok(MarkState::Busy))
+        let store = gateway.store("a suspect").ok()?;
+        store.expect_marks(Duration::MAX);
+        let purpose = format!("busway\0trial\0{number}\0{}\0", self.queue.name);
+        let key = suspect.derive_id(&Uuid::NAMESPACE_OID, &purpose);
+        Some(Claim::new(store, key, gateway.clock.new_id()))
     }
 
     fn extra_slots(&self) -> usize {

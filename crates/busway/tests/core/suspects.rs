@@ -1,4 +1,4 @@
-//! A crash is a connection that falls silent for good: leases lapse, and the broker counts that.
+//! After a crash, leases lapse, and the broker counts that.
 
 use std::collections::BTreeSet;
 use std::future::pending;
@@ -40,10 +40,11 @@ async fn run(broker: &MemoryTransport, culprits: &'static [u32]) -> (u32, BTreeS
         let bus = rig.bus().await;
         let process =
             Process { rig, crashed: crashed.clone(), culprits, finished: finished.clone() };
-        let _worker = bus.start(jobs().state(process).handle(work)).await.unwrap();
+        let worker = bus.start(jobs().state(process).handle(work)).await.unwrap();
         if tokio::time::timeout(secs(600), crashed.cancelled()).await.is_err() {
             return (crashes, finished.take().into_iter().collect());
         }
+        worker.abort().await;
     }
     panic!("the worker never stops crashing");
 }
@@ -113,4 +114,20 @@ async fn without_a_store_the_count_alone_condemns_a_suspect() {
         crashes += u32::from(tokio::time::timeout(secs(600), crashed.cancelled()).await.is_ok());
     }
     assert_eq!(crashes, 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_that_only_loses_its_broker_during_trials_condemns_nobody() {
+    let (broker, bus) = broker_with_jobs(1).await;
+    for _ in 0..8 {
+        let (rig, crashed) = (Rig::on(&broker), CancellationToken::new());
+        let own_bus = rig.bus().await;
+        let process =
+            Process { rig, crashed: crashed.clone(), culprits: &[0], finished: Notes::new() };
+        let _worker = own_bus.start(jobs().state(process).handle(work)).await.unwrap();
+        assert!(tokio::time::timeout(secs(600), crashed.cancelled()).await.is_ok());
+        sleep(secs(120)).await;
+    }
+    assert_eq!(run(&broker, &[]).await, (0, first_attempts_except(1, &[])));
+    assert_eq!(depth(&bus).await.dead, 0);
 }
