@@ -23,6 +23,8 @@ use crate::transport::{Delivery, Outcome, Successor};
 
 const CRASHES_TO_SUSPECT: u32 = 2;
 const CRASHES_TO_CONDEMN: u32 = 3;
+/// A store may forget its claims, as one in the process does with each crash.
+const CRASHES_TO_CONDEMN_UNPROVEN: u32 = 10;
 
 /// Time for the rest of what the last crash left behind to arrive and be stamped again.
 const GRACE: Duration = Duration::from_millis(250);
@@ -96,7 +98,8 @@ impl<P: Process> Consumer<P> {
         let _ = within(deadline::CALL, self.receiver.flush()).await;
         let Some(first) = self.holding.lock().suspects.first().cloned() else { return };
         let claim = self.claim_trial(&first).await;
-        let is_guilty = claim.is_none() && first.redeliveries >= CRASHES_TO_CONDEMN;
+        let enough = if claim.is_none() { CRASHES_TO_CONDEMN } else { CRASHES_TO_CONDEMN_UNPROVEN };
+        let is_guilty = first.redeliveries >= enough;
         // Dropping would free it, and a task that ends in mid-trial stands for a crash.
         let claim = claim.map(ManuallyDrop::new);
         self.change(|holding| {

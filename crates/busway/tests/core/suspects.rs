@@ -5,7 +5,7 @@ use std::future::pending;
 
 use busway::prelude::*;
 use busway::transport::Transport;
-use busway::{DeadReason, MemoryTransport};
+use busway::{DeadReason, MemoryStore, MemoryTransport};
 use tokio_util::sync::CancellationToken;
 
 use crate::support::*;
@@ -102,18 +102,23 @@ async fn crashes_that_come_before_its_trial_begins_do_not_condemn_a_suspect() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn without_a_store_the_count_alone_condemns_a_suspect() {
-    let (broker, bus) = broker_with_jobs(1).await;
-    let mut crashes = 0;
-    while dead_letters(&bus).await.is_empty() && crashes < 10 {
-        let (rig, crashed) = (Rig::on(&broker).without_store(), CancellationToken::new());
-        let bus = rig.bus().await;
-        let process =
-            Process { rig, crashed: crashed.clone(), culprits: &[0], finished: Notes::new() };
-        let _worker = bus.start(jobs().state(process).handle(work)).await.unwrap();
-        crashes += u32::from(tokio::time::timeout(secs(600), crashed.cancelled()).await.is_ok());
+async fn with_no_store_or_a_forgetful_one_the_count_alone_condemns_a_suspect() {
+    for (has_store, expected) in [(false, 5), (true, 12)] {
+        let (broker, bus) = broker_with_jobs(1).await;
+        let mut crashes = 0;
+        while dead_letters(&bus).await.is_empty() && crashes < 20 {
+            let (rig, crashed) = (Rig::on(&broker).without_store(), CancellationToken::new());
+            let own = Bus::builder(rig.clone());
+            let own = if has_store { own.store(MemoryStore::new()) } else { own }.await.unwrap();
+            let process =
+                Process { rig, crashed: crashed.clone(), culprits: &[0], finished: Notes::new() };
+            let worker = own.start(jobs().state(process).handle(work)).await.unwrap();
+            crashes +=
+                u32::from(tokio::time::timeout(secs(600), crashed.cancelled()).await.is_ok());
+            worker.abort().await;
+        }
+        assert_eq!(crashes, expected);
     }
-    assert_eq!(crashes, 5);
 }
 
 #[tokio::test(start_paused = true)]
