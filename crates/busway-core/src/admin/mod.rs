@@ -17,7 +17,7 @@ use crate::message::Kind;
 use crate::send::{
     Cancelling, Commands, Draft, Events, Many, Options, Routes, Sender, Sending, names,
 };
-use crate::store::{RunningSaga, Scheduled, Store};
+use crate::store::{Backlog, RunningSaga, Scheduled, Store};
 use crate::transport::deadline::{self, within};
 use crate::transport::{Depth, Finding, QueueSpec, Setup, Transport};
 
@@ -26,6 +26,8 @@ pub use pass::{Action, Pass};
 pub use query::DeadLetters;
 use query::Source;
 pub use status::EndpointStatus;
+
+const MOVED_AT_ONCE: usize = 1000;
 
 /// A bus's queues, dead letters and scheduled messages.
 ///
@@ -108,6 +110,36 @@ impl Admin {
         Ok(within(deadline::CALL, store.store.scheduled(&store.bus, limit)).await?)
     }
 
+    /// Moves to this bus what another has in the store, and says how many messages that was.
+    ///
+    /// It is for a store that has outlived its broker. [`diagnose`](Self::diagnose) names each
+    /// bus whose messages nothing relays.
+    pub async fn adopt(&self, from: &str) -> Result<usize, Error> {
+        let store = self.0.gateway.store("adopting messages")?;
+        self.move_backlog(from, &store.bus).await
+    }
+
+    /// As [`adopt`](Self::adopt), to the bus that the store knows as `to`.
+    pub async fn move_backlog(&self, from: &str, to: &str) -> Result<usize, Error> {
+        let store = &self.0.gateway.store("adopting messages")?.store;
+        if from == to {
+            return Err(Error::BadName(format!("the messages already belong to {to:?}")));
+        }
+        let mut moved = 0;
+        loop {
+            match within(deadline::SETUP, store.move_backlog(from, to, MOVED_AT_ONCE)).await? {
+                0 => return Ok(moved),
+                more => moved += more,
+            }
+        }
+    }
+
+    /// Each bus that has messages in the store, this one included.
+    pub async fn backlogs(&self) -> Result<Vec<Backlog>, Error> {
+        let store = self.0.gateway.store("listing backlogs")?;
+        Ok(within(deadline::CALL, store.store.backlogs()).await?)
+    }
+
     /// Removes the message that waits under this schedule key, and says whether it did.
     pub fn cancel(&self, key: impl Display) -> Cancelling<'_> {
         Cancelling::new(&self.0, None, key)
@@ -134,8 +166,8 @@ impl Admin {
         Ok(())
     }
 
-    /// Pauses or resumes an endpoint in every worker, each of which follows within its poll.
-    /// Messages wait in the queue meanwhile.
+    /// Pauses or resumes an endpoint in every worker. Handlers that are running finish, and other
+    /// messages wait in the queue.
     pub async fn set_paused(&self, endpoint: &str, paused: bool) -> Result<(), Error> {
         names::check_endpoint(endpoint).map_err(Error::BadName)?;
         let transport = &self.0.gateway.broker().transport;

@@ -16,6 +16,8 @@ pub struct EndpointStatus {
     pub subscriptions: Vec<String>,
     /// Whether an operator has paused it.
     pub paused: bool,
+    /// Whether it is paused, and workers still hold some of its messages.
+    pub pausing: bool,
     /// Its messages, or why they could not be counted.
     pub depth: Result<Depth, Error>,
 }
@@ -27,7 +29,8 @@ impl Admin {
         let paused = &paused;
         let status = |QueueSpec { name, subscribe, .. }| async move {
             let (depth, paused) = (self.depth(&name).await, paused.contains(&name));
-            EndpointStatus { name, subscriptions: subscribe, paused, depth }
+            let pausing = paused && depth.as_ref().is_ok_and(|depth| depth.in_flight > Some(0));
+            EndpointStatus { name, subscriptions: subscribe, paused, pausing, depth }
         };
         Ok(stream::iter(endpoints).map(status).buffered(COUNTS_AT_ONCE).collect().await)
     }

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{Activity, Consumer, Process};
 use crate::transport::deadline::{self, Backoff, within};
-use crate::transport::{BrokerError, Delivery, Outcome};
+use crate::transport::{BrokerError, Delivery, Outcome, is_full};
 
 /// What a call on the receiver found.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,7 +106,7 @@ impl<P: Process> Consumer<P> {
     ) -> Found {
         self.note(Activity::Fetch, &fetched).await;
         let found = match &fetched {
-            Ok(deliveries) if deliveries.len() >= requested => Found::More,
+            Ok(deliveries) if is_full(deliveries, requested) => Found::More,
             Ok(_) => Found::NoMore,
             Err(_) => Found::Failure,
         };

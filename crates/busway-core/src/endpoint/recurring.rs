@@ -7,7 +7,7 @@ use super::Schedule;
 use crate::error::Error;
 use crate::send::{Draft, Options, Sender};
 use crate::store::WaitingChange;
-use crate::transport::deadline::Backoff;
+use crate::transport::deadline::{self, Backoff, within};
 
 /// The time of day can be set while we sleep, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
@@ -49,6 +49,7 @@ impl Recurring {
             options,
             sender: Arc::clone(sender),
         };
+        ticker.record_rule().await?;
         let offered = ticker.offer_latest().await?;
         Ok(ticker.run(offered))
     }
@@ -69,6 +70,16 @@ impl Ticker {
                 }
             }
         }
+    }
+
+    /// Keeps an edited schedule from catching up on a tick that it never had.
+    async fn record_rule(&self) -> Result<(), Error> {
+        let (gateway, schedule) = (&self.sender.gateway, &self.recurring.schedule);
+        let store = gateway.store("`.recurring(..)`")?;
+        let (rule, latest) = (schedule.rule(), schedule.latest(gateway.clock.now()));
+        let recorded =
+            store.store.record_rule(&store.bus, &self.key, &rule, latest.unwrap_or(UNIX_EPOCH));
+        Ok(within(deadline::CALL, recorded).await?)
     }
 
     async fn offer_latest(&self) -> Result<SystemTime, Error> {

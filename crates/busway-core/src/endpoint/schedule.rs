@@ -72,6 +72,17 @@ impl Schedule {
         }
     }
 
+    /// A text that changes when the schedule is edited.
+    pub(super) fn rule(&self) -> String {
+        match &self.0 {
+            Ok(Rule::Every { millis }) => format!("every {millis} ms"),
+            Ok(Rule::Cron(cron, zone)) => {
+                format!("{cron} in {}", zone.iana_name().unwrap_or_default())
+            }
+            Err(_) => String::new(),
+        }
+    }
+
     pub(super) fn problem(&self) -> Option<&str> {
         match &self.0 {
             Err(problem) => Some(problem),

@@ -45,6 +45,8 @@ pub const DEAD_TIME: &str = "busway-dead-time";
 pub const REACTIONS: &str = "busway-reactions";
 /// `true` on a message that was held by workers that died, and so runs alone.
 pub const SUSPECT: &str = "busway-suspect";
+/// How many workers have died while they held the message, since an attempt at it last ended.
+pub const CRASHES: &str = "busway-crashes";
 /// `true` on a message that is in its queue only on its way to the dead-letter queue.
 pub const DOOMED: &str = "busway-doomed";
 /// How many messages the envelope holds, if it is a pack.
@@ -56,7 +58,7 @@ pub const DESTINATION: &str = "busway-destination";
 
 /// The headers that tell of earlier failures, which a replayed dead letter loses.
 pub const CLEARED_BY_REPLAY: &[&str] =
-    &[ATTEMPTS, ERROR, DEAD_REASON, DEAD_TIME, DOOMED, REACTIONS, SUSPECT, EXPIRY_TIME];
+    &[ATTEMPTS, ERROR, DEAD_REASON, DEAD_TIME, DOOMED, REACTIONS, SUSPECT, CRASHES, EXPIRY_TIME];
 
 /// The types of a reply, which names its request in [`CAUSATION_ID`].
 pub mod reply {

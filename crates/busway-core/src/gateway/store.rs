@@ -93,21 +93,12 @@ struct Prepared {
 }
 
 impl Prepared {
-    /// Gives each request of a batch its share of the batch's result.
-    async fn share<R>(
-        &self,
-        count: usize,
-        result: Result<Vec<R>, BrokerError>,
-    ) -> Vec<Result<R, BrokerError>> {
-        match result {
-            Ok(replies) => replies.into_iter().map(Ok).collect(),
-            Err(error) => {
-                if error.kind() == BrokerErrorKind::Missing {
-                    // If this fails, so will the next try of the batch, and that reports it.
-                    let _ = self.store.prepare(self.setup).await;
-                }
-                (0..count).map(|_| Err(error.clone())).collect()
-            }
+    /// Creates the store's tables again if they have gone, for the next try of a batch.
+    async fn mend<R: Sync>(&self, results: &[Result<R, BrokerError>]) {
+        let mut errors = results.iter().filter_map(|result| result.as_ref().err());
+        if errors.any(|error| error.kind() == BrokerErrorKind::Missing) {
+            // If this fails, so will the next try of the batch, and that reports it.
+            let _ = self.store.prepare(self.setup).await;
         }
     }
 }
@@ -119,7 +110,12 @@ impl Batched for Marks {
     type Reply = MarkState;
 
     async fn call(&self, batch: &[MarkChange]) -> Vec<Result<MarkState, BrokerError>> {
-        self.0.share(batch.len(), self.0.store.mark(batch).await).await
+        let results = match self.0.store.mark(batch).await {
+            Ok(states) => states.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error); batch.len()],
+        };
+        self.0.mend(&results).await;
+        results
     }
 
     fn key(change: &MarkChange) -> Option<impl Hash + Eq> {
@@ -134,7 +130,9 @@ impl Batched for WaitingList {
     type Reply = bool;
 
     async fn call(&self, batch: &[WaitingChange]) -> Vec<Result<bool, BrokerError>> {
-        self.0.share(batch.len(), self.0.store.change_waiting(&self.1, batch).await).await
+        let results = self.0.store.change_waiting_each(&self.1, batch).await;
+        self.0.mend(&results).await;
+        results
     }
 
     fn size(change: &WaitingChange) -> usize {

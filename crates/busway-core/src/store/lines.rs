@@ -9,7 +9,8 @@ use crate::transport::{BrokerError, Depth, Receiver};
 /// What a store adds so that messages can run in order by key.
 ///
 /// A list holds one line of messages for each key, and only the first of each line can be fetched.
-/// Lists are named by the core, with any text but NUL, and an empty line leaves nothing behind.
+/// A list is named `BUS/NAME`, where `BUS` is a broker's identity and `NAME` holds no `/`. An empty
+/// line leaves nothing behind.
 #[async_trait]
 pub trait Lines: Send + Sync {
     /// Puts each message at the end of its line, in order. Keys may repeat.

@@ -11,16 +11,18 @@ mod waiting;
 
 use std::any::Any;
 use std::fmt::Debug;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
-use crate::transport::{BrokerError, DeadLetterCursor, Finding, Limits, Receiver, Setup};
+use crate::transport::{
+    BrokerError, BrokerErrorKind, DeadLetterCursor, Finding, Limits, Receiver, Setup,
+};
 
 pub use lines::{Keyed, Lines};
 pub use mark::{MarkAction, MarkChange, MarkState};
 pub use transaction::{Connection, RunningSaga, SagaId, SagaRecord, Transaction, Transactions};
-pub use waiting::{Scheduled, WaitingChange};
+pub use waiting::{Backlog, Scheduled, WaitingChange};
 
 /// Marks and waiting lists. Connecting to a store creates nothing in it.
 ///
@@ -48,6 +50,63 @@ pub trait Store: Any + Debug + Send + Sync {
         bus: &str,
         changes: &[WaitingChange],
     ) -> Result<Vec<bool>, BrokerError>;
+
+    /// As [`change_waiting`](Self::change_waiting), for changes that come from different callers,
+    /// so that each fails alone.
+    ///
+    /// A store with transactions must not wait here for a key that an open transaction holds. It
+    /// fails that change as `Unavailable`, and the core tries it again.
+    async fn change_waiting_each(
+        &self,
+        bus: &str,
+        changes: &[WaitingChange],
+    ) -> Vec<Result<bool, BrokerError>> {
+        match self.change_waiting(bus, changes).await {
+            Ok(answers) => answers.into_iter().map(Ok).collect(),
+            Err(error) if error.kind() == BrokerErrorKind::Refused && changes.len() > 1 => {
+                let (first, second) = changes.split_at(changes.len() / 2);
+                let mut answers = self.change_waiting_each(bus, first).await;
+                answers.extend(self.change_waiting_each(bus, second).await);
+                answers
+            }
+            Err(error) => vec![Err(error); changes.len()],
+        }
+    }
+
+    /// Records the rule by which the schedule `name` ticks, which is any text but NUL.
+    ///
+    /// If another rule was recorded, the schedule has been edited and has missed nothing. So in
+    /// the same step its latest [tick](WaitingChange::Tick) moves forward to `latest`, if that is
+    /// later, and no message is added.
+    async fn record_rule(
+        &self,
+        _bus: &str,
+        _name: &str,
+        _rule: &str,
+        _latest: SystemTime,
+    ) -> Result<(), BrokerError> {
+        Ok(())
+    }
+
+    /// Each bus that has messages in the store: waiting, parked or in lines.
+    async fn backlogs(&self) -> Result<Vec<Backlog>, BrokerError> {
+        Ok(Vec::new())
+    }
+
+    /// Moves up to about `max` of the messages of the bus `from` to the bus `to`, and says how
+    /// many. Zero means that none is left, and that its schedules' ticks have moved too.
+    ///
+    /// Each keeps its key, its due time and its place in its line, and a parked one stays parked.
+    /// Where both buses have a message under one key, the one of `to` is the newer, and replaces
+    /// the other. If it is interrupted, each message is with one bus or both, never neither.
+    async fn move_backlog(
+        &self,
+        _from: &str,
+        _to: &str,
+        _max: usize,
+    ) -> Result<usize, BrokerError> {
+        Err(BrokerError::refused("this store cannot move messages between buses"))
+    }
 
     /// Opens a waiting list as a queue, which the core's consumer loop relays to the broker.
     ///

@@ -18,10 +18,16 @@ pub trait Transactions: Send + Sync {
     /// The type of this store's [`Connection`]s.
     fn connection_type(&self) -> std::any::TypeId;
 
+    /// How many transactions can be open at once. The core shares them out among endpoints.
+    fn capacity(&self) -> usize {
+        usize::MAX
+    }
+
     /// Begins a transaction that, if it commits, marks these keys as done for `retention`.
     ///
     /// It gives each key's state: `Claimed` if this transaction marks it, and otherwise `Done` or
-    /// `Busy`. It may wait for another transaction in place of answering `Busy`. Keys differ.
+    /// `Busy`. It may wait for another transaction in place of answering `Busy`. Keys differ, and
+    /// there may be none.
     async fn begin(
         &self,
         marks: &[Uuid],

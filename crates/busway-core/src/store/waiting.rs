@@ -65,3 +65,12 @@ pub struct Scheduled {
     /// The message.
     pub envelope: Envelope,
 }
+
+/// What one bus has in a store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Backlog {
+    /// Its broker's [identity](crate::transport::Transport::identity).
+    pub bus: String,
+    /// How many messages it has: waiting, parked or in lines. A store may stop counting at 100,000.
+    pub messages: u64,
+}

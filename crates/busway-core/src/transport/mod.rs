@@ -22,6 +22,7 @@ mod link;
 mod outgoing;
 mod queue;
 mod receiver;
+mod standby;
 #[cfg(feature = "tls")]
 mod tls;
 
@@ -44,7 +45,9 @@ pub use inbox::{Inbox, Reply};
 pub use link::{Lent, Link};
 pub use outgoing::{Accepted, Destination, Due, Outgoing};
 pub use queue::{Depth, QueueName, QueueSpec, Setup};
-pub use receiver::{Delivery, Outcome, Receipt, Receiver, Settlement, Successor};
+pub(crate) use receiver::is_full;
+pub use receiver::{Delivery, FETCH_BYTES, Outcome, Receipt, Receiver, Settlement, Successor};
+pub use standby::standby_runtime;
 #[cfg(feature = "tls")]
 pub use tls::TlsFiles;
 
@@ -139,7 +142,8 @@ pub trait Transport: Any + Debug + Send + Sync {
         Ok(Vec::new())
     }
 
-    /// Pauses or resumes a declared queue, for every worker in every process.
+    /// Pauses or resumes a declared queue, for every worker in every process. Each must hear of it
+    /// at once, through [`pauses_may_change`](Self::pauses_may_change).
     async fn set_paused(&self, _queue: &str, _paused: bool) -> Result<(), BrokerError> {
         Err(BrokerError::refused("this transport cannot pause a queue"))
     }
@@ -202,6 +206,10 @@ pub struct Limits {
     /// Whether the broker can hold back an event and fan it out when it falls due. If not, the
     /// transport is given no delayed event: the core keeps those in the store's waiting list.
     pub delays_events: bool,
+    /// Whether [`Transport::send`], once it has failed an envelope, fails with the same error every
+    /// later one of the batch that has the same destination and partition key. If not, the core
+    /// gives it one message of each key at a time.
+    pub keeps_key_order: bool,
     /// How often an idle worker looks at its queue in case a signal was lost, unless the
     /// endpoint says otherwise.
     pub poll: Duration,
@@ -216,6 +224,7 @@ impl Default for Limits {
             fetches_in_flight: 1,
             max_delay: MAX_DELAY,
             delays_events: false,
+            keeps_key_order: false,
             poll: Duration::from_secs(5),
         }
     }

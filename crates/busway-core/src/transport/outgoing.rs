@@ -15,6 +15,15 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
+    /// Whether a worker must store this before it can remove a message that it holds: a handler
+    /// sent it, or it is a retry or a dead letter. A broker that is full drains only if it still
+    /// takes these.
+    pub fn continues_work(&self) -> bool {
+        [header::CAUSATION_ID, header::ATTEMPTS, header::CRASHES, header::DOOMED]
+            .iter()
+            .any(|name| self.envelope.headers.get(name).is_some())
+    }
+
     /// A waiting list holds envelopes alone, so a command carries its endpoint in a header.
     pub(crate) fn into_waiting(mut self) -> Envelope {
         if let Destination::Queue(endpoint) = &self.destination {

@@ -5,6 +5,9 @@ use async_trait::async_trait;
 use super::BrokerError;
 use crate::envelope::{Envelope, Headers};
 
+/// A fetch takes no further message once those that it has taken add up to this much: 1 MiB.
+pub const FETCH_BYTES: usize = 1 << 20;
+
 /// One worker's hold on one queue.
 ///
 /// The core fetches while it has room, and waits only after a fetch that came back short. It
@@ -14,9 +17,12 @@ use crate::envelope::{Envelope, Headers};
 pub trait Receiver: Send + Sync {
     /// Takes up to `max` messages that are due, oldest first, without waiting for any.
     ///
-    /// Fewer than `max` means that no more are due now. Messages whose lease has run out are due
-    /// again, and must come back even while new ones keep arriving. No entry is an error,
-    /// whatever its bytes: the core dead-letters what it cannot read.
+    /// It stops early once it has about [`FETCH_BYTES`], so that large messages which follow small
+    /// ones cannot flood the worker. After a batch that is short of both limits the core waits.
+    ///
+    /// Messages whose lease has run out are due again, and must come back even while new ones keep
+    /// arriving. No entry is an error, whatever its bytes: the core dead-letters what it cannot
+    /// read.
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError>;
 
     /// Waits until a fetch may find something, and no longer than `poll`.
@@ -33,6 +39,23 @@ pub trait Receiver: Send + Sync {
 
     /// Starts the lease of each receipt afresh, and returns those that are no longer ours.
     async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError>;
+
+    /// As [`renew`](Self::renew), while handlers block every thread of the application's runtime.
+    ///
+    /// The core calls it on the [`standby_runtime`](super::standby_runtime). It must not wait for
+    /// a task, socket, timer or lock of the other calls, since nothing is driving those.
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        self.renew(receipts).await
+    }
+
+    /// For a broker that takes a message back after some time, however often it is renewed: asks
+    /// it to allow `wanted`, and gives the limit if that is known to be shorter.
+    ///
+    /// The core calls it before the first fetch and after each renewal, and times handlers out
+    /// before the limit. It must not block.
+    fn hold_limit(&self, _wanted: Duration) -> Option<Duration> {
+        None
+    }
 
     /// Carries out each outcome.
     ///
@@ -60,6 +83,12 @@ pub trait Receiver: Send + Sync {
     async fn close(&self) -> Result<(), BrokerError> {
         Ok(())
     }
+}
+
+/// Whether a fetch may have left messages behind. A broker can only estimate their size, so half
+/// of the limit counts as reaching it.
+pub(crate) fn is_full(batch: &[Delivery], max: usize) -> bool {
+    batch.len() >= max || batch.iter().map(|d| d.envelope.size()).sum::<usize>() >= FETCH_BYTES / 2
 }
 
 /// A message that a worker holds.
