@@ -1,0 +1,2 @@
+mod a_rollback_opens_what_today_stored;
+mod a_rolling_deploy_keeps_every_guarantee;
