@@ -86,7 +86,7 @@ impl Link {
         call.await
     }
 
-    async fn travel(&self, when: &str, what: &str) -> Result<(), &'static str> {
+    pub(super) async fn travel(&self, when: &str, what: &str) -> Result<(), &'static str> {
         self.lag().await;
         if self.strikes(Fault::Crash) {
             self.end(Ending::Crash, format_args!("crashed {when} {what}"));

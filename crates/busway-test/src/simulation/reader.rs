@@ -80,6 +80,14 @@ impl Tap for Reader {
         self.link.plain_call(inner.renew(receipts)).await
     }
 
+    async fn renew_on_standby(
+        &self,
+        inner: &dyn Receiver,
+        receipts: &[Receipt],
+    ) -> Answer<Vec<Receipt>> {
+        self.link.plain_call(inner.renew_on_standby(receipts)).await
+    }
+
     async fn settle(&self, inner: &dyn Receiver, batch: &[Settlement]) -> Answer<()> {
         let what = match batch.first().map(|settlement| &settlement.outcome) {
             Some(Outcome::Replace { .. }) => "storing a retry or dead letter",

@@ -8,9 +8,8 @@ use super::Configure;
 use super::dice::Dice;
 use super::link::{Ending, Link};
 use super::reader::Reader;
-use super::store::LinkedStore;
 use crate::harness::{Harness, Recorder};
-use crate::tap::tapped_by;
+use crate::tap::{tapped_by, tapped_store};
 
 const LONGEST_DOWNTIME: Duration = Duration::from_secs(20);
 
@@ -78,7 +77,7 @@ impl Simulator {
         let (link, broker) =
             (Link::new(name, &self.dice, &self.recorder), self.recorder.transport());
         let inner = broker.store().expect("the memory transport is its own store");
-        let store = LinkedStore { inner, link: Arc::clone(&link) };
+        let store = tapped_store(inner, link.clone());
         let readers = Arc::clone(&link);
         let transport = tapped_by(broker, link.clone(), move |opening| {
             Some(Reader::tap(&readers, opening.lease, opening.sole))

@@ -1,46 +1,17 @@
-//! A transport that passes each call through a [`Tap`], which may watch it or spoil it.
-
 use std::fmt::Debug;
 use std::sync::Arc;
 use std::time::Duration;
 
 use busway::store::{Connection, Store};
 use busway::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Delivery, Depth, Finding, Inbox, Limits, Outgoing,
-    QueueSpec, Receipt, Receiver, Reply, Settlement, Setup, Transport,
+    Accepted, DeadLetterCursor, Depth, Finding, Inbox, Limits, Outgoing, QueueSpec, Receiver,
+    Reply, Setup, Transport,
 };
-use busway::{Clock, Envelope, async_trait};
-use uuid::Uuid;
+use busway::{Clock, Envelope, Uuid, async_trait};
 
-pub(crate) type Answer<T> = Result<T, BrokerError>;
-
-#[async_trait]
-pub(crate) trait Tap: Debug + Send + Sync + 'static {
-    async fn send(&self, inner: &dyn Transport, batch: &[Outgoing]) -> Vec<Answer<Accepted>> {
-        inner.send(batch).await
-    }
-
-    async fn fetch(&self, inner: &dyn Receiver, max: usize) -> Answer<Vec<Delivery>> {
-        inner.fetch(max).await
-    }
-
-    async fn wait(
-        &self,
-        inner: &dyn Receiver,
-        max: usize,
-        poll: Duration,
-    ) -> Answer<Vec<Delivery>> {
-        inner.wait(max, poll).await
-    }
-
-    async fn renew(&self, inner: &dyn Receiver, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
-        inner.renew(receipts).await
-    }
-
-    async fn settle(&self, inner: &dyn Receiver, batch: &[Settlement]) -> Answer<()> {
-        inner.settle(batch).await
-    }
-}
+use super::receiver::tapped_receiver;
+use super::store::untapped;
+use super::{Answer, Tap};
 
 /// A receiver that is being opened.
 pub(crate) struct Opening<'a> {
@@ -67,10 +38,6 @@ pub(crate) fn tapped_by(
     Arc::new(TappedTransport { inner, tap, pick })
 }
 
-pub(crate) fn tapped_receiver(inner: Box<dyn Receiver>, tap: Arc<dyn Tap>) -> Box<dyn Receiver> {
-    Box::new(TappedReceiver { inner, tap })
-}
-
 struct TappedTransport<Pick> {
     inner: Arc<dyn Transport>,
     tap: Arc<dyn Tap>,
@@ -83,6 +50,7 @@ impl<Pick> Debug for TappedTransport<Pick> {
     }
 }
 
+#[deny(clippy::missing_trait_methods)]
 #[async_trait]
 impl<Pick> Transport for TappedTransport<Pick>
 where
@@ -102,6 +70,10 @@ where
 
     async fn send(&self, batch: &[Outgoing]) -> Vec<Answer<Accepted>> {
         self.tap.send(&*self.inner, batch).await
+    }
+
+    fn send_at_once(&self, outgoing: Outgoing) -> Result<Accepted, Outgoing> {
+        self.tap.send_at_once(&*self.inner, outgoing)
     }
 
     async fn receiver(&self, queue: &str, lease: Duration) -> Answer<Box<dyn Receiver>> {
@@ -159,7 +131,7 @@ where
     }
 
     async fn shares_database(&self, store: &dyn Store) -> Answer<bool> {
-        self.inner.shares_database(store).await
+        self.inner.shares_database(untapped(store)).await
     }
 
     async fn send_in(&self, connection: &mut Connection, batch: &[Outgoing]) -> Answer<()> {
@@ -180,41 +152,5 @@ where
 
     fn clock(&self) -> Clock {
         self.inner.clock()
-    }
-}
-
-struct TappedReceiver {
-    inner: Box<dyn Receiver>,
-    tap: Arc<dyn Tap>,
-}
-
-#[async_trait]
-impl Receiver for TappedReceiver {
-    async fn fetch(&self, max: usize) -> Answer<Vec<Delivery>> {
-        self.tap.fetch(&*self.inner, max).await
-    }
-
-    async fn wait(&self, max: usize, poll: Duration) -> Answer<Vec<Delivery>> {
-        self.tap.wait(&*self.inner, max, poll).await
-    }
-
-    async fn renew(&self, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
-        self.tap.renew(&*self.inner, receipts).await
-    }
-
-    async fn settle(&self, batch: &[Settlement]) -> Answer<()> {
-        self.tap.settle(&*self.inner, batch).await
-    }
-
-    async fn flush(&self) -> Answer<()> {
-        self.inner.flush().await
-    }
-
-    fn set_window(&self, messages: usize) {
-        self.inner.set_window(messages);
-    }
-
-    async fn close(&self) -> Answer<()> {
-        self.inner.close().await
     }
 }

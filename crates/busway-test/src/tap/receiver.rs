@@ -1,0 +1,56 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use busway::async_trait;
+use busway::transport::{Delivery, Receipt, Receiver, Settlement};
+
+use super::{Answer, Tap};
+
+pub(super) fn tapped_receiver(inner: Box<dyn Receiver>, tap: Arc<dyn Tap>) -> Box<dyn Receiver> {
+    Box::new(TappedReceiver { inner, tap })
+}
+
+struct TappedReceiver {
+    inner: Box<dyn Receiver>,
+    tap: Arc<dyn Tap>,
+}
+
+#[deny(clippy::missing_trait_methods)]
+#[async_trait]
+impl Receiver for TappedReceiver {
+    async fn fetch(&self, max: usize) -> Answer<Vec<Delivery>> {
+        self.tap.fetch(&*self.inner, max).await
+    }
+
+    async fn wait(&self, max: usize, poll: Duration) -> Answer<Vec<Delivery>> {
+        self.tap.wait(&*self.inner, max, poll).await
+    }
+
+    async fn renew(&self, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
+        self.tap.renew(&*self.inner, receipts).await
+    }
+
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
+        self.tap.renew_on_standby(&*self.inner, receipts).await
+    }
+
+    fn hold_limit(&self, wanted: Duration) -> Option<Duration> {
+        self.inner.hold_limit(wanted)
+    }
+
+    async fn settle(&self, batch: &[Settlement]) -> Answer<()> {
+        self.tap.settle(&*self.inner, batch).await
+    }
+
+    async fn flush(&self) -> Answer<()> {
+        self.inner.flush().await
+    }
+
+    fn set_window(&self, messages: usize) {
+        self.inner.set_window(messages);
+    }
+
+    async fn close(&self) -> Answer<()> {
+        self.inner.close().await
+    }
+}
