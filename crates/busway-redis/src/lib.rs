@@ -14,6 +14,7 @@
 //! # }
 //! ```
 
+mod backlog;
 mod lines;
 mod options;
 mod queue;

@@ -17,3 +17,4 @@ for i = 1, #ARGV, 2 do
   joined[key] = line
 end
 for _, line in pairs(joined) do save(line) end
+store_held()

@@ -3,18 +3,20 @@
 //! Lines have no keys of their own, so that a script can name all of its keys beforehand.
 
 mod entry;
+mod moving;
 mod receiver;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use busway_core::store::Keyed;
-use busway_core::transport::{BrokerError, BrokerErrorKind, Depth, Receiver};
+use busway_core::transport::{BrokerError, Depth, Receiver};
 use redis::Cmd;
 
-use crate::queue::{Calls, Queue, script};
+use crate::backlog::catalog;
+use crate::queue::{Calls, LINES, Queue, script};
 use crate::receiver::is_missing;
-use crate::server::{Lane, Server};
+use crate::server::{Lane, Server, is_full};
 use receiver::LinesReceiver;
 
 const OPEN: &str =
@@ -26,17 +28,22 @@ pub(crate) struct List(Queue);
 
 impl List {
     pub(crate) fn new(server: &Arc<Server>, name: &str) -> Self {
-        Self(Queue::with_lines(server, &format!("lines.{name}")))
+        Self(Queue::with_lines(server, &[LINES, name].concat()))
+    }
+
+    /// Appends messages that come from a queue on this very server. Moving them takes little more
+    /// memory, and is the only way for that queue to drain, so a full server takes them.
+    pub(crate) async fn append_from_here(&self, messages: &[Keyed]) -> Result<(), BrokerError> {
+        self.join(JOIN_WHEN_FULL, messages).await.map_err(|(_, error)| error)
     }
 
     pub(crate) async fn append(&self, messages: &[Keyed]) -> Result<(), BrokerError> {
         let Err((joined, error)) = self.join(JOIN, messages).await else { return Ok(()) };
-        // A full server may be full of the very queue that these come from. So that it can drain,
-        // a list that has run dry takes one more batch.
-        if error.kind() != BrokerErrorKind::Unavailable || self.depth().await?.ready > 0 {
+        // So that work goes on while the server is full, a list that has run dry takes a batch.
+        if !is_full(&error) || self.depth().await?.ready > 0 {
             return Err(error);
         }
-        self.join(JOIN_WHEN_FULL, &messages[joined..]).await.map_err(|(_, error)| error)
+        self.append_from_here(&messages[joined..]).await
     }
 
     pub(crate) async fn receiver(self, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
@@ -86,6 +93,7 @@ impl List {
     }
 
     async fn open(&self) -> Result<(), BrokerError> {
+        catalog::add(&self.0).await?;
         while !self.0.server.query::<bool>(Lane::Control, self.0.eval(OPEN)).await? {}
         Ok(())
     }

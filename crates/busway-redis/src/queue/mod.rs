@@ -20,18 +20,23 @@ pub(crate) use script::{Calls, script};
 /// The consumer group. `prelude.lua` has the same name.
 pub(crate) const GROUP: &str = "busway";
 
+/// What the names of a store's lists start with. No endpoint's name has a dot.
+pub(crate) const WAITING: &str = "waiting.";
+pub(crate) const LINES: &str = "lines.";
+
 const CREATE: &str = script!("allow-oom", "create.lua");
 const DEPTH: &str = script!("no-writes", "info.lua", "depth.lua");
 
 #[derive(Clone)]
 pub(crate) struct Queue {
     pub(crate) server: Arc<Server>,
+    pub(crate) name: String,
     pub(crate) stream: String,
     /// The sorted set of due times, and the channel that tells of a sooner one.
     pub(crate) delayed: String,
     pub(crate) payloads: String,
     dead: String,
-    ticks: String,
+    pub(crate) ticks: String,
     line_keys: Vec<String>,
 }
 
@@ -40,6 +45,7 @@ impl Queue {
         let key = |part| key(server, name, part);
         Self {
             server: Arc::clone(server),
+            name: name.to_owned(),
             stream: key("queue"),
             delayed: key("delayed"),
             payloads: key("payloads"),
@@ -47,6 +53,10 @@ impl Queue {
             ticks: key("ticks"),
             line_keys: Vec::new(),
         }
+    }
+
+    pub(crate) fn waiting(server: &Arc<Server>, bus: &str) -> Self {
+        Self::new(server, &[WAITING, bus].concat())
     }
 
     /// A queue of the first messages of lines, whose scripts also get the keys that hold the rest.

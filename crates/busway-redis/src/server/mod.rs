@@ -20,12 +20,12 @@ use std::sync::Arc;
 
 use busway_core::transport::{BrokerError, Finding, Lent, Link};
 use parking_lot::Mutex;
-use redis::{Cmd, FromRedisValue};
+use redis::{Cmd, FromRedisValue, cmd};
 
 pub(crate) use address::Address;
 pub(crate) use connection::Connection;
 use connection::Stale;
-pub(crate) use reply::{Reply, parse, unexpected};
+pub(crate) use reply::{Reply, is_full, parse, unexpected};
 use route::Route;
 pub(crate) use settings::Settings;
 use topology::Topology;
@@ -39,6 +39,11 @@ pub(crate) enum Lane {
     Fetch,
     /// Renewals, settlements and other short calls.
     Control,
+}
+
+/// A command on one key, ready for its arguments, that a server at its `maxmemory` still runs.
+pub(crate) fn even_if_full(command: &str, key: &str) -> Cmd {
+    cmd("EVAL").arg(include_str!("even_if_full.lua")).arg(1).arg(key).arg(command).take()
 }
 
 pub(crate) struct Server {
@@ -119,6 +124,13 @@ impl Server {
         let address = topology.nodes[topology.index_for(key.as_bytes())].address.clone();
         topology.keep();
         Ok(address)
+    }
+
+    pub(crate) async fn primaries(&self) -> Result<Vec<Address>, BrokerError> {
+        let topology = self.topology().await?;
+        let addresses = topology.nodes.iter().map(|node| node.address.clone()).collect();
+        topology.keep();
+        Ok(addresses)
     }
 
     /// Opens a connection that is not shared, and so may block.

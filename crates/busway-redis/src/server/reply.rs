@@ -10,6 +10,8 @@ use super::address::Address;
 /// The answer to one command.
 pub(crate) type Reply = Result<Value, BrokerError>;
 
+const FULL: &str = "(it is full: let workers drain it, or raise maxmemory)";
+
 pub(crate) fn parse<T: FromRedisValue>(reply: Reply) -> Result<T, BrokerError> {
     // The parser's own error quotes the reply, which may hold a body.
     T::from_redis_value(reply?).map_err(|_| unexpected())
@@ -34,14 +36,17 @@ pub(super) fn turned_down(address: &Address, error: &ServerError) -> BrokerError
     match code {
         "NOGROUP" => BrokerError::missing(text),
         "UNBLOCKED" if details.contains("no longer exists") => BrokerError::missing(text),
-        "OOM" => BrokerError::unavailable(format_args!(
-            "{text} (it is full: let workers drain it, or raise maxmemory)"
-        )),
+        "OOM" => BrokerError::unavailable(format_args!("{text} {FULL}")),
         "WRONGTYPE" => BrokerError::unavailable(format_args!(
             "{text} (something else uses one of Busway's keys: remove it, or change the prefix)"
         )),
         _ => BrokerError::unavailable(text),
     }
+}
+
+/// Whether a command was turned down because the server is at its `maxmemory`.
+pub(crate) fn is_full(error: &BrokerError) -> bool {
+    error.to_string().ends_with(FULL)
 }
 
 /// The cluster node to which a command should go instead.

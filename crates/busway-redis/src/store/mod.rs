@@ -1,15 +1,20 @@
 mod marks;
 mod waiting;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use busway_core::async_trait;
-use busway_core::store::{Keyed, Lines, MarkChange, MarkState, Scheduled, Store, WaitingChange};
+use busway_core::store::{
+    Backlog, Keyed, Lines, MarkChange, MarkState, Scheduled, Store, WaitingChange,
+};
 use busway_core::transport::{BrokerError, DeadLetterCursor, Depth, Finding, Receiver, Setup};
+use parking_lot::Mutex;
 
 use crate::RedisOptions;
+use crate::backlog::{self, catalog};
 use crate::lines::List;
 use crate::queue::{DeadLetters, Queue};
 use crate::server::{Server, Settings};
@@ -20,6 +25,10 @@ pub struct RedisStore {
     server: Arc<Server>,
     /// How it was prepared, which a waiting list that is opened later must keep to.
     verify_only: Arc<AtomicBool>,
+    /// The buses whose waiting lists are known to be in the catalog.
+    catalogued: Arc<Mutex<HashSet<String>>>,
+    /// Whether the server is also the broker.
+    holds_queues: bool,
 }
 
 impl RedisStore {
@@ -36,12 +45,30 @@ impl RedisStore {
         Server::connect(Settings::from_client(client, options)?).await.map(Self::on)
     }
 
-    pub(crate) fn on(server: Arc<Server>) -> Self {
-        Self { server, verify_only: Arc::default() }
+    fn on(server: Arc<Server>) -> Self {
+        Self {
+            server,
+            verify_only: Arc::default(),
+            catalogued: Arc::default(),
+            holds_queues: false,
+        }
+    }
+
+    pub(crate) fn beside_queues(server: Arc<Server>) -> Self {
+        Self { holds_queues: true, ..Self::on(server) }
     }
 
     fn list(&self, bus: &str) -> Queue {
-        Queue::new(&self.server, &format!("waiting.{bus}"))
+        Queue::waiting(&self.server, bus)
+    }
+
+    async fn catalogued_list(&self, bus: &str) -> Result<Queue, BrokerError> {
+        let list = self.list(bus);
+        if !self.catalogued.lock().contains(bus) {
+            catalog::add(&list).await?;
+            self.catalogued.lock().insert(bus.to_owned());
+        }
+        Ok(list)
     }
 }
 
@@ -61,11 +88,43 @@ impl Store for RedisStore {
         bus: &str,
         changes: &[WaitingChange],
     ) -> Result<Vec<bool>, BrokerError> {
-        waiting::change(&self.list(bus), changes).await
+        self.change_waiting_each(bus, changes).await.into_iter().collect()
+    }
+
+    async fn change_waiting_each(
+        &self,
+        bus: &str,
+        changes: &[WaitingChange],
+    ) -> Vec<Result<bool, BrokerError>> {
+        match self.catalogued_list(bus).await {
+            Ok(list) => waiting::change(&list, changes).await,
+            // Whatever became of the catalog, no change has been made.
+            Err(error) => vec![Err(BrokerError::unavailable(error)); changes.len()],
+        }
+    }
+
+    async fn record_rule(
+        &self,
+        bus: &str,
+        name: &str,
+        rule: &str,
+        latest: SystemTime,
+    ) -> Result<(), BrokerError> {
+        waiting::record_rule(&self.list(bus), name, rule, latest).await
+    }
+
+    async fn backlogs(&self) -> Result<Vec<Backlog>, BrokerError> {
+        backlog::list(&self.server).await
+    }
+
+    async fn move_backlog(&self, from: &str, to: &str, max: usize) -> Result<usize, BrokerError> {
+        backlog::move_some(&self.server, from, to, max).await
     }
 
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
-        waiting::open(self.list(bus), lease, self.verify_only.load(Ordering::Relaxed)).await
+        let verify_only = self.verify_only.load(Ordering::Relaxed);
+        let list = if verify_only { self.list(bus) } else { self.catalogued_list(bus).await? };
+        waiting::open(list, lease, verify_only).await
     }
 
     async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
@@ -88,7 +147,11 @@ impl Store for RedisStore {
 #[async_trait]
 impl Lines for RedisStore {
     async fn append(&self, list: &str, messages: &[Keyed]) -> Result<(), BrokerError> {
-        List::new(&self.server, list).append(messages).await
+        let list = List::new(&self.server, list);
+        match self.holds_queues {
+            true => list.append_from_here(messages).await,
+            false => list.append(messages).await,
+        }
     }
 
     async fn receiver(

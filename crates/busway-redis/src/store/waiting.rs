@@ -1,21 +1,21 @@
 //! A waiting list is a queue in which a delayed message may be named by its key. It gives up the
 //! name, and so the key, as it moves into the stream.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use busway_core::envelope::Envelope;
 use busway_core::store::{Scheduled, WaitingChange};
-use busway_core::transport::{BrokerError, Due, Receiver};
+use busway_core::transport::{BrokerError, Destination, Due, Outgoing, Receiver};
 use redis::cmd;
 
 use crate::queue::entry::{self, Fields};
 use crate::queue::{Calls, DueArg, Names, Queue, script};
 use crate::receiver::{RedisReceiver, Repair, is_missing};
-use crate::server::Lane;
+use crate::server::{Lane, parse, unexpected};
 
 const CHANGE: &str = script!("", "../queue/hold.lua", "change.lua");
-/// Cancels free memory, so a full server takes them.
-const CANCEL: &str = script!("allow-oom", "../queue/hold.lua", "change.lua");
+const CHANGE_WHEN_FULL: &str = script!("allow-oom", "../queue/hold.lua", "change.lua");
+const RULE: &str = script!("allow-oom", "rule.lua");
 
 const KEYED: &str = "key:";
 const PAGE: usize = 512;
@@ -42,10 +42,10 @@ pub(super) async fn open(
 pub(super) async fn change(
     list: &Queue,
     changes: &[WaitingChange],
-) -> Result<Vec<bool>, BrokerError> {
-    let only_cancels = changes.iter().all(|change| matches!(change, WaitingChange::Cancel { .. }));
-    let (mut calls, mut names) =
-        (Calls::new(if only_cancels { CANCEL } else { CHANGE }), Names::default());
+) -> Vec<Result<bool, BrokerError>> {
+    let (mut calls, mut names) = ([CHANGE, CHANGE_WHEN_FULL].map(Calls::new), Names::default());
+    // For each change, its script and which call of that one has it.
+    let mut places = Vec::with_capacity(changes.len());
     let mut name_for = |key: Option<&String>| match key {
         Some(key) => [KEYED, key].concat().into_bytes(),
         None => names.next().to_vec(),
@@ -62,10 +62,39 @@ pub(super) async fn change(
                 ("tick", name_for(None), Due::At(*tick), pack(envelope), name.as_str())
             }
         };
-        calls.with_room(list, payload.len()).arg((action, name, DueArg(due), payload, schedule));
+        let script = usize::from(passes_when_full(change));
+        let call = calls[script].with_room(list, payload.len());
+        call.arg((action, name, DueArg(due), payload, schedule));
+        places.push((script, calls[script].latest()));
     }
-    let answers: Vec<Vec<bool>> = list.server.query_all(Lane::Send, calls.finish()).await?;
-    Ok(answers.concat())
+    let calls = calls.map(Calls::finish);
+    let starts = [0, calls[0].len()];
+    let replies = list.server.run(Lane::Send, calls.into_iter().flatten().collect()).await;
+    let mut answers: Vec<_> =
+        replies.into_iter().map(|reply| parse(reply).map(Vec::<bool>::into_iter)).collect();
+    let answer = |(script, call): (usize, usize)| match &mut answers[starts[script] + call] {
+        Ok(answers) => answers.next().ok_or_else(unexpected),
+        Err(error) => Err(error.clone()),
+    };
+    places.into_iter().map(answer).collect()
+}
+
+/// Whether a full server takes the change. A cancel frees memory, a worker cannot start without
+/// offering its ticks, and a handler cannot finish without storing what it sent.
+fn passes_when_full(change: &WaitingChange) -> bool {
+    let WaitingChange::Add { due, envelope, .. } = change else { return true };
+    let (destination, envelope) = (Destination::Subscribers, envelope.clone());
+    Outgoing { destination, due: *due, envelope }.continues_work()
+}
+
+pub(super) async fn record_rule(
+    list: &Queue,
+    name: &str,
+    rule: &str,
+    latest: SystemTime,
+) -> Result<(), BrokerError> {
+    let record = list.eval(RULE).arg((name, rule, DueArg(Due::At(latest)))).take();
+    list.server.query(Lane::Send, record).await
 }
 
 pub(super) async fn scheduled(list: &Queue, max: usize) -> Result<Vec<Scheduled>, BrokerError> {

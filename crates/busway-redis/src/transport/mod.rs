@@ -134,6 +134,6 @@ impl Transport for RedisTransport {
     }
 
     fn store(&self) -> Option<Arc<dyn Store>> {
-        Some(Arc::new(RedisStore::on(Arc::clone(&self.server))))
+        Some(Arc::new(RedisStore::beside_queues(Arc::clone(&self.server))))
     }
 }

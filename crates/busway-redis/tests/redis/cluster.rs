@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use crate::backlogs;
 use crate::fixture::{Job, STREAM, Seen, Tick, bus, until, until_async, working};
 use crate::order::Attempts;
 use crate::replies::{Fill, filler};
@@ -110,6 +111,19 @@ async fn requests_and_order_work_across_a_cluster() {
         assert_eq!(bus(&url).await.request(Fill(size)).await.unwrap().len(), size);
     }
     assert!(cluster.nodes.iter().all(|node| node.info("errorstat_MOVED").is_empty()));
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_backlog_is_found_and_moved_across_a_cluster() {
+    let cluster = Cluster::start().await;
+    let forget = || {
+        for node in &cluster.nodes {
+            // The two that do not have the key answer with a redirection.
+            let _ = node.try_call::<()>(redis::cmd("DEL").arg("busway:lists"));
+        }
+    };
+    backlogs::everything_moves(&cluster.nodes[0].url(), forget).await;
 }
 
 mod slow {

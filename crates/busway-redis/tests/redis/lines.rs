@@ -105,7 +105,7 @@ async fn lines_go_on_after_their_stream_or_all_keys_are_deleted() {
         assert_eq!(numbers, Vec::from_iter(expected));
         finish(&*receiver, &found).await;
     }
-    assert_eq!(server.ask::<Vec<String>>("KEYS *"), [FIRSTS]);
+    assert_eq!(server.ask::<Vec<String>>("KEYS *{*"), [FIRSTS]);
 
     server.run("FLUSHALL");
     assert!(receiver.fetch(1).await.unwrap().is_empty());
@@ -156,7 +156,7 @@ mod slow {
             assert_eq!(numbers(&found), Vec::from_iter(first..first + 500));
             finish(&*receiver, &found).await;
         }
-        assert_eq!(server.ask::<Vec<String>>("KEYS *"), [FIRSTS]);
+        assert_eq!(server.ask::<Vec<String>>("KEYS *{*"), [FIRSTS]);
         assert_eq!(server.ask::<u32>(&format!("XLEN {FIRSTS}")), 0);
     }
 }

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod access;
+mod backlogs;
 mod cluster;
 mod failover;
 mod fixture;
