@@ -1,18 +1,24 @@
 //! Sorts a bounded sample of dead letters by what went wrong.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use busway_core::admin::DeadLetter;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::cause::Cause;
 use super::passes::Reader;
 use crate::view::{Body, Letter, indent};
 
 const SAMPLE_BYTES: usize = 32 << 20;
 const SHOWN_OF_A_GROUP: usize = 20;
 const SHOWN_TEXT_BYTES: usize = 16 << 10;
-const BEFORE_A_CODE: [&str; 5] = ["code", "error", "http", "sqlstate", "status"];
+const SHOWN_OF_A_GAP: usize = 4;
+
+/// A gap whose words are few, and each in several letters on average, holds a code and not an id.
+const MOST_CODES: usize = 8;
+const LETTERS_PER_CODE: usize = 3;
 
 #[derive(Default, Serialize)]
 pub(super) struct Sample {
@@ -23,51 +29,68 @@ pub(super) struct Sample {
     groups: Vec<Group>,
     #[serde(skip)]
     bytes: usize,
+    /// The letters that were read, by their widest cause, until they are sorted into groups.
+    #[serde(skip)]
+    alike: Vec<(Cause, Vec<Member>)>,
 }
 
 #[derive(Serialize)]
 struct Group {
     cause: Cause,
     count: usize,
+    /// What fills each gap of the cause.
+    gaps: Vec<Gap>,
     letters: Vec<Letter>,
 }
 
-/// What the letters of a group have in common.
-#[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct Cause {
-    #[serde(rename = "type")]
-    message_type: Option<String>,
-    handler: Option<String>,
-    reason: String,
-    pattern: String,
+#[derive(Serialize)]
+struct Gap {
+    /// How many different words there are.
+    words: usize,
+    /// The commonest words, each with the number of its letters.
+    commonest: Vec<(String, usize)>,
 }
 
-impl Cause {
-    pub(super) fn of(letter: &DeadLetter) -> Self {
-        Self {
-            message_type: letter.message_type().map(Into::into),
-            handler: letter.handler().map(Into::into),
-            reason: letter.reason().as_str().into(),
-            pattern: pattern(letter.error()),
-        }
-    }
+/// A letter, with its word for each gap of its widest cause.
+struct Member {
+    words: Vec<String>,
+    letter: Letter,
 }
 
-/// An error with `#` for each word that holds a digit, as ids, amounts and addresses do. Codes
-/// stay, since "HTTP 503" calls for a replay where "HTTP 402" does not.
-fn pattern(error: &str) -> String {
-    let is_in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');
-    let (mut pattern, mut is_code) = (String::new(), false);
-    for piece in error.split_inclusive(|c| !is_in_word(c)) {
-        let word = piece.trim_end_matches(|c| !is_in_word(c));
-        let varies = !is_code && word.contains(|c: char| c.is_ascii_digit());
-        pattern.push_str(if varies { "#" } else { word });
-        pattern.push_str(&piece[word.len()..]);
-        if !word.is_empty() {
-            is_code = BEFORE_A_CODE.iter().any(|label| word.eq_ignore_ascii_case(label));
+/// Sorts letters that have one widest cause into a group for each of their codes.
+fn sort(widest: &Cause, members: Vec<Member>, groups: &mut Vec<Group>) {
+    let gaps = members.first().map_or(0, |member| member.words.len());
+    let tallies: Vec<_> = (0..gaps).map(|gap| tally(&members, gap)).collect();
+    let codes = 2..=MOST_CODES.min(members.len() / LETTERS_PER_CODE);
+    let with_codes = (0..gaps).filter(|&gap| codes.contains(&tallies[gap].len()));
+    if let Some(gap) = with_codes.min_by_key(|&gap| tallies[gap].len()) {
+        let mut by_code = BTreeMap::<_, Vec<_>>::new();
+        for member in members {
+            by_code.entry(member.words[gap].clone()).or_default().push(member);
         }
+        return by_code.into_values().for_each(|members| sort(widest, members, groups));
     }
-    pattern
+    // A word that they all share is in the title, so an action must not reach past it.
+    let cause = widest.filled(tallies.iter().map(|words| (words.len() == 1).then(|| &*words[0].0)));
+    let gap = |words: Vec<_>| Gap {
+        words: words.len(),
+        commonest: words.into_iter().take(SHOWN_OF_A_GAP).collect(),
+    };
+    groups.push(Group {
+        cause,
+        count: members.len(),
+        gaps: tallies.into_iter().filter(|words| words.len() > 1).map(gap).collect(),
+        letters: members.into_iter().take(SHOWN_OF_A_GROUP).map(|it| it.letter).collect(),
+    });
+}
+
+/// The words in one gap, each with the number of its letters, commonest first.
+fn tally(members: &[Member], gap: usize) -> Vec<(String, usize)> {
+    let mut counts = BTreeMap::<_, usize>::new();
+    members.iter().for_each(|member| *counts.entry(&member.words[gap]).or_default() += 1);
+    let mut words: Vec<_> = counts.into_iter().map(|(word, count)| (word.clone(), count)).collect();
+    words.sort_by_key(|(_, count)| Reverse(*count));
+    words
 }
 
 impl Sample {
@@ -77,24 +100,21 @@ impl Sample {
         let read = self.read as u64;
         self.seen_at = Timestamp::now();
         self.total = if self.wants_more() { Some(read) } else { total.map(|all| all.max(read)) };
+        for (widest, members) in std::mem::take(&mut self.alike) {
+            sort(&widest, members, &mut self.groups);
+        }
         self.groups.sort_by_key(|group| Reverse(group.count));
     }
 
     fn add(&mut self, letter: &DeadLetter) {
         self.read += 1;
         self.bytes += letter.envelope().size();
-        let cause = Cause::of(letter);
-        let index =
-            self.groups.iter().position(|group| group.cause == cause).unwrap_or_else(|| {
-                self.groups.push(Group { cause, count: 0, letters: Vec::new() });
-                self.groups.len() - 1
-            });
-        let group = &mut self.groups[index];
-        group.count += 1;
-        if group.letters.len() < SHOWN_OF_A_GROUP {
-            let mut shown = Letter::from(letter);
-            abridge_body(&mut shown.message.body);
-            group.letters.push(shown);
+        let (cause, words) = Cause::of(letter);
+        let mut member = Member { words, letter: Letter::from(letter) };
+        abridge_body(&mut member.letter.message.body);
+        match self.alike.iter_mut().find(|(widest, _)| *widest == cause) {
+            Some((_, members)) => members.push(member),
+            None => self.alike.push((cause, vec![member])),
         }
     }
 }
@@ -121,16 +141,4 @@ pub(super) fn abridge(text: &mut String) {
         0 => indent(shown),
         more => format!("{shown}\n… and {more} more bytes"),
     };
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ids_and_numbers_do_not_split_a_group() {
-        let error = "order 7 (0192f3a1-7b2c-7def) for zoë: no answer from 10.0.0.4:443 in 30s";
-        assert_eq!(pattern(error), "order # (#) for zoë: no answer from #.#.#.#:# in #");
-        assert_eq!(pattern("order 7: status: 503"), "order #: status: 503");
-    }
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod assets;
+mod cause;
 mod groups;
 mod guard;
 mod passes;

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::groups::{Cause, Sample};
+use super::cause::Cause;
+use super::groups::Sample;
 use crate::names;
 use crate::problem::{Kind, Problem};
 use crate::view::Time;
@@ -142,7 +143,7 @@ impl Passes {
             letters = letters.id(id);
         }
         if let Some(cause) = cause {
-            letters = letters.filter(move |letter| Cause::of(letter) == cause);
+            letters = letters.filter(move |letter| cause.describes(letter));
         }
         let changes = action != Action::List;
         *self.current.lock() = Some(Progress { endpoint, changes, total, ..Progress::default() });

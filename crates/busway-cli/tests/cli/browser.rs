@@ -55,6 +55,7 @@ async fn dead_letters_are_shown_as_text_and_mended_by_group() {
     shop::fail(&bus, [HOSTILE, HOSTILE, HOSTILE, "order 1 is late", "order 22 is late"]).await;
     let mut page = open(&bus, "dead").await;
     page.shows("summary p", "order # is late").await;
+    page.shows("summary .varies", "Here # is 1, 22.").await;
     page.click("summary p", HOSTILE).await;
     page.shows("pre.error", HOSTILE).await;
     page.shows("pre", r#""error": "<img src=x"#).await;
@@ -62,6 +63,7 @@ async fn dead_letters_are_shown_as_text_and_mended_by_group() {
     assert_eq!(page.eval("document.querySelectorAll('main img').length").await, 0);
 
     page.click(".group:last-child > .tools button", "Purge").await;
+    page.shows("dialog .varies", "Here # is 1, 22.").await;
     page.click("dialog button", "Back").await;
     page.click(".group:last-child > .tools button", "Replay").await;
     page.click("dialog button", "Replay").await;

@@ -144,3 +144,39 @@ async fn the_sample_is_bounded_and_a_group_reaches_past_it_but_not_to_later_deat
         json!({"endpoint": "billing", "among_first": 1500, "seen_at": "2020-01-01T00:00:00Z"});
     assert_eq!(json(&router, request("/api/purge", Some(stale))).await["selected"], 0);
 }
+
+/// Purges the group with this title, and says how many letters that deleted.
+async fn purge_group(router: &Router, sample: &Value, parts: Value) -> Value {
+    let mut causes = sample["groups"].as_array().unwrap().iter().map(|group| &group["cause"]);
+    let cause = causes.find(|cause| cause["parts"] == parts).expect("a group with that title");
+    let selection = json!({"endpoint": "billing", "among_first": sample["total"], "cause": cause});
+    json(router, request("/api/purge", Some(selection))).await["selected"].clone()
+}
+
+#[tokio::test]
+async fn codes_split_a_group_and_ids_do_not() {
+    let bus = busway::connect("memory:").await.unwrap();
+    let error =
+        |order: usize| format!("order {order}: provider returned {}", [503, 402][order / 180]);
+    shop::fail(&bus, (0..300).map(error)).await;
+    let router = Dashboard::new(bus.admin()).router();
+    let sample = json(&router, request("/api/dead?endpoint=billing", None)).await;
+    let [first, second] = &sample["groups"].as_array().unwrap()[..] else { panic!("{sample}") };
+    assert_eq!([&first["count"], &first["gaps"][0]["words"], &second["count"]], [180, 180, 120]);
+
+    let title = json!(["order ", ": provider returned 503"]);
+    assert_eq!(purge_group(&router, &sample, title).await, 180);
+    let left = bus.admin().dead_letters("billing").error_contains("returned 402").list().await;
+    assert_eq!((left.unwrap().len(), counts(&bus).await), (120, (0, 120)));
+}
+
+#[tokio::test]
+async fn a_group_leaves_alone_a_code_that_comes_only_after_the_sample() {
+    let bus = busway::connect("memory:").await.unwrap();
+    shop::fail(&bus, ["provider returned 503"; 1010]).await;
+    shop::fail(&bus, ["provider returned 402"; 5]).await;
+    let router = Dashboard::new(bus.admin()).router();
+    let sample = json(&router, request("/api/dead?endpoint=billing", None)).await;
+    assert_eq!(purge_group(&router, &sample, json!(["provider returned 503"])).await, 1010);
+    assert_eq!(counts(&bus).await, (0, 5));
+}

@@ -57,10 +57,10 @@ function describeAll({ sample }) {
   return sample.total == null ? `the oldest ${count}` : count;
 }
 
-function buttons({ endpoint, sample, afterChange }, suffix, what, selection) {
+function buttons({ endpoint, sample, afterChange }, suffix, what, selection, varying = []) {
   return Object.entries(VERBS).map(([path, { verb, done, tone, effect }]) => {
     const work = async () => {
-      const detail = `${effect} ${what}.`;
+      const detail = [`${effect} ${what}.`, varying.map(aside)];
       if (!(await confirmed(`${verb} from ${endpoint ?? "the store"}?`, detail, verb, tone))) return;
       const seen = { among_first: sample.total ?? sample.read, seen_at: sample.seen_at };
       const request = { endpoint, ...seen, ...selection };
@@ -71,6 +71,18 @@ function buttons({ endpoint, sample, afterChange }, suffix, what, selection) {
   });
 }
 
+const aside = (text) => html("small", { class: "varies" }, text);
+
+/** Says what stands for each # of a group's title, among the letters that were read. */
+function describeGaps(gaps, isWhole) {
+  return gaps.map(({ words, commonest }, index) => {
+    const which = gaps.length > 1 ? `# number ${index + 1}` : "#";
+    const listed = commonest.map(([word, count]) => (count > 1 ? `${word} (${number(count)} times)` : word));
+    const more = words > listed.length ? `, and ${counted(words - listed.length, "other")}` : "";
+    return `${isWhole ? "Here" : "In the sample,"} ${which} is ${listed.join(", ")}${more}.`;
+  });
+}
+
 /** Builds its content when it is first opened. */
 function disclosure(summary, content, isOpen) {
   const inside = html("div");
@@ -78,21 +90,21 @@ function disclosure(summary, content, isOpen) {
   return html("details", { toggle, open: isOpen && "" }, html("summary", {}, summary), inside);
 }
 
-function group(page, { cause, count, letters }, isOpen) {
-  const error = `“${cause.pattern}”${cause.pattern.includes("#") ? ", where # is any number or id" : ""}`;
+function group(page, { cause, count, gaps, letters }, isOpen) {
+  const [title, varying] = [cause.parts.join("#"), describeGaps(gaps, page.isWhole)];
+  const error = `“${title}”${gaps.length > 0 ? ", where # is any number or id" : ""}`;
   const which = page.isWhole ? counted(count, "dead letter") : "every dead letter, also beyond the sample,";
   const what = `${which} with the error ${error}`;
   const facts = [html("code", {}, cause.type ?? "no type"), tag(cause.reason), cause.handler && tag(cause.handler)];
-  const isAlike = letters.every((it) => it.error === letters[0].error);
   const summary = [
     html("b", {}, number(count)),
-    html("div", {}, html("p", {}, (isAlike ? letters[0].error : cause.pattern) || "No error text"), facts),
+    html("div", {}, html("p", {}, title || "No error text"), facts, varying.map(aside)),
   ];
   const content = () => [
     letters.map((it, index) => letter(page, cause, it, index === 0)),
     count > letters.length && html("p", { class: "more" }, `and ${number(count - letters.length)} more`),
   ];
-  const tools = html("div", { class: "tools" }, buttons(page, "", what, { cause }));
+  const tools = html("div", { class: "tools" }, buttons(page, "", what, { cause }, varying));
   return html("section", { class: "card group" }, tools, disclosure(summary, content, isOpen));
 }
 
@@ -100,7 +112,7 @@ function letter(page, cause, it, isOpen) {
   const summary = [html("code", {}, it.id ?? "no id"), html("span", {}, counted(it.attempts, "attempt")), fromNow(it.dead_at)];
   const header = ([name, value]) => [html("dt", {}, name), html("dd", {}, value)];
   const part = (title, content) => html("div", {}, html("h3", {}, title), content);
-  const only = { cause, id: it.id, limit: 1, among_first: page.sample.read };
+  const only = { cause: { ...cause, parts: [it.error] }, id: it.id, limit: 1, among_first: page.sample.read };
   const content = () => [
     part("Error", html("pre", { class: "error" }, it.error || "No error text")),
     part("Body", body(it)),
