@@ -88,6 +88,15 @@ pub(super) enum Command {
         /// The endpoint's name
         endpoint: String,
     },
+    /// Move to this bus the messages that the store holds for another, which is gone
+    Adopt {
+        /// The other bus; without it, list each bus that has messages in the store
+        #[arg(value_parser = not_empty)]
+        from: Option<String>,
+        /// Move them to this bus, such as memory:PROGRAM, in place of the one at --url
+        #[arg(long, value_name = "BUS", requires = "from", value_parser = not_empty)]
+        into: Option<String>,
+    },
     /// List unfinished sagas, those that have waited longest first
     Sagas {
         /// Only the sagas of this name

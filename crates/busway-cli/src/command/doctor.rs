@@ -47,7 +47,8 @@ async fn examine(admin: &Admin, findings: &mut Vec<Finding>) -> Result<(), Probl
         if let Err(error) = endpoint.depth {
             findings.push(Finding::Risk(format!("{error}; run `busway setup {name}`")));
         } else if endpoint.paused {
-            findings.push(Finding::Fact(format!("`{name}` is paused")));
+            let state = if endpoint.pausing { "pausing" } else { "paused" };
+            findings.push(Finding::Fact(format!("`{name}` is {state}")));
         }
     }
     findings.extend(status::parked_warning(admin).await?.map(|text| Finding::Risk(text.into())));

@@ -1,6 +1,7 @@
 //! Creating endpoints, and changing what reaches them.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use busway_core::admin::Admin;
 use busway_core::transport::{QueueSpec, Setup};
@@ -10,6 +11,10 @@ use super::args::{Servers, Subscriptions};
 use super::output::Output;
 use crate::names;
 use crate::problem::{Kind, Problem};
+
+/// How long `pause` waits for running handlers, and how often it looks.
+const PATIENCE: Duration = Duration::from_secs(3);
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
 pub(super) async fn setup(
     servers: &Servers,
@@ -98,7 +103,24 @@ pub(super) async fn pause(
 ) -> Result<(), Problem> {
     names::find_endpoint(admin, endpoint).await?;
     admin.set_paused(endpoint, paused).await?;
-    let state = if paused { "paused" } else { "resumed" };
-    let sentence = format_args!("{endpoint} is {state}. Its workers follow within their poll.");
-    out.result(sentence, json!({"name": endpoint, "paused": paused}))
+    let pausing = paused && is_still_pausing(admin, endpoint).await?;
+    let state = match (paused, pausing) {
+        (false, _) => "resumed.",
+        (true, false) => "paused.",
+        (true, true) => "pausing: its handlers are finishing. `busway status` says when they have.",
+    };
+    let json = json!({"name": endpoint, "paused": paused && !pausing, "pausing": pausing});
+    out.result(format_args!("{endpoint} is {state}"), json)
+}
+
+async fn is_still_pausing(admin: &Admin, endpoint: &str) -> Result<bool, Problem> {
+    let start = Instant::now();
+    loop {
+        // The first look waits too, since a worker may be fetching as the news reaches it.
+        tokio::time::sleep(LOOK_AGAIN).await;
+        let pausing = admin.status().await?.iter().any(|it| it.name == endpoint && it.pausing);
+        if !pausing || start.elapsed() >= PATIENCE {
+            return Ok(pausing);
+        }
+    }
 }

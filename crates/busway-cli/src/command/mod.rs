@@ -1,5 +1,6 @@
 //! The `busway` command.
 
+mod adopt;
 mod args;
 mod contracts;
 mod dead;
@@ -69,10 +70,7 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
     interrupt::listen().map_err(|error| Kind::Other.because(error))?;
     let reads_the_store =
         matches!(command, Command::Status { .. } | Command::Scheduled(_) | Command::Sagas { .. });
-    if reads_the_store
-        && servers.url.is_some()
-        && servers.store.as_deref().is_none_or(|url| url.trim().is_empty())
-    {
+    if reads_the_store && servers.url().is_some() && servers.store().is_none() {
         out.remark(
             "Without --store, this sees nothing that waits in a store apart from the broker.",
         );
@@ -91,6 +89,10 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
         }
         Command::Scheduled(Scheduled::Cancel { key }) => {
             stored::cancel(&look().await?, out, &key).await
+        }
+        Command::Adopt { from: None, .. } => adopt::list(&servers, out).await,
+        Command::Adopt { from: Some(from), into } => {
+            adopt::run(&servers, out, &from, into.as_deref()).await
         }
         Command::Sagas { name, limit } => stored::sagas(&look().await?, out, name, limit).await,
         Command::Subscribe { subscriptions, force } => {
@@ -115,15 +117,27 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
     }
 }
 
+/// An empty variable counts as unset.
+fn given(url: &Option<String>) -> Option<&str> {
+    url.as_deref().map(str::trim).filter(|url| !url.is_empty())
+}
+
 impl Servers {
+    fn url(&self) -> Option<&str> {
+        given(&self.url)
+    }
+
+    fn store(&self) -> Option<&str> {
+        given(&self.store)
+    }
+
     async fn connect(&self, setup: Setup) -> Result<Admin, Problem> {
         let (transport, store) = self.open().await?;
         Ok(Admin::connect(transport, store, setup).await?)
     }
 
     async fn open(&self) -> Result<Opened, Problem> {
-        let [url, store] = [&self.url, &self.store]
-            .map(|url| url.as_deref().map(str::trim).filter(|url| !url.is_empty()));
+        let (url, store) = (self.url(), self.store());
         let url = url.ok_or(Kind::BadInput.because("name the broker with --url or BUSWAY_URL"))?;
         let transport = busway::open_transport(url).await?;
         let store = match store.filter(|store| *store != url || transport.store().is_none()) {

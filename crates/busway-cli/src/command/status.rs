@@ -14,7 +14,11 @@ use crate::view::Endpoint;
 const UNKNOWN: &str = "unknown";
 
 const COLUMNS: &[Column<Endpoint>] = &[
-    Left("ENDPOINT", |it| format!("{}{}", it.name, if it.paused { " (paused)" } else { "" })),
+    Left("ENDPOINT", |it| match (it.paused, it.pausing) {
+        (true, _) => format!("{} (paused)", it.name),
+        (_, true) => format!("{} (pausing)", it.name),
+        _ => it.name.clone(),
+    }),
     Right("READY", |it| figure(it.ready)),
     Right("IN FLIGHT", |it| figure(it.in_flight)),
     Right("DELAYED", |it| figure(it.delayed)),

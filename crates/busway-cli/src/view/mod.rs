@@ -17,7 +17,10 @@ pub(crate) use body::{Body, indent};
 #[derive(Clone, Serialize)]
 pub(crate) struct Endpoint {
     pub(crate) name: String,
+    /// It is told to pause, and no worker holds any of its messages.
     pub(crate) paused: bool,
+    /// It is told to pause, and workers still hold some.
+    pub(crate) pausing: bool,
     pub(crate) ready: Option<u64>,
     pub(crate) in_flight: Option<u64>,
     pub(crate) delayed: Option<u64>,
@@ -33,7 +36,8 @@ impl From<EndpointStatus> for Endpoint {
         let depth = status.depth.as_ref().ok();
         Self {
             name: status.name,
-            paused: status.paused,
+            paused: status.paused && !status.pausing,
+            pausing: status.pausing,
             ready: depth.map(|depth| depth.ready),
             in_flight: depth.and_then(|depth| depth.in_flight),
             delayed: depth.and_then(|depth| depth.delayed),

@@ -25,6 +25,8 @@ async fn bad_input_is_refused_with_its_fix() {
         ("memory:", "send billing t --after 15", "such as 15m"),
         ("memory:", "send billing {\"order\":7}", "type comes before it"),
         ("memory:", "dead purge billing --yes --error=", "it is empty"),
+        ("", "adopt", "--store or BUSWAY_STORE"),
+        ("memory:", "adopt memory:old", "--into memory:PROGRAM"),
         ("memory:", "setup Billing", "lower-case"),
         ("memory:", "ui --bind 0.0.0.0:0", "BUSWAY_UI_TOKEN"),
         ("memory:", "ui --bind 127.0.0.1:0 --token short", "at least 16"),

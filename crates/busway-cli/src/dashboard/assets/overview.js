@@ -39,25 +39,26 @@ function oldest({ ready, oldest_ready_seconds: age }) {
 }
 
 /** A row, and the way to bring its figures up to date without disturbing its link and button. */
-function row({ name, paused, error }, refresh) {
+function row({ name, paused, pausing, error }, refresh) {
+  const isHeld = paused || pausing;
   const toggle = async () => {
     const detail = "Its workers stop taking messages, which wait in the queue until it is resumed.";
-    if (!paused && !(await confirmed(`Pause ${name}?`, detail, "Pause", ""))) return;
-    await post("pause", { endpoint: name, paused: !paused });
+    if (!isHeld && !(await confirmed(`Pause ${name}?`, detail, "Pause", ""))) return;
+    await post("pause", { endpoint: name, paused: !isHeld });
     await refresh();
   };
   const counts = Object.keys(STATES).map((state) =>
     state === "dead" ? html("a", { class: "count", href: `#dead/${name}` }) : html("div", { class: "count" }),
   );
   const age = html("td");
-  const label = [name, paused && tag("paused", "warn"), error && html("small", {}, error)];
+  const label = [name, isHeld && tag(pausing ? "pausing" : "paused", "warn"), error && html("small", {}, error)];
   const element = html(
     "tr",
     {},
     html("th", { scope: "row" }, label),
     counts.map((count) => html("td", {}, count)),
     age,
-    html("td", {}, action(paused ? "Resume" : "Pause", toggle)),
+    html("td", {}, action(isHeld ? "Resume" : "Pause", toggle)),
   );
   const update = (endpoint) => {
     Object.keys(STATES).forEach((state, index) => {
@@ -89,7 +90,7 @@ export function overview({ root, refresh, endpoints }) {
     );
   };
   const update = () => {
-    const layout = JSON.stringify(endpoints(), ["name", "paused", "error", "subscriptions"]);
+    const layout = JSON.stringify(endpoints(), ["name", "paused", "pausing", "error", "subscriptions"]);
     if (layout !== drawnFor) draw();
     drawnFor = layout;
     fill(tiles, Object.entries(STATES).map(tile));

@@ -1,5 +1,6 @@
 //! Each scenario runs the command against each real broker.
 
+mod adopt;
 mod dead;
 mod gate;
 mod operate;

@@ -1,10 +1,13 @@
+use std::sync::Arc;
 use std::time::Duration;
 
+use busway::prelude::*;
 use serde_json::{Value, json};
+use tokio::sync::Barrier;
 
 use super::sandbox::{Broker, Sandbox};
 use crate::support::process::{busway, run};
-use crate::support::shop;
+use crate::support::{eventually, shop};
 
 pub(super) async fn looking_creates_nothing_and_slips_are_caught(sandbox: &Sandbox) {
     for look in ["status", "doctor", "dead list billing", "send billing t", "subscribe billing e"] {
@@ -61,6 +64,39 @@ pub(super) async fn an_endpoint_is_paused_and_the_doctor_says_so(sandbox: &Sandb
 
     sandbox.run("resume billing").await.succeeds();
     assert_eq!(sandbox.json("status").await[0]["paused"], false);
+}
+
+/// RabbitMQ does not count what workers hold.
+#[tokio::test]
+#[ignore = "needs Redis and PostgreSQL"]
+async fn an_endpoint_is_pausing_until_its_handler_ends() {
+    for sandbox in [Sandbox::redis().await, Sandbox::postgres().await] {
+        pause_during_a_handler(&sandbox).await;
+        sandbox.remove().await;
+    }
+}
+
+async fn pause_during_a_handler(sandbox: &Sandbox) {
+    let (bus, gate) = (sandbox.bus().await, Arc::new(Barrier::new(2)));
+    let hold = async |_: shop::Charge, State(gate): State<Arc<Barrier>>| {
+        gate.wait().await;
+        gate.wait().await;
+    };
+    let billing = Endpoint::new("billing").state(Arc::clone(&gate)).handle(hold);
+    let worker = bus.start(billing).await.unwrap();
+    bus.send(shop::charge("")).await.unwrap();
+    gate.wait().await;
+
+    let said = sandbox.run("pause billing").await.succeeds().out;
+    assert!(said.starts_with("billing is pausing"), "{said}");
+    assert!(sandbox.run("status").await.out.contains("billing (pausing)"));
+    let status = &sandbox.json("status").await[0];
+    assert_eq!([&status["paused"], &status["pausing"]], [false, true]);
+
+    gate.wait().await;
+    eventually("it is paused", async || sandbox.json("status").await[0]["paused"] == true).await;
+    assert_eq!(sandbox.run("pause billing").await.succeeds().out, "billing is paused.\n");
+    worker.shutdown().await.unwrap();
 }
 
 pub(super) async fn scheduled_messages_are_listed_and_cancelled(sandbox: &Sandbox) {
