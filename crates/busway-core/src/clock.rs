@@ -36,6 +36,15 @@ impl Clock {
         }
     }
 
+    /// Whether tokio's clock stands still while the system's moves on. Tokio has no way to ask.
+    pub fn tokio_is_paused() -> bool {
+        let (before, system) = (Instant::now(), std::time::Instant::now());
+        while system.elapsed().is_zero() {
+            std::hint::spin_loop();
+        }
+        Instant::now() == before
+    }
+
     /// The time of day.
     pub fn now(&self) -> SystemTime {
         match self.origin {

@@ -2,6 +2,7 @@
 
 use std::error::Error as StdError;
 use std::fmt::{Display, Write};
+use std::ops::Deref;
 use std::time::Duration;
 
 use crate::envelope::DeadReason;
@@ -23,15 +24,60 @@ const MAX_TEXT_BYTES: usize = 2048;
 /// }
 /// ```
 ///
-/// With `anyhow`, return `Err(anyhow!(busway::permanent(error)))`.
-pub fn permanent(error: impl Into<BoxError>) -> BoxError {
-    advise(DeadReason::Permanent, Advice::GiveUp, error)
+/// `.map_err(busway::permanent)?` works in a handler that returns a `BoxError` or uses `anyhow`.
+pub fn permanent<C: Cause<K>, K>(cause: C) -> C::Advised {
+    cause.advised(|error| advised(DeadReason::Permanent, Advice::GiveUp, error))
 }
 
 /// Asks for the next attempt after `delay`, in place of the ladder's own wait. It still uses up
 /// a rung.
-pub fn retry_after(delay: Duration, error: impl Into<BoxError>) -> BoxError {
-    advise(DeadReason::Failed, Advice::ClimbAfter(delay), error)
+pub fn retry_after<C: Cause<K>, K>(delay: Duration, cause: C) -> C::Advised {
+    cause.advised(|error| advised(DeadReason::Failed, Advice::ClimbAfter(delay), error))
+}
+
+/// What [`permanent`] and [`retry_after`] take: a text or an error. `Kind` is always inferred.
+///
+/// A text gives a [`BoxError`], which tells the compiler the error type of a closure. An error gives
+/// a `Box<AdvisedError>`, which `?` can also turn into an `anyhow::Error`, as it cannot a `BoxError`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a text nor an error",
+    note = "pass a `&str`, a `String`, a `BoxError`, an `anyhow::Error` or any `std::error::Error`"
+)]
+pub trait Cause<Kind> {
+    /// The error that carries the advice.
+    type Advised;
+
+    #[doc(hidden)]
+    fn advised(self, advise: impl FnOnce(BoxError) -> Box<AdvisedError>) -> Self::Advised;
+}
+
+macro_rules! cause {
+    ($(#[$doc:meta])* $kind:ident => $advised:ty where $($bound:tt)*) => {
+        $(#[$doc])*
+        #[derive(Debug)]
+        pub enum $kind {}
+
+        impl<C: Into<BoxError> + $($bound)*> Cause<$kind> for C {
+            type Advised = $advised;
+
+            fn advised(self, advise: impl FnOnce(BoxError) -> Box<AdvisedError>) -> $advised {
+                advise(self.into())
+            }
+        }
+    };
+}
+
+cause! {
+    /// The kind of [`Cause`] that is a `&str` or a `String`.
+    Text => BoxError where AsRef<str> + AsRef<[u8]>
+}
+cause! {
+    /// The kind of [`Cause`] that implements `Error`.
+    Typed => Box<AdvisedError> where StdError
+}
+cause! {
+    /// The kind of [`Cause`] that holds any error, as a [`BoxError`] and an `anyhow::Error` do.
+    Erased => Box<AdvisedError> where Deref<Target = dyn StdError + Send + Sync>
 }
 
 /// An error that is no fault of the message's, which is tried again soon at no rung.
@@ -64,6 +110,8 @@ pub(crate) struct Failure {
     pub(crate) advice: Advice,
     /// Fit for a header: short, and free of NUL.
     pub(crate) text: String,
+    /// The value for the `busway-first-setback` header, if a circuit breaker wants that set.
+    pub(crate) setback: Option<u64>,
 }
 
 impl Failure {
@@ -73,7 +121,7 @@ impl Failure {
             text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES - '…'.len_utf8()));
             text.push('…');
         }
-        Self { reason, advice, text }
+        Self { reason, advice, text, setback: None }
     }
 
     /// The text, unless it may quote the message's body.
@@ -106,13 +154,18 @@ impl From<BoxError> for Failure {
 
 /// Attaches advice to an error, so that it passes through handlers and layers as a `BoxError`.
 pub(crate) fn advise(reason: DeadReason, advice: Advice, error: impl Into<BoxError>) -> BoxError {
-    Box::new(Carrier(Advised { reason, advice, error: error.into() }))
+    advised(reason, advice, error)
 }
 
-/// Wrappers such as `anyhow` hide the type of the error that they hold, but not of its source.
+fn advised(reason: DeadReason, advice: Advice, error: impl Into<BoxError>) -> Box<AdvisedError> {
+    Box::new(AdvisedError(Advised { reason, advice, error: error.into() }))
+}
+
+/// An error that says what should follow the attempt, from [`permanent`] or [`retry_after`].
+// Wrappers such as `anyhow` hide the type of the error that they hold, but not of its source.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Carrier(#[source] Advised);
+pub struct AdvisedError(#[source] Advised);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{error}")]
@@ -131,10 +184,15 @@ mod tests {
 
     #[test]
     fn advice_survives_anyhow_and_its_context() {
-        let error = anyhow!(permanent("card stolen")).context("charging order 7");
-        let failure = Failure::from(BoxError::from(error));
-        assert_eq!(failure.advice, Advice::GiveUp);
-        assert_eq!(failure.text, "charging order 7: card stolen");
+        let typed = || anyhow::Ok("seven".parse::<u8>().map_err(permanent)?);
+        let erased =
+            || anyhow::Ok("seven".parse::<u8>().map_err(|it| anyhow!(it)).map_err(permanent)?);
+        let text = anyhow!(permanent("invalid digit found in string"));
+        for error in [text, typed().unwrap_err(), erased().unwrap_err()] {
+            let failure = Failure::from(BoxError::from(error.context("charging order 7")));
+            assert_eq!(failure.advice, Advice::GiveUp);
+            assert_eq!(failure.text, "charging order 7: invalid digit found in string");
+        }
     }
 
     #[test]

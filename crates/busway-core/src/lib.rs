@@ -21,6 +21,7 @@ pub mod message;
 mod middleware;
 pub mod observer;
 mod receive;
+mod relay;
 pub mod request;
 pub mod send;
 pub mod store;
@@ -30,6 +31,8 @@ pub mod worker;
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;
+#[doc(hidden)]
+pub use inventory;
 #[doc(hidden)]
 pub use typetag;
 pub use uuid::Uuid;

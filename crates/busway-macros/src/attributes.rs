@@ -8,6 +8,7 @@ use crate::Kind;
 /// What `#[message(..)]` says.
 pub(crate) struct Attributes {
     pub(crate) name: LitStr,
+    pub(crate) sets_its_name: bool,
     pub(crate) to: Option<LitStr>,
     pub(crate) reply: Option<Type>,
     pub(crate) aliases: Vec<LitStr>,
@@ -42,10 +43,11 @@ impl Attributes {
             })?;
         }
         let own_name = || LitStr::new(&input.ident.unraw().to_string(), input.ident.span());
+        let sets_its_name = name.is_some();
         let name = name.unwrap_or_else(own_name);
         aliases.iter().chain([&name]).try_for_each(check_wire_name)?;
         to.as_ref().map(check_endpoint).transpose()?;
-        Ok(Self { name, to, reply, aliases, upcasts })
+        Ok(Self { name, sets_its_name, to, reply, aliases, upcasts })
     }
 }
 
@@ -58,11 +60,14 @@ fn set_once<T: Parse>(setting: &mut Option<T>, meta: &ParseNestedMeta<'_>) -> sy
 
 fn check_wire_name(name: &LitStr) -> syn::Result<()> {
     let text = name.value();
-    let allowed = |c: char| c.is_alphanumeric() || "._-:/".contains(c);
+    let allowed = |c: char| !c.is_whitespace() && !c.is_control();
     if (1..=200).contains(&text.len()) && text.chars().all(allowed) {
         return Ok(());
     }
-    Err(Error::new(name.span(), "a wire name is up to 200 bytes of letters, digits and `._-:/`"))
+    Err(Error::new(
+        name.span(),
+        "a wire name is 1 to 200 bytes, with no spaces or control characters",
+    ))
 }
 
 fn check_endpoint(name: &LitStr) -> syn::Result<()> {

@@ -46,7 +46,8 @@ fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStre
              declare a type for each case",
         ));
     }
-    let Attributes { name, to, reply, aliases, upcasts } = Attributes::parse(input, kind)?;
+    let Attributes { name, sets_its_name, to, reply, aliases, upcasts } =
+        Attributes::parse(input, kind)?;
     let reply = reply.map_or(quote!(()), |reply| quote!(#reply));
     let former_names = (aliases.len() + upcasts.len() > 0).then(|| {
         quote! {
@@ -88,6 +89,16 @@ fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStre
                 const KIND: ::busway::Kind = ::busway::Kind::#kind;
                 type Reply = #reply;
                 #former_names
+            }
+
+            ::busway::__private::inventory::submit! {
+                ::busway::message::Derived {
+                    wire_name: #name,
+                    sets_its_name: #sets_its_name,
+                    kind: ::busway::Kind::#kind,
+                    type_id: ::core::any::TypeId::of::<#message>,
+                    type_name: ::core::any::type_name::<#message>,
+                }
             }
 
             // With these bounds, a type that lacks serde's derives is not told so for each trait.

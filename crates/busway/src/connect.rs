@@ -10,7 +10,9 @@ use crate::{Bus, BusBuilder, Command, Error, MemoryStore, MemoryTransport};
 
 /// Connects to the broker at `url`: `memory:`, `amqp://..`, `redis://..` or `postgres://..`.
 ///
-/// Each `memory:` is a new, empty broker. The others need their crate feature.
+/// Each `memory:` is a new, empty broker. A separate store keeps its scheduled messages under the
+/// program's name, or under `NAME` for `memory:NAME`, where the next run finds them. The other
+/// brokers need their crate feature.
 ///
 /// ```no_run
 /// # async fn connect() -> Result<(), busway::Error> {
@@ -82,19 +84,19 @@ impl fmt::Debug for Connect {
 
 /// Connects to the broker at `url` and creates nothing, for [`Bus::builder`].
 pub async fn open_transport(url: &str) -> Result<Arc<dyn Transport>, Error> {
-    let (server, _url) = Server::of("broker", url)?;
+    let (server, url) = Server::of("broker", url)?;
     match server {
-        Server::Memory => Ok(Arc::new(MemoryTransport::new())),
+        Server::Memory => Ok(Arc::new(MemoryTransport::named(memory_name(&url)))),
         #[cfg(feature = "amqp")]
-        Server::RabbitMq => Ok(Arc::new(busway_amqp::AmqpTransport::connect(_url).await?)),
+        Server::RabbitMq => Ok(Arc::new(busway_amqp::AmqpTransport::connect(url).await?)),
         #[cfg(not(feature = "amqp"))]
         Server::RabbitMq => Err(needs_feature("amqp")),
         #[cfg(feature = "redis")]
-        Server::Redis => Ok(Arc::new(busway_redis::RedisTransport::connect(&_url).await?)),
+        Server::Redis => Ok(Arc::new(busway_redis::RedisTransport::connect(&url).await?)),
         #[cfg(not(feature = "redis"))]
         Server::Redis => Err(needs_feature("redis")),
         #[cfg(feature = "pgmq")]
-        Server::Postgres => Ok(Arc::new(busway_pgmq::PgmqTransport::connect(&_url).await?)),
+        Server::Postgres => Ok(Arc::new(busway_pgmq::PgmqTransport::connect(&url).await?)),
         #[cfg(not(feature = "pgmq"))]
         Server::Postgres => Err(needs_feature("pgmq")),
     }
@@ -119,6 +121,17 @@ pub async fn open_store(url: &str) -> Result<Arc<dyn Store>, Error> {
     }
 }
 
+/// What follows `memory:`, or else the name of the running program.
+fn memory_name(url: &str) -> String {
+    match url.trim_start_matches("memory:").trim_start_matches('/') {
+        "" => {
+            let program = std::env::current_exe().unwrap_or_default();
+            program.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        }
+        name => name.to_owned(),
+    }
+}
+
 enum Server {
     Memory,
     RabbitMq,
@@ -135,7 +148,8 @@ impl Server {
             "memory" => Self::Memory,
             "amqp" | "amqps" => Self::RabbitMq,
             "postgres" | "postgresql" => Self::Postgres,
-            redis if redis.starts_with("redis") => Self::Redis,
+            "unix" => Self::Redis,
+            redis if redis.starts_with("redis") || redis.starts_with("valkey") => Self::Redis,
             // The URL is not quoted, since any part of one that we cannot read may be a password.
             _ => {
                 let fault = match scheme.chars().next() {

@@ -50,8 +50,8 @@ pub use busway_core::memory::{MemoryStore, MemoryTransport};
 pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
 pub use busway_core::{
-    Bytes, Uuid, admin, async_trait, envelope, handler, message, observer, request, send, store,
-    transport,
+    Bytes, Uuid, admin, async_trait, envelope, failure, handler, message, observer, request, send,
+    store, transport,
 };
 pub use busway_macros::{Command, Event};
 #[cfg(feature = "pgmq")]
@@ -106,5 +106,5 @@ pub mod prelude {
 
 #[doc(hidden)]
 pub mod __private {
-    pub use busway_core::typetag;
+    pub use busway_core::{inventory, typetag};
 }

@@ -5,7 +5,6 @@ mod pass;
 mod query;
 mod status;
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -63,11 +62,7 @@ impl Admin {
             let list = store.store.waiting(&store.bus, deadline::CALL);
             within(deadline::SETUP, async { list.await?.close().await }).await?;
         }
-        Ok(Self(Arc::new(Sender {
-            gateway,
-            routes: Routes::new(BTreeMap::new(), None),
-            observer: None,
-        })))
+        Ok(Self(Arc::new(Sender { gateway, routes: Routes::default(), observer: None })))
     }
 
     /// Every endpoint that has a queue, by name, with the events that it subscribes to.
@@ -179,9 +174,14 @@ impl Admin {
         Ok(within(deadline::CALL, self.0.gateway.broker().transport.paused()).await?)
     }
 
-    /// The versions of the broker and the store, and their settings that can lose messages.
+    /// The versions of the broker and the store, their settings that can lose messages, and the
+    /// messages in the store that belong to other buses.
     pub async fn diagnose(&self) -> Result<Vec<Finding>, Error> {
-        Ok(self.0.gateway.diagnose().await?)
+        let mut findings = self.0.gateway.diagnose().await?;
+        if let Ok(store) = self.0.gateway.store("diagnosing") {
+            findings.extend(store.other_backlogs().await?);
+        }
+        Ok(findings)
     }
 
     /// Refuses a wire name and JSON body that could never be sent, without asking the broker.

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::any::TypeId;
 use std::fmt;
 use std::sync::Arc;
 
@@ -18,8 +18,7 @@ use crate::transport::{Setup, Transport};
 pub struct BusBuilder {
     transport: Arc<dyn Transport>,
     store: Option<Arc<dyn Store>>,
-    routes: BTreeMap<&'static str, String>,
-    fallback_route: Option<String>,
+    routes: Routes,
     setup: Setup,
     packing: bool,
     observer: Option<Observer>,
@@ -30,8 +29,7 @@ impl BusBuilder {
         Self {
             transport,
             store: None,
-            routes: BTreeMap::new(),
-            fallback_route: None,
+            routes: Routes::default(),
             setup: Setup::Create,
             packing: false,
             observer: None,
@@ -46,13 +44,13 @@ impl BusBuilder {
 
     /// Sends each `C` to this endpoint, whatever its type says.
     pub fn route<C: Command>(mut self, endpoint: impl Into<String>) -> Self {
-        self.routes.insert(C::NAME, endpoint.into());
+        self.routes.configure(C::NAME, TypeId::of::<C>(), endpoint.into());
         self
     }
 
     /// Sends here each command that no endpoint is known for, which is otherwise an error.
     pub fn fallback_route(mut self, endpoint: impl Into<String>) -> Self {
-        self.fallback_route = Some(endpoint.into());
+        self.routes.fallback = Some(endpoint.into());
         self
     }
 
@@ -82,16 +80,11 @@ impl BusBuilder {
 
     /// Prepares the broker and the store, and begins to help relay the store's waiting list.
     pub async fn connect(self) -> Result<Bus, Error> {
-        for endpoint in self.routes.values().chain(&self.fallback_route) {
+        for endpoint in self.routes.configured_endpoints() {
             names::check_endpoint(endpoint).map_err(Error::BadName)?;
         }
         let gateway = Gateway::open(self.transport, self.store, self.setup, self.packing).await?;
-        Bus::new(Sender {
-            gateway,
-            routes: Routes::new(self.routes, self.fallback_route),
-            observer: self.observer,
-        })
-        .await
+        Bus::new(Sender { gateway, routes: self.routes, observer: self.observer }).await
     }
 }
 

@@ -1,7 +1,6 @@
 //! The handle through which an application sends, and starts its endpoints.
 
 mod builder;
-mod relay;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -9,13 +8,13 @@ use std::sync::Arc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::admin::Admin;
-use crate::consumer::Isolation;
 use crate::endpoint::Endpoint;
 use crate::error::Error;
 use crate::message::Command;
+use crate::relay;
 use crate::request::{Replies, Requesting};
 use crate::send::{Cancelling, Sender, Sending, sending_methods};
-use crate::worker::Worker;
+use crate::worker::{Commons, Worker};
 
 pub use builder::{BusBuilder, IntoStore, IntoTransport};
 
@@ -42,7 +41,7 @@ pub struct Bus(Arc<Shared>);
 
 struct Shared {
     sender: Arc<Sender>,
-    isolation: Isolation,
+    commons: Commons,
     replies: Replies,
     _stops_its_tasks: DropGuard,
 }
@@ -76,7 +75,7 @@ impl Bus {
         endpoints: impl IntoIterator<Item = Endpoint>,
     ) -> Result<Worker, Error> {
         let endpoints = endpoints.into_iter().collect();
-        Worker::start(endpoints, &self.0.sender, &self.0.isolation, self.clone()).await
+        Worker::start(endpoints, &self.0.sender, &self.0.commons, self.clone()).await
     }
 
     /// Queue depths and dead letters.
@@ -87,9 +86,9 @@ impl Bus {
     async fn new(sender: Sender) -> Result<Self, Error> {
         let (sender, stop) = (Arc::new(sender), CancellationToken::new());
         let stops_its_tasks = stop.clone().drop_guard();
-        relay::start(&sender, &stop).await?;
-        let (isolation, replies) = (Isolation::default(), Replies::new(&sender, &stop));
-        Ok(Self(Arc::new(Shared { sender, isolation, replies, _stops_its_tasks: stops_its_tasks })))
+        let commons = Commons::new(&sender, relay::start(&sender, &stop).await?);
+        let replies = Replies::new(&sender, &stop);
+        Ok(Self(Arc::new(Shared { sender, commons, replies, _stops_its_tasks: stops_its_tasks })))
     }
 
     fn sending<Kind, Count>(&self, drafts: Result<Count, Error>) -> Sending<'_, Kind, Count> {

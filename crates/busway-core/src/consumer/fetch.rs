@@ -113,7 +113,6 @@ impl<P: Process> Consumer<P> {
         let mut deliveries = fetched.unwrap_or_default();
         let (count, bytes) = (deliveries.len(), deliveries.iter().map(|d| d.envelope.size()).sum());
         let suspects = self.take_suspects(&mut deliveries);
-        let any_suspect = !suspects.is_empty();
 
         let renewal_asleep = self.change(|holding| {
             holding.requested -= requested;
@@ -126,17 +125,12 @@ impl<P: Process> Consumer<P> {
             holding.window.weigh(count, bytes);
             holding.buffer.extend(deliveries);
             self.admit_suspects(holding, suspects);
-            if holding.wanted() == 0 {
-                holding.release_unstarted(|_| true);
-            }
+            holding.release_unwanted();
             self.open_slots(holding);
             std::mem::take(&mut holding.renewal_asleep)
         });
         if renewal_asleep {
             self.signals.holding.notify_one();
-        }
-        if any_suspect {
-            self.signals.suspects.notify_one();
         }
         found
     }
@@ -149,7 +143,7 @@ impl<P: Process> Consumer<P> {
             self.open_slots(holding);
             holding.window.advance(Instant::now());
             let keep = holding.window.size().saturating_sub(holding.running);
-            if !holding.isolating && holding.buffer.len() > keep + holding.window.buffer() {
+            if holding.buffer.len() > keep + holding.window.buffer() {
                 self.receiver.set_window(holding.wanted());
                 for surplus in holding.buffer.split_off(keep) {
                     holding.settle(surplus.receipt, Outcome::Release);

@@ -1,5 +1,6 @@
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use tokio::sync::OwnedMutexGuard;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
@@ -16,7 +17,12 @@ pub(super) struct Holding {
     /// Asked of the broker, and not yet here.
     pub(super) requested: usize,
     pub(super) buffer: VecDeque<Delivery>,
-    pub(super) suspects: Vec<Delivery>,
+    /// The suspects among the messages that are buffered or running.
+    pub(super) suspects: BTreeSet<Receipt>,
+    /// The most messages to hold while there are such suspects.
+    pub(super) company: usize,
+    /// The suspect that waits for its trial.
+    pub(super) accused: Option<Delivery>,
     pub(super) slots: BTreeMap<u64, Slot>,
     pub(super) slots_opened: u64,
     /// How many slots have a message.
@@ -28,8 +34,8 @@ pub(super) struct Holding {
     pub(super) window: Window,
     /// Every lease lasts at least until then.
     pub(super) leased_until: Instant,
-    /// A suspect is on trial, so nothing else may start.
-    pub(super) isolating: bool,
+    /// Held from a suspect's accusal to the end of its trial, when nothing else may start.
+    pub(super) isolation: Option<OwnedMutexGuard<()>>,
     pub(super) paused: bool,
     pub(super) throttle: Throttle,
     pub(super) stopping: bool,
@@ -52,7 +58,9 @@ impl Holding {
         Self {
             requested: 0,
             buffer: VecDeque::new(),
-            suspects: Vec::new(),
+            suspects: BTreeSet::new(),
+            company: 0,
+            accused: None,
             slots: BTreeMap::new(),
             slots_opened: 0,
             running: 0,
@@ -61,7 +69,7 @@ impl Holding {
             copies: Unsettled::default(),
             window: Window::new(concurrency, now),
             leased_until: now,
-            isolating: false,
+            isolation: None,
             paused: false,
             throttle: Throttle::None,
             stopping: false,
@@ -75,34 +83,38 @@ impl Holding {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.buffer.len() + self.suspects.len() + self.running + self.unsettled() == 0
+        self.buffer.len() + self.running + self.unsettled() == 0 && self.accused.is_none()
     }
 
     /// How many messages to ask for now. While slots have work queued, it lets room build up, so
     /// that one round trip brings many.
     pub(super) fn room(&self, batch: usize) -> Option<usize> {
         let batch = batch.min(self.window.largest_fetch());
-        let waiting = self.buffer.len() + self.suspects.len() + self.requested;
+        let waiting = self.buffer.len() + self.requested;
         let room = self.wanted().saturating_sub(waiting + self.running).min(batch);
         let worth_a_trip = room == batch || room * 2 >= waiting;
-        (room > 0 && worth_a_trip && self.unsettled() < MAX_UNSETTLED).then_some(room)
+        // Each copy keeps its body until the broker has it.
+        let is_behind =
+            self.unsettled() >= MAX_UNSETTLED || self.copies.len() >= self.window.most_held();
+        (room > 0 && worth_a_trip && !is_behind).then_some(room)
     }
 
     /// Whether to wake the tasks that wait for progress. A long buffer spares them the wake-up
     /// after each message, since none has anything to do until there is room.
     pub(super) fn take_wake_up(&mut self) -> bool {
         let worth_waking =
-            self.isolating || self.stopping || self.window.has_drained(self.buffer.len());
+            self.isolation.is_some() || self.stopping || self.window.has_drained(self.buffer.len());
         worth_waking && std::mem::take(&mut self.awaited)
     }
 
     pub(super) fn settle(&mut self, receipt: Receipt, outcome: Outcome) {
+        self.suspects.remove(&receipt);
         let lane = if matches!(outcome, Outcome::Done) { &mut self.acks } else { &mut self.copies };
         lane.push(Settlement { receipt, outcome });
     }
 
     pub(super) fn receipts(&self) -> Vec<Receipt> {
-        let unstarted = self.buffer.iter().chain(&self.suspects).map(|held| held.receipt);
+        let unstarted = self.buffer.iter().chain(&self.accused).map(|held| held.receipt);
         let running = self.slots.values().filter_map(|slot| slot.running);
         unstarted.chain(running).chain(self.acks.receipts()).chain(self.copies.receipts()).collect()
     }
@@ -116,7 +128,7 @@ impl Holding {
             !release
         };
         self.buffer.retain(&mut keep);
-        self.suspects.retain(&mut keep);
+        self.accused.take_if(|accused| !keep(accused));
         released.into_iter().for_each(|receipt| self.settle(receipt, Outcome::Release));
     }
 

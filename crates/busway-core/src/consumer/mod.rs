@@ -1,14 +1,15 @@
 //! The one consumer loop, which every transport and every store's waiting list runs.
 //!
 //! A few tasks share one [`Holding`]. `fetch` fills its buffer, `slots` run the messages, `settle`
-//! reports how they ended, `renew` keeps their leases, and `suspects` finds the one that kills
-//! processes.
+//! reports how they ended, `renew` keeps their leases, `standby` does so when handlers block every
+//! thread, and `suspects` finds the one that kills processes.
 
 mod fetch;
 mod holding;
 mod renew;
 mod settle;
 mod slots;
+mod standby;
 mod status;
 mod stop;
 mod suspects;
@@ -62,6 +63,8 @@ pub(crate) struct Settings {
     pub(crate) lease: Duration,
     pub(crate) poll: Duration,
     pub(crate) shutdown_timeout: Duration,
+    /// The longest that a handler may run.
+    pub(crate) timeout: Duration,
     /// Unset where no application code runs, so that no message can be to blame for a crash.
     pub(crate) isolation: Option<Isolation>,
 }
@@ -110,15 +113,15 @@ impl<P: Process> Consumer<P> {
     /// Consumes until `stop` is cancelled, and then winds down. It fails only if we panicked.
     pub(crate) async fn run(self: Arc<Self>) -> Result<(), String> {
         let _ends_with_this_task = Ending(&self);
+        self.learn_hold_limit();
         let mut fetching = JoinSet::new();
         fetching.spawn(Arc::clone(&self).fetch_until_stopped());
         let mut chores = JoinSet::new();
         chores.spawn(Arc::clone(&self).settle_forever(Lane::Acks));
         chores.spawn(Arc::clone(&self).settle_forever(Lane::Copies));
         chores.spawn(Arc::clone(&self).renew_forever());
-        if let Some(isolation) = self.settings.isolation.clone() {
-            chores.spawn(Arc::clone(&self).try_suspects_forever(isolation));
-        }
+        chores.spawn(Arc::clone(&self).try_suspects_forever());
+        self.start_standby(&mut chores);
 
         let result = tokio::select! {
             biased;
@@ -169,6 +172,9 @@ impl<P: Process> Consumer<P> {
         let result = change(&mut holding);
         let (acks, copies) = (holding.acks.take_wake_up(), holding.copies.take_wake_up());
         let progress = holding.take_wake_up();
+        if holding.paused {
+            self.status.set_paused(true, holding.running > 0);
+        }
         drop(holding);
         if acks {
             self.signals.acks.notify_one();
@@ -189,6 +195,7 @@ struct Ending<'a, P>(&'a Consumer<P>);
 impl<P> Drop for Ending<'_, P> {
     fn drop(&mut self) {
         let slots = std::mem::take(&mut self.0.holding.lock().slots);
+        self.0.holding.lock().isolation = None;
         slots.values().for_each(|slot| slot.task.abort());
         self.0.status.set_stopped();
     }

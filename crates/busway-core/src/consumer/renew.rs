@@ -67,19 +67,30 @@ impl<P: Process> Consumer<P> {
         // Half of what is left, so that a silent connection leaves time to try a new one.
         let limit = ((leased_until - began) / 2).max(self.settings.lease / 30).min(deadline::CALL);
         let renewed = within(limit, self.receiver.renew(&receipts)).await;
+        self.learn_hold_limit();
         self.note(Activity::Renew, &renewed).await;
         renewed.map(|lost| self.give_up(lost, began)).is_ok()
     }
 
-    /// Drops the lost messages. All others have been leased since `leased_at` or later.
+    /// Has handlers time out before the broker would take their messages back uncounted.
+    pub(super) fn learn_hold_limit(&self) {
+        // A handler has its timeout, and as long again for storing what it sent.
+        let wanted = self.settings.timeout * 2 + Duration::from_mins(1);
+        self.status
+            .set_longest_attempt(self.receiver.hold_limit(wanted).map(|limit| limit / 10 * 9));
+    }
+
     fn give_up(self: &Arc<Self>, lost: Vec<Receipt>, leased_at: Instant) {
+        self.drop_lost(lost, leased_at);
+        self.change(|holding| self.open_slots(holding));
+    }
+
+    /// Drops the lost messages. All others have been leased since `leased_at` or later.
+    pub(super) fn drop_lost(&self, lost: Vec<Receipt>, leased_at: Instant) {
         let lost: HashSet<_> = lost.into_iter().collect();
         let cancelled = self.change(|holding| {
-            let cancelled =
-                if lost.is_empty() { 0 } else { holding.release(|r| lost.contains(&r)) };
-            holding.leased_until = leased_at + self.settings.lease;
-            self.open_slots(holding);
-            cancelled
+            holding.leased_until = holding.leased_until.max(leased_at + self.settings.lease);
+            if lost.is_empty() { 0 } else { holding.release(|r| lost.contains(&r)) }
         });
         if cancelled > 0 {
             let queue = self.status.name();

@@ -19,7 +19,7 @@ const TIME_SLICE: Duration = Duration::from_micros(500);
 impl<P: Process> Consumer<P> {
     /// Opens a slot for each buffered message that no open slot is about to take.
     pub(super) fn open_slots(self: &Arc<Self>, holding: &mut Holding) {
-        if !holding.isolating {
+        if holding.isolation.is_none() {
             let wanted = (holding.running + holding.buffer.len()).min(self.most_slots(holding));
             for _ in holding.slots.len()..wanted {
                 self.open_slot(holding, None);
@@ -124,7 +124,7 @@ impl Holding {
         let slot = self.slots.get_mut(&id)?;
         // After a pause of the whole process, a slot may run before `renew` has seen the lapse.
         if is_useful
-            && !self.isolating
+            && self.isolation.is_none()
             && now < self.leased_until
             && let Some(next) = self.buffer.pop_front()
         {

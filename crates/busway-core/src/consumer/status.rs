@@ -1,8 +1,16 @@
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
 use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::transport::BrokerError;
 
-/// What a consumer asks of its receiver. Each can fail while the others work.
+/// How long a failure counts that only a further attempt would clear, since none may come.
+const ATTEMPT_FAILURE_COUNTS: Duration = Duration::from_secs(30);
+
+/// What a consumer asks of its broker or its store. Each can fail while the others work.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Activity {
     Fetch,
@@ -10,6 +18,10 @@ pub(crate) enum Activity {
     Copy,
     Renew,
     Ingest,
+    /// An attempt's claim or transaction.
+    Store,
+    /// Storing what a handler sent.
+    Send,
 }
 
 /// How a consumer is doing, by its own latest calls.
@@ -17,20 +29,30 @@ pub(crate) enum Activity {
 pub(crate) struct Status {
     name: String,
     state: Mutex<State>,
+    pause_changed: Notify,
+    longest_attempt_millis: AtomicU64,
 }
 
 #[derive(Debug, Default)]
 struct State {
     paused: bool,
+    /// It is paused, and handlers are still running.
+    pausing: bool,
     circuit_open: bool,
     stopping: bool,
     stopped: bool,
-    errors: [Option<BrokerError>; 5],
+    /// Each activity's latest error, and when that stops counting if it does.
+    errors: [Option<(BrokerError, Option<Instant>)>; Activity::Send as usize + 1],
 }
 
 impl Status {
     pub(crate) fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), state: Mutex::default() }
+        Self {
+            name: name.to_owned(),
+            state: Mutex::default(),
+            pause_changed: Notify::new(),
+            longest_attempt_millis: AtomicU64::new(u64::MAX),
+        }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -39,6 +61,10 @@ impl Status {
 
     pub(crate) fn is_paused(&self) -> bool {
         self.state.lock().paused
+    }
+
+    pub(crate) fn is_pausing(&self) -> bool {
+        self.state.lock().pausing
     }
 
     pub(crate) fn is_circuit_open(&self) -> bool {
@@ -54,11 +80,38 @@ impl Status {
     }
 
     pub(crate) fn error(&self) -> Option<BrokerError> {
-        self.state.lock().errors.iter().flatten().next().cloned()
+        let (state, now) = (self.state.lock(), Instant::now());
+        let mut errors = state.errors.iter().flatten();
+        errors.find(|(_, until)| until.is_none_or(|until| now < until)).map(|it| it.0.clone())
     }
 
-    pub(super) fn set_paused(&self, paused: bool) {
-        if std::mem::replace(&mut self.state.lock().paused, paused) != paused {
+    /// How long the broker lets an attempt run.
+    pub(crate) fn longest_attempt(&self) -> Duration {
+        Duration::from_millis(self.longest_attempt_millis.load(Ordering::Relaxed))
+    }
+
+    /// Waits until the endpoint is paused, or until it is not.
+    pub(crate) async fn until_paused(&self, paused: bool) {
+        loop {
+            let changed = self.pause_changed.notified();
+            if self.is_paused() == paused {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    pub(super) fn set_longest_attempt(&self, limit: Option<Duration>) {
+        let millis = limit.map_or(u64::MAX, |limit| limit.as_millis() as u64);
+        self.longest_attempt_millis.store(millis, Ordering::Relaxed);
+    }
+
+    pub(super) fn set_paused(&self, paused: bool, handlers_run: bool) {
+        let mut state = self.state.lock();
+        state.pausing = paused && handlers_run;
+        if std::mem::replace(&mut state.paused, paused) != paused {
+            drop(state);
+            self.pause_changed.notify_waiters();
             tracing::info!(queue = self.name, "{}", if paused { "paused" } else { "resumed" });
         }
     }
@@ -83,8 +136,11 @@ impl Status {
 
     /// Logs when an activity begins or ceases to fail, and not at each try between.
     pub(crate) fn report(&self, activity: Activity, error: Option<&BrokerError>) {
-        let slot = activity as usize;
-        let earlier = std::mem::replace(&mut self.state.lock().errors[slot], error.cloned());
+        let latest = error.map(|error| {
+            let lapses = matches!(activity, Activity::Store | Activity::Send);
+            (error.clone(), lapses.then(|| Instant::now() + ATTEMPT_FAILURE_COUNTS))
+        });
+        let earlier = std::mem::replace(&mut self.state.lock().errors[activity as usize], latest);
         let queue = self.name();
         match (earlier, error) {
             (None, Some(error)) => {

@@ -1,9 +1,9 @@
 //! Finds the message that kills the process, without blaming its neighbours.
 //!
 //! The broker counts deliveries, and a crash adds one to every message that the worker held. So a
-//! message that is delivered a third time is only a suspect: it is stamped as one, which starts
-//! its count afresh, and from then on runs alone. Before a suspect runs, each other suspect with a
-//! count is stamped again. Only the one on trial can therefore gather a count.
+//! message that was held through two crashes is only a suspect. A worker holds fewer suspects at a
+//! time with each further crash, which lets the innocent ones finish in a few rounds, until what
+//! is left runs alone on trial.
 //!
 //! A count also grows when a worker loses its broker, or dies while it prepares a trial. So where
 //! there is a store, a trial holds a claim in it that only a crash leaves behind, and it takes those
@@ -15,106 +15,99 @@ use std::time::Duration;
 
 use super::holding::Holding;
 use super::{Consumer, Process};
-use crate::envelope::{Headers, header};
+use crate::envelope::{Envelope, Headers, header};
 use crate::gateway::Claim;
 use crate::store::MarkState;
 use crate::transport::deadline::{self, within};
 use crate::transport::{Delivery, Outcome, Successor};
 
 const CRASHES_TO_SUSPECT: u32 = 2;
-const CRASHES_TO_CONDEMN: u32 = 3;
+const CRASHES_TO_RUN_ALONE: u32 = 4;
+const CRASHES_TO_CONDEMN: u32 = 7;
 /// A store may forget its claims, as one in the process does with each crash.
-const CRASHES_TO_CONDEMN_UNPROVEN: u32 = 10;
+const CRASHES_TO_CONDEMN_UNPROVEN: u32 = 12;
+/// How many trials must have left their claims behind.
+const PROOFS: u32 = 2;
 
-/// Time for the rest of what the last crash left behind to arrive and be stamped again.
-const GRACE: Duration = Duration::from_millis(250);
+/// How long a suspect stays away while another endpoint has one on trial.
+const ADJOURNMENT: Duration = Duration::from_secs(1);
 
 /// Longer than a supervisor waits to restart a process.
 const EVIDENCE_KEPT: Duration = Duration::from_hours(24);
 
-/// Lets one suspect run at a time among all the endpoints of a bus.
+/// Lets one suspect be on trial at a time among all the endpoints of a bus.
 pub(crate) type Isolation = Arc<tokio::sync::Mutex<()>>;
 
 impl<P: Process> Consumer<P> {
+    /// Adds the broker's count to each message's own, and takes out the suspects.
     pub(super) fn take_suspects(&self, deliveries: &mut Vec<Delivery>) -> Vec<Delivery> {
         if self.settings.isolation.is_none() {
             return Vec::new();
         }
-        let is_suspect = |d: &mut Delivery| d.redeliveries >= CRASHES_TO_SUSPECT || is_stamped(d);
+        let is_suspect = |Delivery { envelope, redeliveries, .. }: &mut Delivery| {
+            let crashes = envelope.crashes().saturating_add(*redeliveries);
+            if *redeliveries > 0 {
+                envelope.headers.set(header::CRASHES, crashes);
+            }
+            crashes >= CRASHES_TO_SUSPECT
+        };
         deliveries.extract_if(.., is_suspect).collect()
     }
 
     pub(super) fn admit_suspects(&self, holding: &mut Holding, suspects: Vec<Delivery>) {
-        let looks_guilty = |s: &Delivery| is_stamped(s) && s.redeliveries >= CRASHES_TO_CONDEMN;
-        // Several that gathered their counts together did not do so running alone.
-        let only_one = suspects.iter().filter(|suspect| looks_guilty(suspect)).count() == 1;
         for suspect in suspects {
-            if !is_stamped(&suspect) || (looks_guilty(&suspect) && !only_one) {
-                holding.settle(suspect.receipt, stamp(suspect));
+            let (receipt, crashes) = (suspect.receipt, suspect.envelope.crashes());
+            if suspect.redeliveries > 0 {
+                // The copy also leaves its pack, whose messages would all be counted together.
+                holding.settle(receipt, copy(suspect.envelope, Duration::ZERO));
+            } else if crashes < CRASHES_TO_RUN_ALONE {
+                let half = self.settings.concurrency.div_ceil(2);
+                let company = if crashes == CRASHES_TO_SUSPECT { half } else { half.isqrt() };
+                holding.admit_in_company(suspect, company);
+            } else if holding.isolation.is_some() {
+                holding.settle(receipt, Outcome::Release);
+            } else if let Some(Ok(alone)) =
+                self.settings.isolation.clone().map(tokio::sync::Mutex::try_lock_owned)
+            {
+                (holding.isolation, holding.accused) = (Some(alone), Some(suspect));
+                self.receiver.set_window(0);
+                self.signals.suspects.notify_one();
             } else {
-                holding.isolating = true;
-                holding.suspects.push(suspect);
+                holding.settle(receipt, copy(suspect.envelope, ADJOURNMENT));
             }
         }
     }
 
-    pub(super) async fn try_suspects_forever(self: Arc<Self>, isolation: Isolation) {
+    pub(super) async fn try_suspects_forever(self: Arc<Self>) {
         loop {
             self.signals.suspects.notified().await;
-            while self.still_has_suspects() {
-                let _alone = match isolation.try_lock() {
-                    Ok(alone) => alone,
-                    Err(_) => {
-                        self.change(|holding| holding.clear_counts_of_suspects(0));
-                        isolation.lock().await
-                    }
-                };
-                self.try_one().await;
-            }
+            self.try_accused().await;
+            self.hold_back(|holding| holding.isolation = None);
         }
     }
 
-    fn still_has_suspects(self: &Arc<Self>) -> bool {
-        self.change(|holding| {
-            holding.isolating = !holding.suspects.is_empty();
-            self.open_slots(holding);
-            holding.isolating
-        })
-    }
-
-    async fn try_one(self: &Arc<Self>) {
+    async fn try_accused(self: &Arc<Self>) {
         let all_quiet = || self.until(|h| (h.running + h.unsettled() == 0).then_some(()));
-        all_quiet().await;
-        if self.holding.lock().suspects.iter().any(|suspect| suspect.redeliveries > 0) {
-            tokio::time::sleep(GRACE).await;
-        }
-        self.change(|holding| {
-            holding.suspects.sort_by_key(|suspect| std::cmp::Reverse(suspect.redeliveries));
-            holding.clear_counts_of_suspects(1);
-        });
         all_quiet().await;
         // What came back after the crash would share the suspect's count. If this fails, so does
         // the next fetch, and that reports it.
         let _ = within(deadline::CALL, self.receiver.flush()).await;
-        let Some(first) = self.holding.lock().suspects.first().cloned() else { return };
-        let claim = self.claim_trial(&first).await;
+        let Some(accused) = self.holding.lock().accused.clone() else { return };
+        let crashes = accused.envelope.crashes();
+        let claim = self.claim_trial(&accused.envelope).await;
         let enough = if claim.is_none() { CRASHES_TO_CONDEMN } else { CRASHES_TO_CONDEMN_UNPROVEN };
-        let is_guilty = first.redeliveries >= enough;
         // Dropping would free it, and a task that ends in mid-trial stands for a crash.
         let claim = claim.map(ManuallyDrop::new);
-        self.change(|holding| {
-            // It is gone if its lease was lost meanwhile.
-            if holding.suspects.first().is_none_or(|still| still.receipt != first.receipt) {
-                return;
+        self.change(|holding| match holding.accused.take() {
+            // Its lease was lost meanwhile, or the worker is holding back.
+            None => {}
+            Some(guilty) if crashes >= enough => {
+                holding.settle(guilty.receipt, self.process.condemn(guilty.envelope, crashes));
             }
-            holding.suspects.remove(0);
-            if is_guilty {
-                let outcome = self.process.condemn(first.envelope, first.redeliveries);
-                holding.settle(first.receipt, outcome);
-            } else {
-                let (queue, id) = (self.status.name(), first.envelope.id());
+            Some(accused) => {
+                let (queue, id) = (self.status.name(), accused.envelope.id());
                 tracing::warn!(queue, id, "running a message alone: workers died while holding it");
-                self.open_slot(holding, Some(first));
+                self.open_slot(holding, Some(accused));
             }
         });
         self.until(|holding| (holding.running == 0).then_some(())).await;
@@ -123,12 +116,12 @@ impl<P: Process> Consumer<P> {
     }
 
     /// Gives none for a first trial, without a store, or if crashes have left every claim taken.
-    async fn claim_trial(&self, suspect: &Delivery) -> Option<Claim<'_>> {
-        if suspect.redeliveries == 0 {
+    async fn claim_trial(&self, accused: &Envelope) -> Option<Claim<'_>> {
+        if accused.crashes() == CRASHES_TO_RUN_ALONE {
             return None;
         }
-        for trial in 1..CRASHES_TO_CONDEMN {
-            let mut claim = self.process.trial(&suspect.envelope, trial)?;
+        for trial in 1..=PROOFS {
+            let mut claim = self.process.trial(accused, trial)?;
             // A store that is down has no evidence to give.
             if !matches!(claim.take(EVIDENCE_KEPT).await, Ok(MarkState::Busy)) {
                 return Some(claim);
@@ -139,21 +132,24 @@ impl<P: Process> Consumer<P> {
 }
 
 impl Holding {
-    /// Stamps again each suspect that has a count, after the first `spared` suspects.
-    fn clear_counts_of_suspects(&mut self, spared: usize) {
-        let others = spared.min(self.suspects.len())..;
-        let counted: Vec<_> = self.suspects.extract_if(others, |s| s.redeliveries > 0).collect();
-        counted.into_iter().for_each(|suspect| self.settle(suspect.receipt, stamp(suspect)));
+    /// Takes in a suspect that may be held with `company` suspects in all, or hands it back.
+    fn admit_in_company(&mut self, suspect: Delivery, company: usize) {
+        self.company = if self.suspects.is_empty() { company } else { self.company.min(company) };
+        if self.suspects.len() < self.company {
+            self.suspects.insert(suspect.receipt);
+            self.buffer.push_back(suspect);
+        } else {
+            self.settle(suspect.receipt, Outcome::Release);
+        }
     }
 }
 
-fn is_stamped(delivery: &Delivery) -> bool {
-    delivery.envelope.headers.get(header::SUSPECT) == Some("true")
-}
-
-fn stamp(suspect: Delivery) -> Outcome {
-    let id = suspect.envelope.id().map(|id| (header::ID, id));
-    let stamp: Headers = id.into_iter().chain([(header::SUSPECT, "true")]).collect();
-    let successors = vec![Successor::Retry { after: Duration::ZERO, stamp }];
-    Outcome::Replace { original: Box::new(suspect.envelope), successors }
+/// A copy whose header has the whole count, since the broker's starts afresh.
+fn copy(suspect: Envelope, after: Duration) -> Outcome {
+    let mut stamp = Headers::from_iter(suspect.id().map(|id| (header::ID, id)));
+    stamp.set(header::CRASHES, suspect.crashes());
+    Outcome::Replace {
+        original: Box::new(suspect),
+        successors: vec![Successor::Retry { after, stamp }],
+    }
 }

@@ -8,14 +8,18 @@ use super::{Consumer, Process};
 pub(crate) enum Throttle {
     #[default]
     None,
+    /// The circuit is open, but the consumer fetches messages for the breaker to set aside.
+    SettingAside,
     OneAtATime,
     Full,
 }
 
 impl<P: Process> Consumer<P> {
     pub(crate) fn set_paused(&self, paused: bool) {
-        self.status.set_paused(paused);
-        self.hold_back(|holding| holding.paused = paused);
+        self.hold_back(|holding| {
+            holding.paused = paused;
+            self.status.set_paused(paused, holding.running > 0);
+        });
     }
 
     pub(crate) fn set_throttle(&self, throttle: Throttle) {
@@ -31,9 +35,7 @@ impl<P: Process> Consumer<P> {
                 // Here and not at the next fetch, since a wait from before may still be under way.
                 self.receiver.set_window(holding.wanted());
             }
-            if holding.wanted() == 0 {
-                holding.release_unstarted(|_| true);
-            }
+            holding.release_unwanted();
         });
     }
 }
@@ -42,10 +44,24 @@ impl Holding {
     /// How many messages the consumer wants to hold, apart from those that have finished.
     pub(super) fn wanted(&self) -> usize {
         match self.throttle {
-            _ if self.paused || self.stopping => 0,
-            Throttle::Full => 0,
+            _ if self.is_held_back() || self.isolation.is_some() => 0,
             Throttle::OneAtATime => 1,
-            Throttle::None => self.window.size(),
+            _ if self.suspects.is_empty() => self.window.size(),
+            _ => self.company,
         }
+    }
+
+    /// Hands back what has not started, if nothing may start. A suspect on trial is then the only
+    /// message that a crash is counted against.
+    pub(super) fn release_unwanted(&mut self) {
+        if self.wanted() == 0 {
+            let accused = self.accused.as_ref().map(|accused| accused.receipt);
+            let kept = accused.filter(|_| !self.is_held_back());
+            self.release_unstarted(|receipt| Some(receipt) != kept);
+        }
+    }
+
+    fn is_held_back(&self) -> bool {
+        self.paused || self.stopping || self.throttle == Throttle::Full
     }
 }

@@ -2,14 +2,14 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::transport::FETCH_BYTES;
+
 /// The buffer holds about as many messages as the handlers finish in this long.
 const PERIOD: Duration = Duration::from_millis(100);
 const QUICK_HANDLER: Duration = Duration::from_micros(5);
 const SLOW_HANDLER: Duration = Duration::from_millis(500);
 const MAX_BUFFER: usize = 2048;
 const MAX_BUFFER_BYTES: usize = 16 << 20;
-/// A reply is copied a few times on its way, so a large one costs a multiple of its size.
-const FETCH_BYTES: usize = 1 << 20;
 /// How many messages to ask for while their size is unknown.
 const FIRST_FETCH: usize = 8;
 
@@ -49,6 +49,11 @@ impl Window {
 
     pub(super) fn buffer(&self) -> usize {
         self.finished_now.max(self.finished_before).min(self.most)
+    }
+
+    /// The most that the window can grow to, given the size of recent messages.
+    pub(super) fn most_held(&self) -> usize {
+        self.concurrency + self.most
     }
 
     pub(super) fn largest_fetch(&self) -> usize {

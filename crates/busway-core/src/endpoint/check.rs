@@ -1,14 +1,14 @@
 //! Everything that can be known to be wrong with endpoints before they start.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::Endpoint;
 use crate::error::Error;
 use crate::gateway::Gateway;
-use crate::handler::{Ladder, Needs, Registration};
-use crate::message::Kind;
-use crate::send::{Sender, names};
+use crate::handler::{Ladder, Late, Needs, Registration};
+use crate::message::{Clash, Kind, shared_name};
+use crate::send::{Routes, Sender, names};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_LEASE: Duration = Duration::from_hours(24);
@@ -35,7 +35,7 @@ pub(crate) fn problems(endpoints: &[Endpoint], sender: &Sender) -> Vec<String> {
         problems
             .extend(check.problems.iter().map(|problem| format!("endpoint `{name}`: {problem}")));
     }
-    problems.extend(shared_wire_names(endpoints));
+    problems.extend(shared_wire_names(endpoints, &sender.routes));
     problems
 }
 
@@ -114,27 +114,29 @@ impl Check<'_> {
                 !handler.wire_names.iter().any(|name| endpoint.unsubscribe.contains(name)),
                 format_args!("it both handles and unsubscribes from `{message}`: remove one"),
             );
-            let identity = (handler.message_type.0, is_event.then_some(&handler.name));
-            if let Some(other) = earlier.insert(identity, handler) {
-                self.problems.push(if is_event {
-                    format!(
-                        "{other:?} and {handler:?} both handle `{message}` under the name {:?}: \
-                         give the newer one its own with `.named(\"..\")`",
-                        handler.name
-                    )
-                } else {
-                    format!(
+            let names = if is_event { handler.names().map(Some).collect() } else { vec![None] };
+            for name in names {
+                let Some(other) = earlier.insert((handler.message_type.0, name), handler) else {
+                    continue;
+                };
+                self.problems.push(match name {
+                    Some(name) => format!(
+                        "{other:?} and {handler:?} both handle `{message}` under the name \
+                         {name:?}: give the newer one its own with `.named(\"..\")`"
+                    ),
+                    None => format!(
                         "{other:?} and {handler:?} both handle the command `{message}`: keep one, \
                          or make it an event"
-                    )
+                    ),
                 });
             }
         }
     }
 
     fn handler(&mut self, handler: &Registration) {
+        let what = format!("name of {handler:?}");
         self.problems
-            .extend(names::check_key(&format!("name of {handler:?}"), &handler.name).err());
+            .extend(handler.names().filter_map(|name| names::check_key(&what, name).err()));
         self.problems
             .extend(handler.problems.iter().map(|problem| format!("{handler:?} {problem}")));
         self.retries(&format!("{handler:?}"), handler.ladder.as_ref(), handler.timeout);
@@ -161,7 +163,11 @@ impl Check<'_> {
             self.problems.push(format!("{handler:?}: {}", Error::NeedsTransactions("a saga")));
         }
         let problem = match (&sagas[..], handler.saga_keys) {
-            ([], 0) => return,
+            ([], 0) if matches!(handler.late, Late::DeadLetter) => return,
+            ([], 0) => "is told what to do with a saga's late messages, and takes no `Saga<..>`",
+            ([_], 1) if matches!(handler.late, Late::Restart) && !handler.starts_saga => {
+                "has `.restart_late()`, and only a handler that starts its saga can restart it"
+            }
             ([name], 1) => {
                 return self.problems.extend(names::check_key("name of a saga", name).err());
             }
@@ -199,25 +205,25 @@ impl Check<'_> {
     }
 }
 
-/// Across endpoints only own names count, since one may still handle what another upcasts.
-fn shared_wire_names(endpoints: &[Endpoint]) -> Vec<String> {
-    let (mut first_types, mut reported, mut problems) =
-        (HashMap::new(), HashSet::new(), Vec::new());
+/// The handlers that could be given a message of another type, with one problem for each name.
+fn shared_wire_names(endpoints: &[Endpoint], routes: &Routes) -> Vec<String> {
+    let mut problems = BTreeMap::new();
     for endpoint in endpoints {
+        let mut first_types = HashMap::new();
         for handler in &endpoint.handlers {
-            let in_endpoint = handler.wire_names.iter().map(|&name| (Some(&endpoint.name), name));
-            for (scope, wire_name) in in_endpoint.chain([(None, handler.message_name)]) {
-                let (id, name) = handler.message_type;
-                let (first_id, first_name) =
-                    *first_types.entry((scope, wire_name)).or_insert((id, name));
-                if first_id != id && reported.insert(id) {
-                    problems.push(format!(
-                        "`{first_name}` and `{name}` share the wire name `{wire_name}`: give one \
-                         another with `#[message(name = \"..\")]`"
-                    ));
+            let (id, name) = handler.message_type;
+            for &wire_name in &handler.wire_names {
+                let (first_id, first_name) = *first_types.entry(wire_name).or_insert((id, name));
+                if first_id != id {
+                    problems.insert(wire_name, shared_name(first_name, name, wire_name));
                 }
+            }
+            if let Some(Err(problem)) =
+                Clash::of(id).map(|clash| routes.despite(clash, Some(&endpoint.name)))
+            {
+                problems.entry(handler.message_name).or_insert(problem);
             }
         }
     }
-    problems
+    problems.into_values().collect()
 }

@@ -5,18 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::route::{Route, RouteBuilder};
+use super::route::{Route, RouteBuilder, Surroundings};
 use super::{Endpoint, reply};
 use crate::consumer::Process;
 use crate::envelope::{DeadReason, Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::failure::{Advice, Failure};
 use crate::gateway::Claim;
-use crate::handler::{Context, Turns};
+use crate::handler::{Context, SagaTurns, Turns};
 use crate::message::json;
-use crate::middleware::{Circuit, Policy, Role, Step, ending_of};
+use crate::middleware::{Policy, Role, Step, ending_of};
 use crate::observer::Report;
 use crate::send::Sender;
 use crate::transport::{BrokerError, Outcome, QueueSpec, Successor};
@@ -35,16 +34,12 @@ pub(crate) struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub(crate) fn new(
-        mut endpoint: Endpoint,
-        sender: &Arc<Sender>,
-        circuit: Option<&Arc<Circuit>>,
-        stop: &CancellationToken,
-    ) -> Self {
+    pub(crate) fn new(mut endpoint: Endpoint, worker: Surroundings<'_>) -> Self {
         let states = Arc::new(std::mem::take(&mut endpoint.states));
         let turns = Arc::new(Turns::new(endpoint.slots(), endpoint.marks_every_message()));
+        let (sender, saga_turns) = (worker.sender, SagaTurns::new(endpoint.slots()));
         let builder =
-            RouteBuilder { endpoint: &endpoint, states, turns: &turns, sender, circuit, stop };
+            RouteBuilder { endpoint: &endpoint, states, turns: &turns, saga_turns, worker };
         let (routes, unhandled) = (builder.routes(), builder.policy());
         Self { queue: endpoint.queue(), sender: Arc::clone(sender), routes, unhandled, turns }
     }
@@ -67,14 +62,19 @@ impl Dispatcher {
         let routes = self.routes.get(message_type).map_or(&[][..], Vec::as_slice);
         let named = envelope.headers.get(header::HANDLER);
         let picked = match named {
-            Some(name) => (routes.iter().find(|route| route.site.handler == name))
+            Some(name) => (routes.iter().find(|route| route.names.iter().any(|own| own == name)))
                 .map_or(&[][..], std::slice::from_ref),
             None => routes,
         };
         if picked.is_empty() {
             json::check(&envelope.body).map_err(malformed)?;
-            let handler = named.map(|name| format!(" named {name:?}")).unwrap_or_default();
-            let text = format!("this worker has no handler{handler} for the type {message_type:?}");
+            let text = match named {
+                Some(name) => format!(
+                    "this worker has no handler named {name:?} for the type {message_type:?}: if \
+                     it was renamed, add `.formerly({name:?})` to it"
+                ),
+                None => format!("this worker has no handler for the type {message_type:?}"),
+            };
             // A newer worker may have one.
             return Err(Failure::new(DeadReason::Unhandled, Advice::Climb, text));
         }
@@ -178,7 +178,9 @@ impl Process for Arc<Dispatcher> {
         if is_doomed(&envelope) {
             return bury(envelope);
         }
-        let text = format!("the process died {crashes} times while this message ran alone");
+        let text = format!(
+            "the process died {crashes} times while it held this message, which ran alone in the end"
+        );
         let failure = Failure::new(DeadReason::Crashed, Advice::GiveUp, text);
         let policies = match self.pick(&envelope) {
             Ok(routes) => routes.iter().map(|route| &route.stage(&envelope).policy).collect(),

@@ -20,6 +20,7 @@ use crate::transport::QueueSpec;
 pub(crate) use check::problems;
 pub(crate) use dispatch::Dispatcher;
 pub(crate) use recurring::Recurring;
+pub(crate) use route::Surroundings;
 pub use schedule::Schedule;
 
 pub use crate::middleware::CircuitBreaker;
@@ -175,7 +176,8 @@ impl Endpoint {
     /// Sends `message` once at each tick of `schedule`, however many workers run. It needs a store.
     ///
     /// An event is published. A command goes to this endpoint if it handles it, and by its route
-    /// otherwise. If ticks were missed while no worker ran, the latest fires at start.
+    /// otherwise. If ticks were missed while no worker ran, the latest fires at start. A schedule that
+    /// has been edited first fires at its next tick.
     pub fn recurring(
         mut self,
         name: impl Into<String>,
@@ -225,6 +227,21 @@ impl Endpoint {
     /// How many messages a worker runs at once.
     pub(crate) fn slots(&self) -> usize {
         self.concurrency.unwrap_or(self.largest_batch().saturating_mul(4).max(64))
+    }
+
+    /// Whether any handler's attempts end in a commit.
+    pub(crate) fn has_transactions(&self) -> bool {
+        self.handlers_and_reactions().any(|handler| handler.needs.transaction())
+    }
+
+    /// The longest timeout of any handler.
+    pub(crate) fn longest_timeout(&self) -> Duration {
+        let timeouts = self.handlers_and_reactions().filter_map(|handler| handler.timeout);
+        timeouts.fold(self.timeout, Duration::max).min(MAX_DELAY)
+    }
+
+    fn handlers_and_reactions(&self) -> impl Iterator<Item = &Registration> {
+        self.handlers.iter().flat_map(|own| std::iter::once(own).chain(own.reaction.as_deref()))
     }
 
     /// A message can reach its line twice, and would then run out of order.

@@ -7,8 +7,9 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Endpoint;
+use crate::consumer::Status;
 use crate::envelope::{Envelope, MAX_DELAY, header};
-use crate::handler::{Next, Registration, Site, States, Turns};
+use crate::handler::{Next, Registration, SagaTurns, Share, Site, States, Turns};
 use crate::message::Kind;
 use crate::middleware::{self, Circuit, Marking, Policy, Role, Stack, Steps};
 use crate::send::Sender;
@@ -18,6 +19,8 @@ pub(super) struct Route {
     pub(super) site: Arc<Site>,
     pub(super) policy: Policy,
     pub(super) stack: Stack,
+    /// The handler's name and its former ones.
+    pub(super) names: Vec<String>,
     reaction: Option<Box<Route>>,
 }
 
@@ -31,13 +34,21 @@ impl Route {
     }
 }
 
+/// What a worker gives to each of its endpoints.
+pub(crate) struct Surroundings<'a> {
+    pub(crate) sender: &'a Arc<Sender>,
+    pub(crate) circuit: Option<&'a Arc<Circuit>>,
+    pub(crate) status: &'a Arc<Status>,
+    pub(crate) share: Arc<Share>,
+    pub(crate) stop: &'a CancellationToken,
+}
+
 pub(super) struct RouteBuilder<'a> {
     pub(super) endpoint: &'a Endpoint,
     pub(super) states: Arc<States>,
     pub(super) turns: &'a Arc<Turns>,
-    pub(super) sender: &'a Arc<Sender>,
-    pub(super) circuit: Option<&'a Arc<Circuit>>,
-    pub(super) stop: &'a CancellationToken,
+    pub(super) saga_turns: Arc<SagaTurns>,
+    pub(super) worker: Surroundings<'a>,
 }
 
 impl RouteBuilder<'_> {
@@ -64,8 +75,8 @@ impl RouteBuilder<'_> {
             ladder: self.endpoint.ladder.clone(),
             role: Role::Handler,
             handler: None,
-            clock: self.sender.gateway.clock.clone(),
-            max_delay: self.sender.gateway.limits.max_delay,
+            clock: self.worker.sender.gateway.clock.clone(),
+            max_delay: self.worker.sender.gateway.limits.max_delay,
         }
     }
 
@@ -104,21 +115,28 @@ impl RouteBuilder<'_> {
     ) -> Route {
         let (endpoint, is_reaction) = (self.endpoint, role == Role::Reaction);
         let name = (handler.kind == Kind::Event).then(|| handler.name.clone());
+        // A handler keeps its marks and its outgoing ids through a change of name.
+        let first_name = name.as_ref().and(handler.names().next());
         let site = Site {
             endpoint: endpoint.name.clone(),
             message_type: wire_name,
             handler: handler.name.clone(),
             index: *index,
-            identity: identity(&endpoint.name, wire_name, name.as_deref(), is_reaction),
-            failures_header: role.failures_header(),
+            identity: identity(&endpoint.name, wire_name, first_name, is_reaction),
+            is_reaction,
             transactional: own.needs.transaction(),
             keep_marks: endpoint.keep_marks,
             states: Arc::clone(&self.states),
             turns: Arc::clone(self.turns),
-            sender: Arc::clone(self.sender),
-            shutdown: self.stop.clone(),
+            saga_turns: Arc::clone(&self.saga_turns),
+            share: Arc::clone(&self.worker.share),
+            status: Arc::clone(self.worker.status),
+            sender: Arc::clone(self.worker.sender),
+            shutdown: self.worker.stop.clone(),
         };
-        if let Some(store) = self.sender.gateway.store("`Tx`").ok().filter(|_| site.transactional) {
+        if let Some(store) =
+            self.worker.sender.gateway.store("`Tx`").ok().filter(|_| site.transactional)
+        {
             store.expect_marks(site.keep_marks);
         }
         let ladder = own.ladder.as_ref().or(handler.ladder.as_ref()).unwrap_or(&endpoint.ladder);
@@ -126,12 +144,13 @@ impl RouteBuilder<'_> {
         let every_message = endpoint.marks_every_message();
         let steps = Steps {
             policy: policy.clone(),
-            circuit: self.circuit.cloned(),
+            circuit: self.worker.circuit.cloned(),
             marking: (!is_reaction).then_some(Marking { every_message, lease: endpoint.lease }),
             timeout: self.timeout(own, handler),
         };
         let stack = steps.around(&site, call.clone());
-        Route { site: Arc::new(site), policy, stack, reaction: None }
+        let names = handler.names().map(str::to_owned).collect();
+        Route { site: Arc::new(site), policy, stack, names, reaction: None }
     }
 
     fn timeout(&self, own: &Registration, handler: &Registration) -> std::time::Duration {

@@ -33,8 +33,10 @@ impl Schedule {
     /// A set time of day fires once when daylight saving repeats it, and right after the gap when
     /// daylight saving skips it. An expression with `*` or a step in its time follows real time.
     pub fn cron(expression: &str, time_zone: &str) -> Self {
-        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build();
-        let cron = (parser.parse(expression.trim()))
+        let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard);
+        let parsed = parser.sloppy_ranges(true).build().parse(expression.trim());
+        let cron = (parsed.map_err(|error| error.to_string()))
+            .and_then(|cron| check_steps(expression).map(|()| cron))
             .map_err(|error| format!("has the bad cron expression {expression:?}: {error}"));
         let zone = TimeZone::get(time_zone.trim())
             .map_err(|error| format!("has a bad time zone: {error}"));
@@ -92,6 +94,31 @@ impl Schedule {
     }
 }
 
+/// A step counts within its own field, so `*/90` for minutes would quietly tick every hour.
+fn check_steps(expression: &str) -> Result<(), String> {
+    const FIELDS: [(&str, u32); 6] = [
+        ("seconds", 60),
+        ("minutes", 60),
+        ("hours", 24),
+        ("days", 31),
+        ("months", 12),
+        ("weekdays", 7),
+    ];
+    let has_seconds = expression.split_whitespace().count() > 5;
+    for (field, (unit, span)) in
+        expression.split_whitespace().zip(&FIELDS[usize::from(!has_seconds)..])
+    {
+        let mut steps = field.split(',').filter_map(|part| part.split_once('/')?.1.parse().ok());
+        if let Some(step) = steps.find(|step: &u32| step > span) {
+            return Err(format!(
+                "a step of {step} {unit} is longer than its field, which starts again after \
+                 {span}: use `Schedule::every`"
+            ));
+        }
+    }
+    Ok(())
+}
+
 fn whole_second(time: SystemTime) -> Option<Timestamp> {
     Timestamp::from_second(Timestamp::try_from(time).ok()?.as_second()).ok()
 }
@@ -132,6 +159,33 @@ mod tests {
     fn an_hourly_schedule_follows_real_time_through_a_repeated_hour() {
         let ticks = ["2026-10-25T02:00+02:00", "2026-10-25T02:00+01:00", "2026-10-25T03:00+01:00"];
         assert_ticks("0 * * * *", "2026-10-25T01:30+02:00", &ticks);
+    }
+
+    #[test]
+    fn a_step_may_start_from_a_number() {
+        let ticks = ["2026-10-25T02:45+02:00", "2026-10-25T02:00+01:00", "2026-10-25T02:15+01:00"];
+        assert_ticks("0/15 * * * *", "2026-10-25T02:31+02:00", &ticks);
+        assert_ticks("5/20 * * * *", "2026-06-01T12:06+02:00", &["2026-06-01T12:25+02:00"]);
+    }
+
+    #[test]
+    fn a_step_that_is_longer_than_its_field_is_refused() {
+        for (expression, cause) in [
+            ("*/90 * * * *", "90 minutes"),
+            ("*/90 * * * * *", "90 seconds"),
+            ("0 1,0-23/36 * * *", "36 hours"),
+            ("0 0 0 */45 * *", "45 days"),
+        ] {
+            let schedule = Schedule::cron(expression, "UTC");
+            assert!(schedule.problem().unwrap().contains(cause), "{schedule:?}");
+        }
+        assert_eq!(Schedule::cron("*/60 */24 * * *", "UTC").problem(), None);
+    }
+
+    #[test]
+    fn zones_are_known_on_a_machine_that_has_no_zone_files() {
+        let bundled = jiff::tz::TimeZoneDatabase::bundled();
+        assert!(bundled.get("UTC").is_ok() && bundled.get("Europe/Paris").is_ok());
     }
 
     #[test]

@@ -22,11 +22,13 @@ pub enum DeadReason {
     WrongShape,
     /// It had no type, was not JSON, or was past a limit.
     Malformed,
+    /// Its saga had already finished.
+    Late,
 }
 
 impl DeadReason {
     /// Every reason.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Failed,
         Self::Permanent,
         Self::Panicked,
@@ -36,6 +38,7 @@ impl DeadReason {
         Self::Unhandled,
         Self::WrongShape,
         Self::Malformed,
+        Self::Late,
     ];
 
     /// The word for it in the `busway-dead-reason` header.
@@ -50,6 +53,7 @@ impl DeadReason {
             Self::Unhandled => "unhandled",
             Self::WrongShape => "wrong-shape",
             Self::Malformed => "malformed",
+            Self::Late => "late",
         }
     }
 

@@ -10,19 +10,30 @@ impl Envelope {
         self.headers.get(header::IDEMPOTENCY_KEY).filter(|key| !key.is_empty())
     }
 
-    /// A UUIDv7 with a hash in place of its random bits. Where it derives from an id with a time,
-    /// it takes that time, so that a database adds it at the end of an index and not all over it.
+    /// The key of the message's mark, which all messages with one idempotency key share.
+    pub(crate) fn derive_mark(&self, handler: &Uuid) -> Uuid {
+        match self.idempotency_key() {
+            Some(key) => as_v7(Uuid::new_v5(handler, ["key:", key].concat().as_bytes())),
+            None => self.derive_id(handler, ""),
+        }
+    }
+
+    /// A UUIDv7 with a hash of the message's id in place of its random bits. Where that id has a
+    /// time, it takes the time, so that a database adds it at the end of an index.
     ///
-    /// Stored marks are these, so it must never change.
+    /// Stored marks are made this way, so the formula must never change.
     pub(crate) fn derive_id(&self, handler: &Uuid, purpose: &str) -> Uuid {
-        let (key, own) = (self.idempotency_key(), self.id().unwrap_or_default());
-        let seed = key.map_or([purpose, "id:", own], |key| [purpose, "key:", key]).concat();
-        let mut id = Uuid::new_v5(handler, seed.as_bytes()).into_bytes();
-        if let (None, Ok(own)) = (key, Uuid::try_parse(own))
+        let own = self.id().unwrap_or_default();
+        let mut id = Uuid::new_v5(handler, [purpose, "id:", own].concat().as_bytes()).into_bytes();
+        if let Ok(own) = Uuid::try_parse(own)
             && own.get_version() == Some(Version::SortRand)
         {
             id[..6].copy_from_slice(&own.as_bytes()[..6]);
         }
-        Builder::from_bytes(id).with_version(Version::SortRand).into_uuid()
+        as_v7(Uuid::from_bytes(id))
     }
+}
+
+fn as_v7(id: Uuid) -> Uuid {
+    Builder::from_bytes(id.into_bytes()).with_version(Version::SortRand).into_uuid()
 }

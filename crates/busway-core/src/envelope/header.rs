@@ -43,12 +43,16 @@ pub const DEAD_REASON: &str = "busway-dead-reason";
 pub const DEAD_TIME: &str = "busway-dead-time";
 /// How many runs of an `on_exhausted` handler have failed. Present once one is due to run.
 pub const REACTIONS: &str = "busway-reactions";
-/// `true` on a message that was held by workers that died, and so runs alone.
+/// `true` on a stored message whose crashes were not counted. It stands for two of them.
 pub const SUSPECT: &str = "busway-suspect";
 /// How many workers have died while they held the message, since an attempt at it last ended.
 pub const CRASHES: &str = "busway-crashes";
 /// `true` on a message that is in its queue only on its way to the dead-letter queue.
 pub const DOOMED: &str = "busway-doomed";
+/// How often the message has been dead-lettered after its `on_exhausted` handler ran.
+pub const DEATHS: &str = "busway-deaths";
+/// When a circuit breaker first saw the message fail or set it aside, in nanoseconds since 1970.
+pub const FIRST_SETBACK: &str = "busway-first-setback";
 /// How many messages the envelope holds, if it is a pack.
 pub const PACK: &str = "busway-pack";
 /// Tells a saga's timeout from one that has since been replaced or cancelled.
@@ -57,8 +61,18 @@ pub const SAGA_TIMEOUT: &str = "busway-saga-timeout";
 pub const DESTINATION: &str = "busway-destination";
 
 /// The headers that tell of earlier failures, which a replayed dead letter loses.
-pub const CLEARED_BY_REPLAY: &[&str] =
-    &[ATTEMPTS, ERROR, DEAD_REASON, DEAD_TIME, DOOMED, REACTIONS, SUSPECT, CRASHES, EXPIRY_TIME];
+pub const CLEARED_BY_REPLAY: &[&str] = &[
+    ATTEMPTS,
+    ERROR,
+    DEAD_REASON,
+    DEAD_TIME,
+    DOOMED,
+    REACTIONS,
+    SUSPECT,
+    CRASHES,
+    FIRST_SETBACK,
+    EXPIRY_TIME,
+];
 
 /// The types of a reply, which names its request in [`CAUSATION_ID`].
 pub mod reply {

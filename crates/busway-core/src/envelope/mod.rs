@@ -49,6 +49,12 @@ impl Envelope {
         self.headers.get(name).and_then(|count| count.trim().parse().ok()).unwrap_or(0)
     }
 
+    /// How many workers have died while they held the message, as far as its headers tell.
+    pub(crate) fn crashes(&self) -> u32 {
+        let uncounted = if self.headers.get(header::SUSPECT) == Some("true") { 2 } else { 0 };
+        self.count(header::CRASHES).max(uncounted)
+    }
+
     /// The time in a header, if it holds one.
     pub fn time(&self, name: &str) -> Option<SystemTime> {
         self.headers.get(name)?.trim().parse::<Timestamp>().ok()?.try_into().ok()

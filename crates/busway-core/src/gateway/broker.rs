@@ -106,6 +106,8 @@ impl Broker {
 pub(super) type Results = Vec<Result<Accepted, BrokerError>>;
 
 impl Batched for Broker {
+    const NEEDS_ITS_CALLER: bool = true;
+
     type Request = Outgoing;
     type Reply = Accepted;
 

@@ -29,7 +29,6 @@ impl<'a> Claim<'a> {
     /// Renews the claim, and returns only when it can no longer be counted on.
     pub(crate) async fn keep(&self, lease: Duration) {
         let renew = async || {
-            tokio::time::sleep(lease / 3).await;
             loop {
                 if let Ok(state) = self.change(MarkAction::Claim(lease)).await {
                     return state;
@@ -37,7 +36,13 @@ impl<'a> Claim<'a> {
                 tokio::time::sleep(lease / 30).await;
             }
         };
-        while tokio::time::timeout(lease, renew()).await == Ok(MarkState::Claimed) {}
+        loop {
+            // If blocked threads make this sleep outlast the claim, it is taken again if it can be.
+            tokio::time::sleep(lease / 3).await;
+            if tokio::time::timeout(lease * 2 / 3, renew()).await != Ok(MarkState::Claimed) {
+                return;
+            }
+        }
     }
 
     pub(crate) async fn complete(mut self, retention: Duration) -> Result<(), BrokerError> {

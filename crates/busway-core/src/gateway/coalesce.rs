@@ -3,23 +3,29 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::hash::Hash;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::answer::{Answer, Caller};
 use crate::transport::deadline::{self, Backoff};
 use crate::transport::{BrokerError, BrokerErrorKind};
 
 /// A batch takes no further request once it holds this much.
 const BATCH_BYTES: usize = 1 << 20;
 
+/// A request that has waited this long for a lane fails unsent. Less of its deadline than is then
+/// left would turn that clear failure into an unknown fate.
+const LONGEST_WAIT: Duration = Duration::from_secs(8);
+
 /// Something that answers requests in batches.
 pub(super) trait Batched: Send + Sync + 'static {
+    /// Whether a request is let go if its caller drops the answer before it has left.
+    const NEEDS_ITS_CALLER: bool = false;
+
     type Request: Send + Sync;
     type Reply: Send;
 
@@ -59,18 +65,20 @@ struct Queue<B: Batched> {
     open_lanes: usize,
     /// A lane has been spawned and has not yet looked at `waiting`.
     lane_starting: bool,
-}
-
-struct Caller<R> {
-    reply: oneshot::Sender<Result<R, BrokerError>>,
-    maybe_carried_out: bool,
+    /// The length at which `waiting` is next cleared of abandoned requests.
+    sweep_at: usize,
 }
 
 type Batch<B> = (Vec<<B as Batched>::Request>, Vec<Caller<<B as Batched>::Reply>>);
 
 impl<B: Batched> Coalescer<B> {
     pub(super) fn new(target: B, batch: usize, lanes: usize) -> Self {
-        let queue = Queue { waiting: VecDeque::new(), open_lanes: 0, lane_starting: false };
+        let queue = Queue {
+            waiting: VecDeque::new(),
+            open_lanes: 0,
+            lane_starting: false,
+            sweep_at: batch,
+        };
         let (queue, latest_error) = (Mutex::new(queue), Mutex::new(None));
         Self(Arc::new(Shared { target, batch, lanes, queue, latest_error }))
     }
@@ -83,9 +91,9 @@ impl<B: Batched> Coalescer<B> {
         self.0.latest_error.lock().clone()
     }
 
-    /// Queues a request, which goes out whether or not its answer is awaited.
+    /// Queues a request, which goes out without its answer being polled.
     pub(super) fn submit(&self, request: B::Request) -> Answer<B::Reply> {
-        let (caller, answer) = Caller::new();
+        let (caller, answer) = Caller::new(Instant::now());
         self.0.enqueue([(request, caller)]);
         answer
     }
@@ -108,7 +116,8 @@ impl<B: Batched> Together<B> {
     }
 
     pub(super) fn add(&mut self, request: B::Request) -> Answer<B::Reply> {
-        let (caller, answer) = Caller::new();
+        let since = self.batch.1.first().map_or_else(Instant::now, |first| first.since);
+        let (caller, answer) = Caller::new(since);
         self.bytes += B::size(&request);
         self.batch.extend([(request, caller)]);
         answer
@@ -158,6 +167,7 @@ impl<B: Batched> Lane<B> {
         if !std::mem::replace(&mut self.started, true) {
             queue.lane_starting = false;
         }
+        self.shared.shed(&mut queue);
         if queue.waiting.is_empty() {
             queue.open_lanes -= 1;
             self.closed = true;
@@ -192,11 +202,33 @@ impl<B: Batched> Shared<B> {
     ) {
         let mut queue = self.queue.lock();
         queue.waiting.extend(requests);
+        // Lanes that are stuck take nothing out, and callers may come and go meanwhile.
+        if queue.waiting.len() >= queue.sweep_at {
+            queue.waiting.retain(|(_, caller)| !Self::is_abandoned(caller));
+            queue.sweep_at = (queue.waiting.len() * 2).max(self.batch);
+        }
         let opens_lane = self.claim_lane(&mut queue);
         drop(queue);
         if opens_lane {
             Lane::spawn(self);
         }
+    }
+
+    fn is_abandoned(caller: &Caller<B::Reply>) -> bool {
+        B::NEEDS_ITS_CALLER && caller.reply.is_closed()
+    }
+
+    /// Takes from the front the requests that are abandoned, or have waited too long.
+    fn shed(&self, queue: &mut Queue<B>) {
+        let now = Instant::now();
+        let is_over = |(_, caller): &mut (_, Caller<_>)| {
+            Self::is_abandoned(caller) || now - caller.since > LONGEST_WAIT
+        };
+        while let Some((_, caller)) = queue.waiting.pop_front_if(is_over) {
+            caller
+                .fail(BrokerError::unavailable("requests come faster than the server takes them"));
+        }
+        queue.sweep_at = queue.sweep_at.min(queue.waiting.len() * 2).max(self.batch);
     }
 
     fn claim_lane(&self, queue: &mut Queue<B>) -> bool {
@@ -219,7 +251,8 @@ impl<B: Batched> Shared<B> {
     }
 
     async fn send(self: &Arc<Self>, batch: Batch<B>) {
-        let give_up = Instant::now() + deadline::CALL;
+        let since = batch.1.first().map_or_else(Instant::now, |oldest| oldest.since);
+        let give_up = since + deadline::CALL;
         if let Some(failed) = self.try_once(batch, give_up, None).await {
             // Off the lane, so that one broken queue does not hold up the others.
             tokio::spawn(Arc::clone(self).keep_trying(failed, give_up));
@@ -257,7 +290,10 @@ impl<B: Batched> Shared<B> {
             };
             caller.maybe_carried_out |= error.kind() == BrokerErrorKind::Unknown;
             let unsafe_to_repeat = caller.maybe_carried_out && !B::repeatable(&request);
-            if error.kind() == BrokerErrorKind::Refused || unsafe_to_repeat {
+            if error.kind() == BrokerErrorKind::Refused
+                || unsafe_to_repeat
+                || Self::is_abandoned(&caller)
+            {
                 caller.fail(error);
             } else {
                 again.extend([(request, caller)]);
@@ -284,29 +320,5 @@ impl<B: Batched> Shared<B> {
     fn fail(&self, callers: Vec<Caller<B::Reply>>, error: BrokerError) {
         callers.into_iter().for_each(|caller| caller.fail(error.clone()));
         *self.latest_error.lock() = Some(error);
-    }
-}
-
-impl<R> Caller<R> {
-    fn new() -> (Self, Answer<R>) {
-        let (reply, answer) = oneshot::channel();
-        (Self { reply, maybe_carried_out: false }, Answer(answer))
-    }
-
-    fn fail(self, error: BrokerError) {
-        let error = if self.maybe_carried_out { BrokerError::unknown(error) } else { error };
-        let _ = self.reply.send(Err(error));
-    }
-}
-
-/// The fate of one request.
-pub(crate) struct Answer<R>(oneshot::Receiver<Result<R, BrokerError>>);
-
-impl<R> Future for Answer<R> {
-    type Output = Result<R, BrokerError>;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let dropped = |_| Err(BrokerError::unknown("the task that made the call has ended"));
-        Pin::new(&mut self.0).poll(cx).map(|answer| answer.unwrap_or_else(dropped))
     }
 }

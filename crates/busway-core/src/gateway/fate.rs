@@ -1,7 +1,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::coalesce::Answer;
+use super::answer::Answer;
 use crate::transport::{Accepted, BrokerError};
 
 /// Awaits what becomes of one parcel.

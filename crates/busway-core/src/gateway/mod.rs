@@ -1,11 +1,13 @@
 //! A bus's way out to its broker and its store, where concurrent calls come to share round trips.
 
+mod answer;
 mod broker;
 mod claim;
 mod coalesce;
 mod fate;
 mod in_order;
 mod packing;
+mod presence;
 mod replies;
 mod store;
 mod transaction;
@@ -22,9 +24,10 @@ use crate::transport::{
     Transport,
 };
 
+use answer::Answer;
 pub(crate) use broker::Broker;
 pub(crate) use claim::Claim;
-use coalesce::{Answer, Coalescer};
+use coalesce::Coalescer;
 pub(crate) use fate::Fate;
 use replies::ReplySender;
 pub(crate) use store::StoreGateway;
@@ -58,6 +61,8 @@ pub(crate) struct Gateway {
     replies: Coalescer<ReplySender>,
     store: Option<StoreGateway>,
     pub(crate) broker_shares_database: bool,
+    /// Whether the store holds messages for later runs of a broker that is in this process.
+    pub(crate) store_outlives_broker: bool,
 }
 
 impl Gateway {
@@ -68,6 +73,7 @@ impl Gateway {
         packing: bool,
     ) -> Result<Self, BrokerError> {
         within(deadline::SETUP, transport.prepare(setup)).await?;
+        let store_outlives_broker = store.is_some() && transport.limits().starts_empty;
         let store = match store.or_else(|| transport.store()) {
             Some(store) => {
                 let bus = within(deadline::CALL, transport.identity()).await?;
@@ -94,7 +100,16 @@ impl Gateway {
             limits.send_batch,
             limits.sends_in_flight,
         );
-        let gateway = Self { clock, limits, system, sends, replies, store, broker_shares_database };
+        let gateway = Self {
+            clock,
+            limits,
+            system,
+            sends,
+            replies,
+            store,
+            broker_shares_database,
+            store_outlives_broker,
+        };
         // A server may keep its settings from us, which is no reason not to use it.
         for finding in gateway.diagnose().await.unwrap_or_default() {
             if let Finding::Risk(risk) = finding {

@@ -39,7 +39,7 @@ fn group(batch: &[Outgoing]) -> Vec<Vec<usize>> {
         // dead letter has left a pack so as to be alone.
         let fits_a_pack = *due == Due::Now
             && envelope.size() <= pack::MAX_MESSAGE_BYTES
-            && [header::PARTITION_KEY, header::SUSPECT, header::DOOMED]
+            && [header::PARTITION_KEY, header::CRASHES, header::DOOMED]
                 .iter()
                 .all(|name| envelope.headers.get(name).is_none());
         if !fits_a_pack {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::coalesce::{Answer, Batched, Coalescer};
+use super::answer::Answer;
+use super::coalesce::{Batched, Coalescer};
 use crate::store::{MarkChange, MarkState, Store, WaitingChange};
 use crate::transport::deadline::{self, within};
 use crate::transport::{BrokerError, BrokerErrorKind, Setup};

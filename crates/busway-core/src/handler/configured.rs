@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::saga_step::{KeyOf, SagaStep};
+use super::saga_step::{KeyOf, Late, SagaStep};
 use super::{Batching, Checking, Function, Handler, Handling, Input, Ladder, Layers, Needs, Next};
 use crate::message::{Kind, Message};
 
@@ -26,12 +26,16 @@ pub(crate) struct Registration {
     pub(crate) message_type: (TypeId, &'static str),
     pub(crate) function_name: &'static str,
     pub(crate) name: String,
+    /// The names that it had before, oldest first.
+    pub(crate) former_names: Vec<String>,
     pub(crate) needs: Needs,
     pub(crate) ladder: Option<Ladder>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) layers: Layers,
     /// How many times it was told how to find its saga.
     pub(crate) saga_keys: usize,
+    pub(crate) starts_saga: bool,
+    pub(crate) late: Late,
     pub(crate) reaction: Option<Box<Registration>>,
     /// Set for a handler of batches.
     pub(crate) batching: Option<Batching>,
@@ -39,8 +43,10 @@ pub(crate) struct Registration {
     pub(crate) problems: Vec<&'static str>,
     pub(crate) function: Next,
     /// The checks and the loading of a saga, innermost first.
-    guards: Vec<Box<dyn Fn(Next) -> Next + Send>>,
+    guards: Vec<Guard>,
 }
+
+type Guard = Box<dyn Fn(&Registration, Next) -> Next + Send>;
 
 impl<M: Message> Configured<M> {
     pub(super) fn new<F, I, E>(function: F) -> Self
@@ -57,11 +63,14 @@ impl<M: Message> Configured<M> {
             message_type: (TypeId::of::<M>(), type_name::<M>()),
             function_name: type_name::<F>(),
             name: "default".to_owned(),
+            former_names: Vec::new(),
             needs,
             ladder: None,
             timeout: None,
             layers: Layers::default(),
             saga_keys: 0,
+            starts_saga: false,
+            late: Late::DeadLetter,
             reaction: None,
             batching: I::IS_BATCH.then(Batching::default),
             problems: Vec::new(),
@@ -79,7 +88,13 @@ impl<M: Message> Configured<M> {
 
 impl Registration {
     pub(crate) fn guarded(&self, function: Next) -> Next {
-        self.guards.iter().fold(function, |next, guard| guard(next))
+        self.guards.iter().fold(function, |next, guard| guard(self, next))
+    }
+
+    /// Its former names, oldest first, and then its own.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let former = self.former_names.iter().filter(|former| **former != self.name);
+        former.chain([&self.name]).map(String::as_str)
     }
 
     pub(super) fn set_batching(&mut self, batching: Batching) {
@@ -100,16 +115,27 @@ impl Registration {
         key: impl Fn(&M) -> K + Send + Sync + 'static,
     ) {
         self.saga_keys += 1;
+        self.starts_saga = starts;
         if self.batching.is_some() {
             self.problems.push("takes a batch, and a saga's handler takes one message");
         }
         // Without a `Saga` argument there is no name, which `start` reports.
         let name = self.needs.sagas.first().copied().unwrap_or_default();
         let key_of: KeyOf = Arc::new(move |ctx| Ok(key(&M::read(ctx)?).to_string()));
-        self.guards.push(Box::new(move |handler| {
-            let step = SagaStep { name, starts, key_of: Arc::clone(&key_of), handler };
+        self.guards.push(Box::new(move |settings, handler| {
+            let (key_of, late) = (Arc::clone(&key_of), settings.late.clone());
+            let step = SagaStep { name, starts, key_of, late, handler };
             Next::new(step, |step, ctx| Box::pin(step.run(ctx)))
         }));
+    }
+
+    pub(super) fn set_late_handler<F: Function<M, E, Handling>, M, E>(&mut self, handler: F) {
+        let sagas = self.needs.sagas.len();
+        F::needs(&mut self.needs);
+        if self.needs.sagas.drain(sagas..).next().is_some() {
+            self.problems.push("has an `on_late` handler that takes a `Saga`, whose state is gone");
+        }
+        self.late = Late::Handle(Next::new(handler, |handler, ctx| handler.invoke(ctx)));
     }
 
     pub(super) fn add_check<F: Function<M, E, Checking>, M, E>(&mut self, check: F) {
@@ -120,7 +146,7 @@ impl Registration {
                 .push("takes a batch, so its `skip_if` cannot take `Tx`: give that a pool");
         }
         let check = Arc::new(check);
-        self.guards.push(Box::new(move |handler| {
+        self.guards.push(Box::new(move |_, handler| {
             Next::new((Arc::clone(&check), handler), |(check, handler), ctx| {
                 Box::pin(async move {
                     check.invoke(ctx).await?;

@@ -1,6 +1,5 @@
 use std::fmt::{self, Display};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -9,10 +8,11 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::saga::SagaInHand;
-use super::{BatchInHand, SharedTransaction, States, Turns};
+use super::transaction::SharedTransaction;
+use super::{BatchInHand, Site};
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::{BoxError, Error};
-use crate::send::{Cancelling, Cause, Outbox, Sender, Sending, sending_methods};
+use crate::send::{Cancelling, Cause, Outbox, Sending, sending_methods};
 
 /// One attempt at one message, as its handler sees it.
 ///
@@ -28,27 +28,8 @@ struct Attempt {
     transaction: Option<SharedTransaction>,
     skipped: OnceLock<Skipped>,
     progress: Mutex<Progress>,
-}
-
-/// What all the attempts of one handler in one worker share.
-pub(crate) struct Site {
-    pub(crate) endpoint: String,
-    pub(crate) message_type: &'static str,
-    pub(crate) handler: String,
-    /// Its place among the endpoint's handlers.
-    pub(crate) index: usize,
-    /// A hash of the endpoint, the message's type and the handler's name. Marks and outgoing ids
-    /// derive from it.
-    pub(crate) identity: Uuid,
-    /// The header that counts this handler's failures.
-    pub(crate) failures_header: &'static str,
-    /// Whether its attempts end in a commit.
-    pub(crate) transactional: bool,
-    pub(crate) keep_marks: Duration,
-    pub(crate) states: Arc<States>,
-    pub(crate) turns: Arc<Turns>,
-    pub(crate) sender: Arc<Sender>,
-    pub(crate) shutdown: CancellationToken,
+    /// The context of the layer that made this call, if one did.
+    outer: Option<Context>,
 }
 
 #[derive(Default)]
@@ -58,6 +39,8 @@ struct Progress {
     reply: Option<Bytes>,
     layers_waiting: u32,
     layers_ready_at: Option<Instant>,
+    committed_in_a_batch: bool,
+    lost_writes: bool,
 }
 
 /// Why a message was acknowledged without its handler running.
@@ -92,7 +75,8 @@ impl Context {
 
     /// Which attempt this is, from 1. A redelivery after a crash or a shutdown is not a new one.
     pub fn attempt(&self) -> u32 {
-        self.0.envelope.count(self.0.site.failures_header).saturating_add(1)
+        let failures = if self.0.site.is_reaction { header::REACTIONS } else { header::ATTEMPTS };
+        self.0.envelope.count(failures).saturating_add(1)
     }
 
     /// The message's headers.
@@ -149,7 +133,51 @@ impl Context {
             transaction,
             skipped: OnceLock::new(),
             progress: Mutex::default(),
+            outer: None,
         }))
+    }
+
+    /// The context of a call that a layer makes with this one.
+    pub(super) fn for_call(&self, shares_transaction: bool) -> Self {
+        let own_or_shared =
+            |outer| if shares_transaction { Arc::clone(outer) } else { Arc::default() };
+        Self(Arc::new(Attempt {
+            envelope: self.0.envelope.clone(),
+            site: Arc::clone(&self.0.site),
+            outbox: self.0.outbox.begin_call(),
+            transaction: self.transaction().map(own_or_shared),
+            skipped: OnceLock::new(),
+            progress: Mutex::default(),
+            outer: Some(self.clone()),
+        }))
+    }
+
+    /// This context, and those of the layers around it, innermost first.
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |ctx| ctx.0.outer.as_ref())
+    }
+
+    fn outermost(&self) -> &Attempt {
+        &self.lineage().last().unwrap_or(self).0
+    }
+
+    /// Records that a batch has committed the message's mark and what was sent for it so far.
+    pub(crate) fn note_batch_commit(&self) {
+        self.lineage().for_each(|ctx| ctx.outbox().forget_copied());
+        self.outermost().progress.lock().committed_in_a_batch = true;
+    }
+
+    pub(super) fn was_committed_in_a_batch(&self) -> bool {
+        self.outermost().progress.lock().committed_in_a_batch
+    }
+
+    /// Records that writes which were to be kept went down with a failed call's.
+    pub(super) fn note_lost_writes(&self) {
+        self.outermost().progress.lock().lost_writes = true;
+    }
+
+    pub(crate) fn has_lost_writes(&self) -> bool {
+        self.outermost().progress.lock().lost_writes
     }
 
     pub(crate) fn envelope(&self) -> &Envelope {
@@ -194,7 +222,21 @@ impl Context {
 
     /// The key of this message's mark for this handler.
     pub(crate) fn mark_key(&self) -> Uuid {
-        self.envelope().derive_id(&self.0.site.identity, "")
+        match self.0.site.is_reaction {
+            // Each message that fails has its own reaction, whatever key it shares.
+            true => self.envelope().derive_id(&self.identity(), ""),
+            false => self.envelope().derive_mark(&self.identity()),
+        }
+    }
+
+    /// What marks and outgoing ids derive from. A reaction to a message that was replayed and has
+    /// failed again is no repeat of the reaction before.
+    fn identity(&self) -> Uuid {
+        let Attempt { site, envelope, .. } = &*self.0;
+        match envelope.headers.get(header::DEATHS).filter(|_| site.is_reaction) {
+            Some(deaths) => Uuid::new_v5(&site.identity, deaths.as_bytes()),
+            None => site.identity,
+        }
     }
 
     pub(crate) fn skip(&self, why: Skipped) {
@@ -221,8 +263,9 @@ impl Context {
                 progress.layers_ready_at = Some(Instant::now());
             }
         }
-        self.0.progress.lock().layers_waiting += 1;
-        Stopped(&self.0.progress)
+        let progress = &self.outermost().progress;
+        progress.lock().layers_waiting += 1;
+        Stopped(progress)
     }
 
     /// When the timeout was last started afresh, if ever.
@@ -237,8 +280,14 @@ impl Context {
 
     fn cause(&self) -> Cause<'_> {
         let Attempt { envelope, site, outbox, .. } = &*self.0;
-        let (endpoint, transactional) = (&site.endpoint, site.transactional);
-        Cause { incoming: envelope, endpoint, handler: site.identity, outbox, transactional }
+        Cause {
+            incoming: envelope,
+            endpoint: &site.endpoint,
+            handler: self.identity(),
+            outbox,
+            outermost: &self.outermost().outbox,
+            transactional: site.transactional,
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use crate::error::BoxError;
     message = "`{Self}` is not an extractor",
     label = "takes `{Self}` after its message",
     note = "for a value of your own, take `State<{Self}>` and call `.state(value)` on the endpoint",
+    note = "if it is axum's `State`, importing that has hidden Busway's: write `busway::State<..>` here",
     note = "to send, take `Context` in place of a `Bus`; take extractors by value, as in `mut tx: Tx`"
 )]
 pub trait Extract: Sized + Send + 'static {

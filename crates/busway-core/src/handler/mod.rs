@@ -1,6 +1,7 @@
 //! Handlers: plain async functions that take a message, and then extractors.
 
 mod batch;
+mod call;
 mod configured;
 mod context;
 mod extract;
@@ -11,7 +12,10 @@ mod next;
 mod returns;
 mod saga;
 mod saga_step;
-mod transaction;
+mod saga_turns;
+mod shares;
+mod site;
+pub(crate) mod transaction;
 mod turns;
 
 use std::fmt::Display;
@@ -24,7 +28,7 @@ pub(crate) use batch::{BatchInHand, Batching};
 pub use configured::Configured;
 pub(crate) use configured::Registration;
 pub use context::Context;
-pub(crate) use context::{Site, Skipped};
+pub(crate) use context::Skipped;
 pub(crate) use extract::States;
 pub use extract::{Extract, Needs, State};
 pub use function::Function;
@@ -35,8 +39,11 @@ pub use next::{HandlerLayer, Next};
 pub use returns::Returns;
 use returns::{Checking, Handling};
 pub use saga::{Saga, SagaState};
+pub(crate) use saga_step::Late;
+pub(crate) use saga_turns::SagaTurns;
+pub(crate) use shares::{Share, Shares};
+pub(crate) use site::Site;
 pub use transaction::InTransaction;
-pub(crate) use transaction::{SharedTransaction, begin_transaction, is_marked_done};
 pub(crate) use turns::Turns;
 
 /// An async function or closure that handles one type of message.
@@ -73,10 +80,16 @@ pub trait Handler<M: Message, Arguments>: Sized + Send + 'static {
 
     /// Names the handler, to tell it from others of the same event in its endpoint.
     ///
-    /// Retries, dead letters and idempotency marks carry the name, so keep it once deployed. A
-    /// handler with no name is `default`.
+    /// Retries, dead letters and idempotency marks carry the name, so to change it once deployed,
+    /// add [`formerly`](Self::formerly). A handler with no name is `default`.
     fn named(self, name: impl Into<String>) -> Configured<M> {
         self.configured().with(|handler| handler.name = name.into())
+    }
+
+    /// Gives a name that the handler had before, so that it still runs the retries and dead letters
+    /// that carry that name, and keeps its marks. Give several oldest first.
+    fn formerly(self, name: impl Into<String>) -> Configured<M> {
+        self.configured().with(|handler| handler.former_names.push(name.into()))
     }
 
     /// Retries on this ladder, in place of the endpoint's.
@@ -124,6 +137,23 @@ pub trait Handler<M: Message, Arguments>: Sized + Send + 'static {
         key: impl Fn(&M) -> K + Send + Sync + 'static,
     ) -> Configured<M> {
         self.configured().with(|handler| handler.join_saga(false, key))
+    }
+
+    /// Runs `handler` in place of this one for a message whose saga has finished, which is otherwise
+    /// dead-lettered as `late`. It takes the message and any extractors but the [`Saga`].
+    fn on_late<E>(self, handler: impl Function<M, E, Handling>) -> Configured<M> {
+        self.configured().with(|own| own.set_late_handler(handler))
+    }
+
+    /// Acknowledges a message whose saga has finished, which is otherwise dead-lettered as `late`.
+    fn skip_late(self) -> Configured<M> {
+        self.configured().with(|handler| handler.late = Late::Skip)
+    }
+
+    /// Starts a new instance for a message whose saga has finished, which is otherwise
+    /// dead-lettered as `late`. It goes with [`starts_saga`](Self::starts_saga).
+    fn restart_late(self) -> Configured<M> {
+        self.configured().with(|handler| handler.late = Late::Restart)
     }
 
     /// Runs `reaction` after a message's final failure, and before it is dead-lettered.

@@ -7,14 +7,15 @@ use std::task::Poll;
 use futures_util::future::BoxFuture;
 use tower::{Layer, Service, ServiceExt};
 
-use super::Context;
+use super::{Context, call};
 use crate::error::BoxError;
 
 type Call<'a> = BoxFuture<'a, Result<(), BoxError>>;
 
 /// The tower service that a layer wraps: the handler, inside any layers added before.
 ///
-/// Its request is the attempt's [`Context`]. It is always ready, and cheap to clone.
+/// Its request is the attempt's [`Context`]. It is always ready, and cheap to clone. A call that
+/// fails or is dropped leaves nothing behind: neither what it sent, nor its writes through `Tx`.
 #[derive(Clone)]
 pub struct Next(Arc<dyn Run>);
 
@@ -53,7 +54,7 @@ impl Service<Context> for Next {
 
     fn call(&mut self, ctx: Context) -> Self::Future {
         let next = self.clone();
-        Box::pin(async move { next.run(&ctx).await })
+        Box::pin(async move { call::run(&next, &ctx).await })
     }
 }
 

@@ -116,8 +116,8 @@ impl<S: SagaState> Saga<S> {
         }
     }
 
-    /// Ends the instance and cancels its timeouts. Later messages for it, starters too, do nothing
-    /// for as long as the endpoint keeps its marks.
+    /// Ends the instance and cancels its timeouts. For as long as the endpoint keeps its marks,
+    /// later messages for it, starters too, are [late](super::Handler::on_late).
     pub fn finish(&mut self) {
         self.finished = true;
     }

@@ -4,20 +4,30 @@ use std::sync::Arc;
 
 use super::saga::SagaInHand;
 use super::{Context, Next, Skipped, transaction};
-use crate::envelope::header;
+use crate::envelope::{DeadReason, header};
 use crate::error::BoxError;
-use crate::failure::{permanent, store_failure};
+use crate::failure::{Advice, advise, permanent, store_failure};
 use crate::send::names;
 use crate::store::{SagaId, SagaRecord};
 use crate::transport::deadline::{self, within};
 
 pub(super) type KeyOf = Arc<dyn Fn(&Context) -> Result<String, BoxError> + Send + Sync>;
 
+/// What becomes of a message whose saga has finished.
+#[derive(Clone)]
+pub(crate) enum Late {
+    DeadLetter,
+    Skip,
+    Restart,
+    Handle(Next),
+}
+
 pub(super) struct SagaStep {
     pub(super) name: &'static str,
     pub(super) starts: bool,
     /// Reads the correlation key from the message.
     pub(super) key_of: KeyOf,
+    pub(super) late: Late,
     pub(super) handler: Next,
 }
 
@@ -27,30 +37,34 @@ impl SagaStep {
         names::check_key("saga's key", &key).map_err(permanent)?;
         let id = SagaId { name: self.name.to_owned(), key };
 
-        let mut transaction = match transaction::begin(ctx).await {
+        let record = match lock(ctx, &id).await {
             Err(_) if ctx.skipped().is_some() => return Ok(()),
-            begun => begun?,
+            record => record?,
         };
         let is_timeout = ctx.headers().get(header::SAGA_TIMEOUT).is_some();
-        // The wait for an instance's other messages is no fault of this one's.
-        let off_the_clock = ctx.stop_the_clock();
-        let locked = within(deadline::SETUP, transaction.lock_saga(&id)).await;
-        drop(off_the_clock);
-        let stored = match locked.map_err(store_failure)? {
-            SagaRecord::Running(record) => Some(record),
-            SagaRecord::Absent if self.starts && !is_timeout => None,
+        let stored = match (record, &self.late) {
+            (SagaRecord::Running(record), _) => Some(record),
+            // Finishing cancelled the timeout, which had already left for the broker.
+            _ if is_timeout => return skip(ctx),
+            (SagaRecord::Absent, _) if self.starts => None,
             // Its starter may be on the way, so this climbs the ladder.
-            SagaRecord::Absent if !is_timeout => {
+            (SagaRecord::Absent, _) => {
                 return Err(
                     format!("the saga `{}` has no instance {:?} yet", id.name, id.key).into()
                 );
             }
-            SagaRecord::Absent | SagaRecord::Finished => {
-                ctx.skip(Skipped::Late);
-                return Ok(());
+            (SagaRecord::Finished, Late::Restart) => None,
+            (SagaRecord::Finished, Late::Skip) => return skip(ctx),
+            (SagaRecord::Finished, Late::Handle(handler)) => return handler.run(ctx).await,
+            (SagaRecord::Finished, Late::DeadLetter) => {
+                let text = format!(
+                    "the saga `{}` has already finished its instance {:?}: say what a late message \
+                     does with `.on_late(..)`, `.skip_late()` or `.restart_late()`",
+                    id.name, id.key
+                );
+                return Err(advise(DeadReason::Late, Advice::GiveUp, text));
             }
         };
-        drop(transaction);
 
         ctx.swap_saga(Some(SagaInHand::Loaded(id.clone(), stored)));
         self.handler.run(ctx).await?;
@@ -58,11 +72,12 @@ impl SagaStep {
             return Ok(());
         }
 
-        let mut transaction = transaction::begin(ctx).await?;
+        let mut open = transaction::begin(ctx).await?;
+        let transaction = &mut open.transaction;
         let saved = match ctx.swap_saga(None) {
             Some(SagaInHand::Saved(Ok(record))) => transaction.save_saga(&id, &record).await,
             Some(SagaInHand::Saved(Err(problem))) => {
-                return Err(format!("the saga's state cannot be stored: {problem}").into());
+                return Err(permanent(format!("the saga's state cannot be stored: {problem}")));
             }
             Some(SagaInHand::Finished) => transaction.finish_saga(&id, ctx.site().keep_marks).await,
             _ => {
@@ -73,4 +88,24 @@ impl SagaStep {
         };
         saved.map_err(store_failure)
     }
+}
+
+/// Waits for the instance's other messages, first those of this process and then all, and reads it.
+async fn lock(ctx: &Context, id: &SagaId) -> Result<SagaRecord, BoxError> {
+    // That wait is no fault of this message's.
+    let _off_the_clock = ctx.stop_the_clock();
+    let site = ctx.site();
+    let turn = match transaction::is_open(ctx) {
+        // Whoever has the turn may be waiting for the connection that this attempt holds.
+        true => None,
+        false => Some(site.saga_turns.take(id, &site.shutdown).await?),
+    };
+    let mut open = transaction::begin(ctx).await?;
+    open.saga_turn = turn.or(open.saga_turn.take());
+    within(deadline::SETUP, open.transaction.lock_saga(id)).await.map_err(store_failure)
+}
+
+fn skip(ctx: &Context) -> Result<(), BoxError> {
+    ctx.skip(Skipped::Late);
+    Ok(())
 }

@@ -6,18 +6,27 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard};
+use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard, OwnedSemaphorePermit};
 use uuid::Uuid;
 
+use super::saga_turns::SagaTurn;
 use super::{Context, Extract, Needs, Skipped};
+use crate::consumer::Activity;
 use crate::error::BoxError;
 use crate::failure::{postpone, store_failure};
 use crate::store::{MarkState, Transaction};
 use crate::transport::BrokerErrorKind;
 use crate::transport::deadline::{self, within};
 
-pub(crate) type SharedTransaction = Arc<Mutex<Option<Box<dyn Transaction>>>>;
-type Held<T> = OwnedMappedMutexGuard<Option<Box<dyn Transaction>>, T>;
+pub(crate) type SharedTransaction = Arc<Mutex<Option<Open>>>;
+type Held<T> = OwnedMappedMutexGuard<Option<Open>, T>;
+
+/// A transaction, and what others wait for until it has ended.
+pub(crate) struct Open {
+    pub(crate) transaction: Box<dyn Transaction>,
+    pub(super) saga_turn: Option<SagaTurn>,
+    _share: Option<OwnedSemaphorePermit>,
+}
 
 /// The attempt's database transaction, on a connection of type `C`. `busway::Tx` is this for
 /// PostgreSQL.
@@ -32,8 +41,8 @@ impl<C: Any + Send> Extract for InTransaction<C> {
     }
 
     async fn extract(ctx: &Context) -> Result<Self, BoxError> {
-        let held = OwnedMappedMutexGuard::try_map(begin(ctx).await?, |transaction| {
-            transaction.connection().downcast_mut::<C>()
+        let held = OwnedMappedMutexGuard::try_map(begin(ctx).await?, |open| {
+            open.transaction.connection().downcast_mut::<C>()
         });
         let wrong_store = |_| format!("the store has no connection of type `{}`", type_name::<C>());
         Ok(Self(held.map_err(wrong_store)?))
@@ -61,7 +70,7 @@ impl<C> fmt::Debug for InTransaction<C> {
 }
 
 /// Takes hold of the attempt's transaction, and begins it if nothing has yet.
-pub(super) async fn begin(ctx: &Context) -> Result<Held<Box<dyn Transaction>>, BoxError> {
+pub(super) async fn begin(ctx: &Context) -> Result<Held<Open>, BoxError> {
     let shared =
         ctx.transaction().ok_or("an extractor that takes `Tx` must pass on its `needs`")?;
     let mut held =
@@ -73,7 +82,14 @@ pub(super) async fn begin(ctx: &Context) -> Result<Held<Box<dyn Transaction>>, B
     Ok(OwnedMutexGuard::map(held, |held| held.insert(transaction)))
 }
 
-/// Whether a transaction has committed for this message before.
+/// Takes the attempt's transaction in order to commit it, if one was begun.
+pub(crate) fn take(ctx: &Context) -> Result<Option<Open>, BoxError> {
+    let escaped = |_| "the handler returned while a task of its own still held its `Tx`";
+    let shared = ctx.transaction().map(|shared| shared.try_lock().map_err(escaped)).transpose()?;
+    Ok(shared.and_then(|mut shared| shared.take()))
+}
+
+/// Begins the transaction if nothing has, and says whether one has committed for this message before.
 pub(crate) async fn is_marked_done(ctx: &Context) -> Result<bool, BoxError> {
     match begin(ctx).await {
         Err(_) if ctx.skipped().is_some() => Ok(true),
@@ -81,7 +97,10 @@ pub(crate) async fn is_marked_done(ctx: &Context) -> Result<bool, BoxError> {
     }
 }
 
-async fn begin_with_mark(ctx: &Context) -> Result<Box<dyn Transaction>, BoxError> {
+async fn begin_with_mark(ctx: &Context) -> Result<Open, BoxError> {
+    if ctx.was_committed_in_a_batch() {
+        return Ok(begin_transaction(ctx, &[]).await?.0);
+    }
     let (transaction, states) = begin_transaction(ctx, &[ctx.mark_key()]).await?;
     match states[..] {
         [MarkState::Claimed] => Ok(transaction),
@@ -93,13 +112,37 @@ async fn begin_with_mark(ctx: &Context) -> Result<Box<dyn Transaction>, BoxError
 pub(crate) async fn begin_transaction(
     ctx: &Context,
     marks: &[Uuid],
-) -> Result<(Box<dyn Transaction>, Vec<MarkState>), BoxError> {
+) -> Result<(Open, Vec<MarkState>), BoxError> {
     // The wait for a connection is no fault of the handler's.
     let _off_the_clock = ctx.stop_the_clock();
-    let (store, transactions) = ctx.site().sender.gateway.transactions("`Tx`")?;
-    let begun = within(deadline::SETUP, transactions.begin(marks, ctx.site().keep_marks)).await;
+    let site = ctx.site();
+    let (store, transactions) = site.sender.gateway.transactions("`Tx`")?;
+    let share = tokio::select! {
+        biased;
+        share = site.share.take() => share,
+        () = site.shutdown.cancelled() => return Err(postpone("the worker is stopping")),
+    };
+    let begun = within(deadline::SETUP, transactions.begin(marks, site.keep_marks)).await;
+    site.status.report(Activity::Store, begun.as_ref().err());
     if begun.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Missing) {
         store.prepare_again().await.map_err(store_failure)?;
     }
-    begun.map_err(store_failure)
+    let (transaction, states) = begun.map_err(store_failure)?;
+    Ok((Open { transaction, saga_turn: None, _share: share }, states))
+}
+
+/// Whether something has begun the transaction, or is beginning it.
+pub(super) fn is_open(ctx: &Context) -> bool {
+    ctx.transaction().is_some_and(|shared| shared.try_lock().map_or(true, |open| open.is_some()))
+}
+
+/// Rolls the transaction back, as soon as nothing holds it. A `Context` may outlive its attempt,
+/// so dropping that is not enough.
+pub(crate) fn roll_back(shared: &SharedTransaction) {
+    if let Ok(mut open) = shared.try_lock() {
+        *open = None;
+    } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        let shared = Arc::clone(shared);
+        runtime.spawn(async move { *shared.lock().await = None });
+    }
 }

@@ -43,6 +43,24 @@ impl List {
         });
     }
 
+    pub(super) fn depth(&self) -> Depth {
+        let depth = self.firsts.change(|firsts| firsts.depth(Instant::now()));
+        let behind: usize = self.behind.lock().values().map(VecDeque::len).sum();
+        Depth { ready: depth.ready + behind as u64, ..depth }
+    }
+
+    /// Empties every line, and gives its messages in their order.
+    pub(super) fn take_all(&self) -> Vec<Keyed> {
+        let mut firsts = self.firsts.lock();
+        let behind = std::mem::take(&mut *self.behind.lock()).into_values().flatten();
+        let keyed = |mut envelope: Envelope| {
+            let key = envelope.headers.get(LINE).unwrap_or_default().to_owned();
+            envelope.headers.remove(LINE);
+            Keyed { key, envelope }
+        };
+        firsts.take_all().into_iter().chain(behind.map(|(_, it)| it)).map(keyed).collect()
+    }
+
     fn settle(&self, firsts: &mut State, Settlement { receipt, outcome }: &Settlement) {
         let now = Instant::now();
         if matches!(outcome, Outcome::Release) {
@@ -95,10 +113,7 @@ impl Lines for MemoryStore {
     }
 
     async fn depth(&self, list: &str) -> Result<Depth, BrokerError> {
-        let list = self.lines_of(list);
-        let depth = list.firsts.change(|firsts| firsts.depth(Instant::now()));
-        let behind: usize = list.behind.lock().values().map(VecDeque::len).sum();
-        Ok(Depth { ready: depth.ready + behind as u64, ..depth })
+        Ok(self.lines_of(list).depth())
     }
 }
 

@@ -85,6 +85,32 @@ impl State {
         Some((place.0, self.delayed.remove(&place)?.1))
     }
 
+    /// Takes over another waiting list's messages, and says how many it had. Where both have a key,
+    /// this list's message stays.
+    pub(super) fn absorb(&mut self, mut other: Self) -> usize {
+        other.release_all();
+        let count = other.ready.len() + other.delayed.len() + other.dead.len();
+        self.ready.extend(other.ready);
+        for ((due, _), (key, envelope)) in other.delayed {
+            if !key.as_deref().is_some_and(|key| self.has_key(key)) {
+                self.schedule(key, envelope, due);
+            }
+        }
+        for letter in other.dead.into_values() {
+            let serial = self.next_serial();
+            self.dead.insert(serial, letter);
+        }
+        count
+    }
+
+    /// Takes out every message that is not dead, whether it is due, held or neither.
+    pub(super) fn take_all(&mut self) -> Vec<Envelope> {
+        self.release_all();
+        let delayed = std::mem::take(&mut self.delayed).into_values().map(|(_, envelope)| envelope);
+        self.keyed.clear();
+        self.ready.drain(..).map(|entry| entry.envelope).chain(delayed).collect()
+    }
+
     pub(super) fn has_key(&self, key: &str) -> bool {
         self.keyed.contains_key(key)
     }

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -16,7 +16,8 @@ use super::receiver::MemoryReceiver;
 use super::transaction::Sagas;
 use crate::clock::Clock;
 use crate::store::{
-    Lines, MarkAction, MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange,
+    Backlog, Lines, MarkAction, MarkChange, MarkState, Scheduled, Store, Transactions,
+    WaitingChange,
 };
 use crate::transport::{BrokerError, DeadLetterCursor, Receiver, Setup};
 
@@ -32,6 +33,8 @@ struct Shared {
     sagas: Sagas,
     /// The latest tick, by bus and schedule.
     ticks: Mutex<HashMap<(String, String), SystemTime>>,
+    /// The rule of each schedule, likewise.
+    rules: Mutex<HashMap<(String, String), String>>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,8 +51,8 @@ impl MemoryStore {
     }
 
     pub(super) fn with_clock(clock: Clock) -> Self {
-        let (marks, lists, ticks, lines, sagas) = Default::default();
-        Self(Arc::new(Shared { clock, marks, lists, ticks, lines, sagas }))
+        let (marks, lists, ticks, rules, lines, sagas) = Default::default();
+        Self(Arc::new(Shared { clock, marks, lists, ticks, rules, lines, sagas }))
     }
 
     pub(super) fn clock(&self) -> &Clock {
@@ -138,6 +141,51 @@ impl Store for MemoryStore {
         Ok(self.list(bus).change(|list| changes.iter().map(|c| self.apply(bus, list, c)).collect()))
     }
 
+    async fn record_rule(
+        &self,
+        bus: &str,
+        name: &str,
+        rule: &str,
+        latest: SystemTime,
+    ) -> Result<(), BrokerError> {
+        let schedule = (bus.to_owned(), name.to_owned());
+        let earlier = self.0.rules.lock().insert(schedule.clone(), rule.to_owned());
+        if earlier.is_some_and(|earlier| earlier != rule) {
+            self.0.ticks.lock().entry(schedule).and_modify(|tick| *tick = latest.max(*tick));
+        }
+        Ok(())
+    }
+
+    async fn backlogs(&self) -> Result<Vec<Backlog>, BrokerError> {
+        let mut counts = BTreeMap::<String, u64>::new();
+        for (bus, list) in &*self.0.lists.lock() {
+            let depth = list.change(|list| list.depth(Instant::now()));
+            *counts.entry(bus.clone()).or_default() += depth.unfinished() + depth.dead;
+        }
+        for (name, list) in &*self.0.lines.lock() {
+            let bus = name.rsplit_once('/').map_or("", |(bus, _)| bus);
+            *counts.entry(bus.to_owned()).or_default() += list.depth().unfinished();
+        }
+        counts.retain(|_, messages| *messages > 0);
+        Ok(counts.into_iter().map(|(bus, messages)| Backlog { bus, messages }).collect())
+    }
+
+    async fn move_backlog(&self, from: &str, to: &str, _: usize) -> Result<usize, BrokerError> {
+        let list = std::mem::take(&mut *self.list(from).lock());
+        let mut moved = self.list(to).change(|own| own.absorb(list));
+        let names = Vec::from_iter(self.0.lines.lock().keys().cloned());
+        for (bus, name) in names.iter().filter_map(|list| list.rsplit_once('/')) {
+            if bus == from {
+                let messages = self.lines_of(&format!("{from}/{name}")).take_all();
+                moved += messages.len();
+                self.lines_of(&format!("{to}/{name}")).append(&messages);
+            }
+        }
+        move_schedules(&mut self.0.ticks.lock(), from, to);
+        move_schedules(&mut self.0.rules.lock(), from, to);
+        Ok(moved)
+    }
+
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
         Ok(Box::new(MemoryReceiver { queue: self.list(bus), lease }))
     }
@@ -169,6 +217,12 @@ impl Store for MemoryStore {
 
     async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
         Ok(MemoryCursor::open(self.list(bus)))
+    }
+}
+
+fn move_schedules<T>(schedules: &mut HashMap<(String, String), T>, from: &str, to: &str) {
+    for ((_, name), value) in Vec::from_iter(schedules.extract_if(|(bus, _), _| bus == from)) {
+        schedules.entry((to.to_owned(), name)).or_insert(value);
     }
 }
 

@@ -27,6 +27,7 @@ pub struct MemoryTransport(Arc<Shared>);
 
 struct Shared {
     identity: String,
+    is_named: bool,
     clock: Clock,
     store: MemoryStore,
     queues: RwLock<BTreeMap<String, Declared>>,
@@ -41,15 +42,28 @@ struct Declared {
 }
 
 impl MemoryTransport {
-    /// A new, empty broker.
+    /// A new, empty broker, whose messages a store keeps apart from those of every other.
     pub fn new() -> Self {
         Self::with_clock(Clock::tokio())
     }
 
     /// A new, empty broker whose buses take their time, ids and jitter from `clock`.
     pub fn with_clock(clock: Clock) -> Self {
+        Self::build(None, clock)
+    }
+
+    /// A new, empty broker that takes over what earlier ones of this name left in a separate
+    /// store: scheduled messages, sagas' timeouts and the ticks of recurring messages.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self::build(Some(name.into()), Clock::tokio())
+    }
+
+    fn build(name: Option<String>, clock: Clock) -> Self {
+        let is_named = name.is_some();
+        let name = name.unwrap_or_else(|| Clock::system().new_id().to_string());
         Self(Arc::new(Shared {
-            identity: format!("memory:{}", Clock::system().new_id()),
+            identity: format!("memory:{name}"),
+            is_named,
             store: MemoryStore::with_clock(clock.clone()),
             clock,
             queues: RwLock::default(),
@@ -95,7 +109,12 @@ impl MemoryTransport {
 #[async_trait]
 impl Transport for MemoryTransport {
     fn limits(&self) -> Limits {
-        Limits { sends_in_flight: 1, poll: POLL, ..Limits::default() }
+        Limits {
+            sends_in_flight: 1,
+            poll: POLL,
+            starts_empty: self.0.is_named,
+            ..Limits::default()
+        }
     }
 
     async fn prepare(&self, _: Setup) -> Result<(), BrokerError> {

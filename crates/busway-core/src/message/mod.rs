@@ -2,6 +2,7 @@
 
 mod any;
 mod arena;
+mod clash;
 mod finite;
 pub(crate) mod json;
 
@@ -11,6 +12,9 @@ use serde::de::DeserializeOwned;
 use crate::error::BoxError;
 
 pub use any::{AnyCommand, AnyEvent, AnyMessage, AsCommand, AsEvent};
+#[doc(hidden)]
+pub use clash::Derived;
+pub(crate) use clash::{Clash, shared_name};
 #[doc(hidden)]
 pub use json::decode;
 

@@ -12,7 +12,8 @@ use tokio::sync::{Notify, oneshot};
 use super::{CatchPanic, Commit, SendOutbox, Step, Timeout};
 use crate::error::BoxError;
 use crate::failure::{Advice, Failure, advise, postpone};
-use crate::handler::{Batching, Context, Next, Skipped, begin_transaction};
+use crate::handler::transaction::begin_transaction;
+use crate::handler::{BatchInHand, Batching, Context, Next, Skipped};
 use crate::store::MarkState;
 
 struct Batcher {
@@ -114,7 +115,10 @@ impl Batcher {
         batch.with_batch(|batch| batch.members = members);
 
         let result = if count == 0 { Ok(()) } else { self.attempt(&batch).await };
-        let errors = batch.with_batch(std::mem::take).errors;
+        let BatchInHand { members, errors } = batch.with_batch(std::mem::take);
+        if batch.site().transactional && result.is_ok() {
+            members.iter().for_each(Context::note_batch_commit);
+        }
         let rolled_back_for_one = batch.site().transactional && errors.iter().any(Option::is_some);
         let mut errors = errors.into_iter();
         let mut decide = || match (errors.next().flatten(), &result) {
@@ -185,7 +189,11 @@ impl<S: Step> Step for Gather<S> {
             batch.errors.iter().all(Option::is_none).then(|| batch.members.clone())
         });
         let members = members.ok_or_else(|| BoxError::from("a message of the batch failed"))?;
-        members.iter().for_each(|member| batch.outbox().absorb(member.outbox()));
+        for member in &members {
+            // What its layers sent before they called it goes first.
+            let senders = Vec::from_iter(member.lineage());
+            senders.iter().rev().for_each(|sender| sender.outbox().copy_into(batch.outbox()));
+        }
         Ok(())
     }
 }

@@ -1,10 +1,9 @@
-use std::sync::Arc;
-
 use super::Step;
 use super::outbox::CloseOnDrop;
 use crate::error::{BoxError, Error};
 use crate::failure::{Failure, postpone, store_failure};
-use crate::handler::{Context, SharedTransaction};
+use crate::handler::Context;
+use crate::handler::transaction::{self, SharedTransaction};
 use crate::transport::deadline::{self, within};
 
 /// Commits the attempt's transaction together with what the handler sent, if it succeeded.
@@ -26,16 +25,19 @@ impl<S: Step> Step for Commit<S> {
 }
 
 async fn commit(ctx: &Context) -> Result<(), BoxError> {
-    let escaped = |_| "the handler returned while a task of its own still held its `Tx`";
-    let shared = ctx.transaction().map(|shared| shared.try_lock().map_err(escaped)).transpose()?;
-    // A layer may answer without calling the handler.
-    let Some(mut transaction) = shared.and_then(|mut shared| shared.take()) else { return Ok(()) };
-
+    if ctx.has_lost_writes() {
+        return Err("a layer went on after a call that failed inside the layer's own `Tx`".into());
+    }
     let promised = ctx.outbox().promised_cancels();
     let parcels = ctx.outbox().close();
+    // A layer may send, and answer with no call of the handler that succeeded.
+    if !parcels.is_empty() && transaction::is_marked_done(ctx).await? {
+        return Ok(());
+    }
+    let Some(mut open) = transaction::take(ctx)? else { return Ok(()) };
     if !parcels.is_empty() {
         let gateway = &ctx.site().sender.gateway;
-        let stored = gateway.dispatch_in(transaction.connection(), parcels);
+        let stored = gateway.dispatch_in(open.transaction.connection(), parcels);
         match tokio::time::timeout(deadline::SETUP, stored).await {
             Ok(Ok(cancelled)) if cancelled.iter().take(promised).all(|won| *won) => {}
             Ok(Ok(_)) => return Err(postpone("a message fell due as the handler cancelled it")),
@@ -45,19 +47,13 @@ async fn commit(ctx: &Context) -> Result<(), BoxError> {
         }
     }
     // If its fate is unknown, the mark tells the next delivery whether it went through.
-    within(deadline::SETUP, transaction.commit()).await.map_err(store_failure)
+    within(deadline::SETUP, open.transaction.commit()).await.map_err(store_failure)
 }
 
-/// A `Context` may outlive its attempt, and must not keep the transaction open.
 struct RollBackOnDrop<'a>(&'a SharedTransaction);
 
 impl Drop for RollBackOnDrop<'_> {
     fn drop(&mut self) {
-        if let Ok(mut transaction) = self.0.try_lock() {
-            *transaction = None;
-        } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let shared = Arc::clone(self.0);
-            runtime.spawn(async move { *shared.lock().await = None });
-        }
+        transaction::roll_back(self.0);
     }
 }

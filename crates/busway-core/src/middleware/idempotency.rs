@@ -5,6 +5,8 @@ use std::time::Duration;
 use futures_util::future::poll_immediate;
 
 use super::Step;
+use super::precedence::Precedence;
+use crate::consumer::Activity;
 use crate::error::BoxError;
 use crate::failure::{Failure, postpone};
 use crate::gateway::Claim;
@@ -36,19 +38,20 @@ impl<S: Step> Idempotency<S> {
         let store = gateway.store("a message with an idempotency key").map_err(BoxError::from)?;
         self.first_mark.call_once(|| store.expect_marks(retention));
         let mut claim = Claim::new(store, ctx.mark_key(), gateway.clock.new_id());
+        let precedence = Precedence::of(ctx, store);
         let aside = ctx.site().turns.before_handler();
-        let state = claim.take(lease).await.map_err(postpone)?;
+        let (state, comes_first) = tokio::join!(claim.take(lease), precedence.take(lease));
         drop(aside);
-        match state {
-            MarkState::Claimed => {}
-            MarkState::Done => {
+        ctx.site().status.report(Activity::Store, state.as_ref().err());
+        match (state.map_err(postpone)?, comes_first.map_err(postpone)?) {
+            (MarkState::Claimed, true) => {}
+            (MarkState::Done, _) => {
+                precedence.end();
                 ctx.skip(Skipped::Duplicate);
                 return Ok(());
             }
             // The other attempt may yet fail, so this delivery must not be acknowledged.
-            MarkState::Busy => {
-                return Err(postpone("another attempt has the message's claim").into());
-            }
+            _ => return Err(postpone("another attempt has the message's claim").into()),
         }
 
         let mut attempt = pin!(self.next.run(ctx));
@@ -64,6 +67,7 @@ impl<S: Step> Idempotency<S> {
         let _aside = ctx.site().turns.after_handler();
         let completed = result.is_ok() && ctx.skipped().is_none();
         let written = if completed { claim.complete(retention).await } else { claim.free().await };
+        precedence.end();
         if let Err(error) = written {
             // Failing the attempt now would make certain the second run that a mark is to prevent.
             tracing::warn!(%error, "the message's mark could not be written");

@@ -6,10 +6,12 @@
 mod batch;
 mod breaker;
 mod catch_panic;
+mod circuit;
 mod commit;
 mod expiry;
 mod idempotency;
 mod outbox;
+mod precedence;
 mod retry;
 mod timeout;
 mod trace;
@@ -21,14 +23,15 @@ use std::time::Duration;
 use futures_util::future::Either;
 use tower::ServiceBuilder;
 
-use crate::failure::Failure;
+use crate::envelope::DeadReason;
+use crate::failure::{Advice, Failure};
 use crate::handler::{Context, Next, Site};
 
 pub(crate) use batch::batched;
 use breaker::Breaker;
-pub use breaker::CircuitBreaker;
-pub(crate) use breaker::{Circuit, CircuitState};
 use catch_panic::CatchPanic;
+pub use circuit::CircuitBreaker;
+pub(crate) use circuit::{Circuit, CircuitState};
 use commit::Commit;
 use expiry::Expiry;
 use idempotency::Idempotency;
@@ -102,6 +105,13 @@ impl<S: Step> Step for Effects<S> {
 
 impl Step for Next {
     async fn run(&self, ctx: &Context) -> Result<(), Failure> {
-        Ok(Next::run(self, ctx).await?)
+        Next::run(self, ctx).await.map_err(|error| {
+            let mut failure = Failure::from(error);
+            // Each further attempt would repeat the handler's side effects, and end the same way.
+            if failure.advice == Advice::Climb && ctx.outbox().caused(&failure.text) {
+                (failure.reason, failure.advice) = (DeadReason::Permanent, Advice::GiveUp);
+            }
+            failure
+        })
     }
 }

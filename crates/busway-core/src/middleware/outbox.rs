@@ -4,10 +4,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Step;
+use crate::consumer::Activity;
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
-use crate::gateway::{Gateway, Parcel};
-use crate::handler::Context;
+use crate::gateway::Parcel;
+use crate::handler::{Context, Site};
 use crate::send::Outbox;
 use crate::transport::BrokerErrorKind;
 use crate::transport::deadline::Backoff;
@@ -34,28 +35,31 @@ impl<S: Step> Step for SendOutbox<S> {
         let (waiting, direct) =
             parcels.into_iter().partition(|parcel| matches!(parcel, Parcel::Waiting(_)));
         Box::pin(async {
-            send(&ctx.site().sender.gateway, waiting, self.patience).await?;
-            send(&ctx.site().sender.gateway, direct, self.patience).await
+            send(ctx.site(), waiting, self.patience).await?;
+            send(ctx.site(), direct, self.patience).await
         })
         .await
     }
 }
 
-async fn send(
-    gateway: &Gateway,
-    mut parcels: Vec<Parcel>,
-    patience: Duration,
-) -> Result<(), Failure> {
+async fn send(site: &Site, mut parcels: Vec<Parcel>, patience: Duration) -> Result<(), Failure> {
+    if parcels.is_empty() {
+        return Ok(());
+    }
     let (give_up, mut backoff) = (Instant::now() + patience, Backoff::new());
-    while let Err(undelivered) = gateway.dispatch_all(parcels.clone()).await {
+    while let Err(undelivered) = site.sender.gateway.dispatch_all(parcels.clone()).await {
         let text = format!("what the handler sent could not be stored: {}", undelivered.cause);
-        if undelivered.cause.kind() == BrokerErrorKind::Refused || Instant::now() >= give_up {
+        if undelivered.cause.kind() == BrokerErrorKind::Refused {
+            return Err(Failure::new(DeadReason::Permanent, Advice::GiveUp, text));
+        }
+        site.status.report(Activity::Send, Some(&undelivered.cause));
+        if Instant::now() >= give_up {
             return Err(Failure::new(DeadReason::Failed, Advice::Climb, text));
         }
-        tracing::warn!("{text}");
         parcels = undelivered.positions.iter().map(|&position| parcels[position].clone()).collect();
         backoff.pause().await;
     }
+    site.status.report(Activity::Send, None);
     Ok(())
 }
 

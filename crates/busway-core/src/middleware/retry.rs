@@ -21,7 +21,8 @@ impl<S: Step> Step<Verdict> for Retry<S> {
         self.next.run(ctx).map(|result| match result {
             Ok(()) if self.policy.role != Role::Reaction => Verdict::Done,
             Ok(()) => {
-                Verdict::Reacted(Box::new(self.policy.dead(self.policy.stamp(ctx.envelope()))))
+                let stamp = self.policy.stamp(ctx.envelope());
+                Verdict::Reacted(Box::new(self.policy.dead_after_reaction(ctx.envelope(), stamp)))
             }
             Err(failure) => {
                 let successor = self.policy.after_failure(ctx.envelope(), &failure);
@@ -96,7 +97,7 @@ pub(crate) enum Role {
 }
 
 impl Role {
-    pub(crate) fn failures_header(self) -> &'static str {
+    fn failures_header(self) -> &'static str {
         if self == Self::Reaction { header::REACTIONS } else { header::ATTEMPTS }
     }
 }
@@ -104,9 +105,9 @@ impl Role {
 impl Policy {
     pub(crate) fn after_failure(&self, envelope: &Envelope, failure: &Failure) -> Successor {
         let mut stamp = self.stamp(envelope);
-        if failure.reason != DeadReason::Crashed && envelope.headers.get(header::SUSPECT).is_some()
-        {
-            stamp.push(header::SUSPECT, "false");
+        stamp_crashes(envelope, failure, &mut stamp);
+        if let Some(setback) = failure.setback {
+            stamp.set(header::FIRST_SETBACK, setback);
         }
         let earlier_failures = envelope.count(self.role.failures_header());
         let rung = self.ladder.waits().get(earlier_failures as usize);
@@ -151,6 +152,12 @@ impl Policy {
             header::ERROR,
             format_args!("{first}; then on_exhausted failed: {}", failure.text),
         );
+        self.dead_after_reaction(envelope, stamp)
+    }
+
+    /// Counts the death in a header that a replay keeps, so that the next reaction has new ids.
+    fn dead_after_reaction(&self, envelope: &Envelope, mut stamp: Headers) -> Successor {
+        stamp.set(header::DEATHS, envelope.count(header::DEATHS).saturating_add(1));
         self.dead(stamp)
     }
 
@@ -171,5 +178,18 @@ impl Policy {
 
     fn retry(&self, wait: Duration, stamp: Headers) -> Successor {
         Successor::Retry { after: self.clock.jitter(wait).min(self.max_delay), stamp }
+    }
+}
+
+/// A copy starts with no deliveries counted by the broker. One that was only postponed must keep
+/// its crashes, or a message that kills its worker and is then postponed would never be found.
+fn stamp_crashes(envelope: &Envelope, failure: &Failure, stamp: &mut Headers) {
+    let crashes = envelope.crashes();
+    if crashes > 0 {
+        let attempt_ended = !matches!(failure.advice, Advice::Postpone(_));
+        stamp.set(header::CRASHES, if attempt_ended { 0 } else { crashes });
+        if envelope.headers.get(header::SUSPECT).is_some() {
+            stamp.push(header::SUSPECT, "false");
+        }
     }
 }

@@ -22,9 +22,10 @@ impl<S: Step> Step for Timeout<S> {
         if let Some(result) = poll_immediate(attempt.as_mut()).await {
             return result;
         }
+        let limit = self.limit.min(ctx.site().status.longest_attempt());
         let mut started = Instant::now();
         loop {
-            if let Ok(result) = timeout_at(started + self.limit, attempt.as_mut()).await {
+            if let Ok(result) = timeout_at(started + limit, attempt.as_mut()).await {
                 return result;
             }
             match ctx.clock_restarted_at() {
@@ -32,7 +33,9 @@ impl<S: Step> Step for Timeout<S> {
                 _ => break,
             }
         }
-        let text = format!("the handler timed out after {:?}", self.limit);
+        let why =
+            if limit < self.limit { ", as the broker takes a message back soon after" } else { "" };
+        let text = format!("the handler timed out after {limit:?}{why}");
         Err(Failure::new(DeadReason::TimedOut, Advice::Climb, text))
     }
 }

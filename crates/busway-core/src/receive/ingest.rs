@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Unpacking;
+use super::allowance::Allowance;
 use crate::consumer::{Activity, Settings, Status};
 use crate::envelope::{Envelope, header};
 use crate::error::Error;
@@ -20,6 +21,14 @@ use crate::transport::deadline::{self, Backoff, within};
 use crate::transport::{BrokerErrorKind, Delivery, Outcome, QueueSpec, Receiver, Settlement};
 
 const BATCH: usize = 256;
+
+/// How a worker's try at ingesting went.
+enum Turn {
+    Ended,
+    /// Another worker has the claim.
+    Taken,
+    NoRoom,
+}
 
 pub(crate) struct Ingester<F> {
     pub(crate) queue: QueueSpec,
@@ -44,33 +53,50 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
     }
 
     async fn take_turns(&self, stop: &CancellationToken) {
-        let mut backoff = Backoff::new();
-        while !stop.is_cancelled() {
-            let pause = if let Err(Error::Broker(error)) = self.take_a_turn(stop).await {
-                self.status.report(Activity::Ingest, Some(&error));
-                if error.kind() == BrokerErrorKind::Missing {
-                    // If this fails, so will the next turn, and that reports it.
-                    let _ = self.sender.gateway.declare_again(&self.queue).await;
-                }
-                backoff.next_pause()
-            } else {
-                self.status.report(Activity::Ingest, None);
+        let (mut backoff, mut allowance) = (Backoff::new(), Allowance::default());
+        while stop.run_until_cancelled(self.status.until_paused(false)).await.is_some() {
+            let turn = self.take_a_turn(stop, &mut allowance).await;
+            let error = if let Err(Error::Broker(error)) = &turn { Some(error) } else { None };
+            self.status.report(Activity::Ingest, error);
+            if error.is_some_and(|error| error.kind() == BrokerErrorKind::Missing) {
+                // If this fails, so will the next turn, and that reports it.
+                let _ = self.sender.gateway.declare_again(&self.queue).await;
+            }
+            if matches!(turn, Ok(Turn::Ended | Turn::Taken)) {
                 backoff = Backoff::new();
-                self.settings.poll.min(self.settings.lease / 6)
+            }
+            let pause = match turn {
+                Ok(Turn::Taken) => self.settings.poll.min(self.settings.lease / 6),
+                _ => backoff.next_pause(),
             };
             stop.run_until_cancelled(tokio::time::sleep(pause)).await;
         }
     }
 
-    /// Ingests for as long as this worker has the claim.
-    async fn take_a_turn(&self, stop: &CancellationToken) -> Result<(), Error> {
+    /// Counts the lines, and says whether they have room.
+    async fn has_room(&self, allowance: &mut Allowance) -> Result<bool, Error> {
+        let (list, lines) = self.sender.gateway.lines(&self.queue.name)?;
+        let depth = within(deadline::CALL, lines.depth(&list)).await?;
+        Ok(allowance.recount(depth, self.status.is_circuit_open()))
+    }
+
+    /// Ingests for as long as this worker has the claim, is not paused and finds room in the lines.
+    async fn take_a_turn(
+        &self,
+        stop: &CancellationToken,
+        allowance: &mut Allowance,
+    ) -> Result<Turn, Error> {
         let gateway = &self.sender.gateway;
         let (list, _) = gateway.lines(&self.queue.name)?;
         let key =
             Uuid::new_v5(&Uuid::NAMESPACE_OID, ["busway", "ingest", &list].join("\0").as_bytes());
         let mut claim = Claim::new(gateway.store("`.ordered()`")?, key, gateway.clock.new_id());
         if claim.take(self.settings.lease).await? != MarkState::Claimed {
-            return Ok(());
+            return Ok(Turn::Taken);
+        }
+        if !self.has_room(allowance).await? {
+            claim.free().await?;
+            return Ok(Turn::NoRoom);
         }
         let receiver =
             gateway.broker().transport.sole_receiver(&self.queue.name, self.settings.lease);
@@ -79,19 +105,22 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
         let result = tokio::select! {
             biased;
             () = stop.cancelled() => Ok(()),
+            () = self.status.until_paused(true) => Ok(()),
             () = claim.keep(self.settings.lease) => Ok(()),
-            result = self.ingest(&receiver) => result,
+            result = self.ingest(&receiver, allowance) => result,
         };
         // Whatever is unsettled stays at the head of the queue, whether or not this works.
         let _ = within(deadline::CALL, receiver.close()).await;
         let _ = claim.free().await;
-        result
+        result.map(|()| Turn::Ended)
     }
 
-    async fn ingest(&self, receiver: &Unpacking) -> Result<(), Error> {
+    async fn ingest(&self, receiver: &Unpacking, allowance: &mut Allowance) -> Result<(), Error> {
         receiver.set_window(BATCH * 2);
         let mut may_have_more = true;
-        loop {
+        while !allowance.may_be_used_up(self.status.is_circuit_open())
+            || self.has_room(allowance).await?
+        {
             let batch = if may_have_more {
                 within(deadline::CALL, receiver.fetch_once(BATCH)).await?
             } else {
@@ -104,9 +133,11 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
             // A fetch is repeated until it is empty, and a wait that only signals is followed by one.
             may_have_more = may_have_more != batch.is_empty() || batch.len() >= BATCH;
             self.status.report(Activity::Ingest, None);
+            allowance.add(batch.len(), batch.iter().map(|it| it.envelope.size()).sum());
             self.move_into_lines(receiver, batch).await?;
             tokio::task::coop::consume_budget().await;
         }
+        Ok(())
     }
 
     async fn move_into_lines(

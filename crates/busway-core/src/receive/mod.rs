@@ -4,6 +4,7 @@
 //! Their messages are not entries of the broker's queue, so the broker cannot copy them in place.
 //! Their successors are sent to the queue instead.
 
+mod allowance;
 mod ingest;
 mod ordered;
 mod unpacking;

@@ -29,6 +29,10 @@ impl Receiver for Ordered {
         self.lines.renew(receipts).await
     }
 
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        self.lines.renew_on_standby(receipts).await
+    }
+
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
         let dying: Vec<_> =
             batch.iter().filter(|s| has_dead(&s.outcome)).map(|s| s.receipt).collect();

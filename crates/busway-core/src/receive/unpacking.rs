@@ -37,6 +37,7 @@ struct Packs {
 struct Pack {
     receipt: Receipt,
     envelope: Envelope,
+    redeliveries: u32,
     settled: Vec<bool>,
     unsettled: usize,
 }
@@ -77,6 +78,7 @@ impl Unpacking {
         let pack = Pack {
             receipt,
             envelope,
+            redeliveries,
             settled: vec![false; envelopes.len()],
             unsettled: envelopes.len(),
         };
@@ -94,12 +96,14 @@ impl Unpacking {
         }));
     }
 
-    /// The broker's own receipt for a message, which is its pack's if it is in one.
-    fn entry_of(packs: &Packs, receipt: Receipt) -> Option<Receipt> {
-        match place_of(receipt) {
+    /// The broker's own receipt for each message, which is its pack's if it is in one.
+    fn entries_of(&self, receipts: &[Receipt]) -> Vec<Option<Receipt>> {
+        let packs = self.packs.lock();
+        let entry_of = |&receipt| match place_of(receipt) {
             Some((number, _)) => packs.held.get(&number).map(|pack| pack.receipt),
             None => Some(receipt),
-        }
+        };
+        receipts.iter().map(entry_of).collect()
     }
 
     /// Sends on, as single messages, those that are leaving packs which are still ours. Returns the
@@ -150,7 +154,10 @@ impl Unpacking {
             } else if let Some(messages) =
                 unpacked.get_or_insert_with(|| pack::unpack(&pack.envelope))
             {
-                let at_once = Successor::Retry { after: Duration::ZERO, stamp: Headers::new() };
+                // It keeps the pack's count of crashes, which also marks it as work in hand.
+                let mut stamp = Headers::new();
+                stamp.set(header::CRASHES, pack.redeliveries);
+                let at_once = Successor::Retry { after: Duration::ZERO, stamp };
                 singles.push(stand_in(&self.queue, &messages[*place], &at_once));
             }
         }
@@ -208,19 +215,17 @@ impl Receiver for Unpacking {
     }
 
     async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        let entries: Vec<_> = {
-            let packs = self.packs.lock();
-            receipts.iter().map(|&receipt| Self::entry_of(&packs, receipt)).collect()
-        };
-        let distinct: BTreeSet<_> = entries.iter().flatten().copied().collect();
-        let lost = BTreeSet::from_iter(self.inner.renew(&Vec::from_iter(distinct)).await?);
-        let is_lost = |entry: &Option<Receipt>| entry.is_none_or(|entry| lost.contains(&entry));
-        Ok(receipts
-            .iter()
-            .zip(&entries)
-            .filter(|(_, entry)| is_lost(entry))
-            .map(|(receipt, _)| *receipt)
-            .collect())
+        let entries = self.entries_of(receipts);
+        Ok(lost_with(self.inner.renew(&distinct(&entries)).await?, receipts, &entries))
+    }
+
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        let entries = self.entries_of(receipts);
+        Ok(lost_with(self.inner.renew_on_standby(&distinct(&entries)).await?, receipts, &entries))
+    }
+
+    fn hold_limit(&self, wanted: Duration) -> Option<Duration> {
+        self.inner.hold_limit(wanted)
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
@@ -256,4 +261,19 @@ impl Receiver for Unpacking {
 fn place_of(receipt: Receipt) -> Option<(u64, usize)> {
     (receipt.turn == IN_A_PACK)
         .then_some(((receipt.entry >> 64) as u64, receipt.entry as u64 as usize))
+}
+
+fn distinct(entries: &[Option<Receipt>]) -> Vec<Receipt> {
+    Vec::from_iter(BTreeSet::from_iter(entries.iter().flatten().copied()))
+}
+
+/// The messages whose entries are gone, or among those that the broker says are `lost`.
+fn lost_with(
+    lost: Vec<Receipt>,
+    messages: &[Receipt],
+    entries: &[Option<Receipt>],
+) -> Vec<Receipt> {
+    let lost = BTreeSet::from_iter(lost);
+    let is_lost = |entry: &Option<Receipt>| entry.is_none_or(|entry| lost.contains(&entry));
+    messages.iter().zip(entries).filter(|(_, entry)| is_lost(entry)).map(|(it, _)| *it).collect()
 }

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::borrow::Cow;
 use std::time::SystemTime;
 
@@ -7,7 +8,7 @@ use super::{Cause, Options, Sender, names};
 use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::error::Error;
 use crate::gateway::Parcel;
-use crate::message::{AnyMessage, Kind, json};
+use crate::message::{AnyMessage, Clash, Kind, json};
 use crate::store::WaitingChange;
 use crate::telemetry;
 use crate::transport::{Destination, Due, Outgoing};
@@ -17,20 +18,25 @@ use crate::transport::{Destination, Due, Outgoing};
 pub(crate) struct Draft {
     pub(crate) name: Cow<'static, str>,
     pub(crate) kind: Kind,
+    /// Set if other types of this program have its wire name by accident.
+    pub(crate) clash: Option<&'static Clash>,
     body: Bytes,
 }
 
 impl Draft {
     pub(crate) fn new(message: &dyn AnyMessage) -> Result<Self, Error> {
         let name = message.message_name();
-        let body = message.message_body().map_err(invalid(name))?;
-        Ok(Self { name: name.into(), kind: message.message_kind(), body })
+        let body = message.message_body().map_err(refuse(name, None))?;
+        let clash = Clash::of((message as &dyn Any).type_id());
+        Ok(Self { name: name.into(), kind: message.message_kind(), clash, body })
     }
 
     /// A message of a type that this program does not have.
     pub(crate) fn from_json(name: &str, kind: Kind, body: Bytes) -> Result<Self, Error> {
-        names::check_key("type", name).and_then(|()| json::check(&body)).map_err(invalid(name))?;
-        Ok(Self { name: name.to_owned().into(), kind, body })
+        names::check_key("type", name)
+            .and_then(|()| json::check(&body))
+            .map_err(refuse(name, None))?;
+        Ok(Self { name: name.to_owned().into(), kind, clash: None, body })
     }
 }
 
@@ -56,8 +62,7 @@ impl Sender {
         } else if outgoing.due.delay(now) > limits.max_delay {
             let days = limits.max_delay.as_secs_f64() / 86_400.0;
             let problem = format!("the delay is longer than this broker's limit of {days:.1} days");
-            return Err(Error::invalid(
-                outgoing.envelope.message_type().unwrap_or_default(),
+            return Err(refuse(outgoing.envelope.message_type().unwrap_or_default(), cause)(
                 problem,
             ));
         } else {
@@ -73,15 +78,19 @@ impl Sender {
         cause: Option<&Cause<'_>>,
         now: SystemTime,
     ) -> Result<Outgoing, Error> {
-        let Draft { name, kind, body } = draft;
-        let name = &*name;
-        options.check(now).map_err(invalid(name))?;
-        let destination = match (kind, &options.to) {
-            (Kind::Event, _) => Destination::Subscribers,
-            (Kind::Command { .. }, Some(endpoint)) => Destination::Queue(endpoint.clone()),
-            (Kind::Command { to }, None) => {
-                Destination::Queue(self.routes.endpoint_for(name, to).map_err(invalid(name))?)
-            }
+        let Draft { name, kind, clash, body } = draft;
+        let (name, refuse) = (&*name, refuse(&name, cause));
+        options.check(now).map_err(&refuse)?;
+        let destination = match (kind, &options.to, clash) {
+            (_, to, Some(clash)) => self.routes.despite(clash, to.as_deref()).map_err(&refuse)?,
+            (Kind::Event, ..) => Destination::Subscribers,
+            (Kind::Command { .. }, Some(endpoint), _) => Destination::Queue(endpoint.clone()),
+            // A missing route is not final, since its endpoint may be about to start.
+            (Kind::Command { to }, None, _) => Destination::Queue(
+                self.routes
+                    .endpoint_for(name, to)
+                    .map_err(|problem| Error::invalid(name, problem))?,
+            ),
         };
 
         let mut headers =
@@ -107,16 +116,20 @@ impl Sender {
         if headers.size() > MAX_HEADER_BYTES {
             let problem =
                 format!("the headers are {} bytes, and the limit is 32 KiB", headers.size());
-            return Err(invalid(name)(problem));
+            return Err(refuse(problem));
         }
 
         let envelope = Envelope { headers, body };
         let transport = &self.gateway.broker().transport;
-        transport.check(&envelope).map_err(|refusal| invalid(name)(refusal.to_string()))?;
+        transport.check(&envelope).map_err(|refusal| refuse(refusal.to_string()))?;
         Ok(Outgoing { destination, due: options.due, envelope })
     }
 }
 
-fn invalid(message_type: &str) -> impl Fn(String) -> Error {
-    move |problem| Error::invalid(message_type, problem)
+/// Makes the error for a message that can never be sent, and tells its attempt, if it has one.
+pub(super) fn refuse(message_type: &str, cause: Option<&Cause<'_>>) -> impl Fn(String) -> Error {
+    move |problem| {
+        cause.into_iter().for_each(|cause| cause.outbox.note_refusal(&problem));
+        Error::invalid(message_type, problem)
+    }
 }

@@ -21,8 +21,11 @@ pub struct Cancelling<'a> {
 impl<'a> Cancelling<'a> {
     pub(crate) fn new(sender: &'a Sender, cause: Option<Cause<'a>>, key: impl Display) -> Self {
         let key = key.to_string();
-        let key = names::check_key("schedule key", &key).map(|()| key).map_err(Error::BadName);
-        Self { sender, cause, key }
+        let key = names::check_key("schedule key", &key).map(|()| key);
+        if let (Err(problem), Some(cause)) = (&key, &cause) {
+            cause.outbox.note_refusal(problem);
+        }
+        Self { sender, cause, key: key.map_err(Error::BadName) }
     }
 
     /// Cancels inside a sqlx transaction on the store's database. See
@@ -72,7 +75,7 @@ fn withdraw(
     cause: Option<&Cause<'_>>,
 ) -> Result<(String, bool), Error> {
     let key = key?;
-    let withdrawn = cause.map_or(Ok(false), |cause| cause.outbox.withdraw(&key))?;
+    let withdrawn = cause.map_or(Ok(false), |cause| cause.withdraw(&key))?;
     Ok((key, withdrawn))
 }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod cancelling;
+mod cause;
 mod in_tx;
 pub(crate) mod names;
 mod options;
@@ -17,9 +18,10 @@ use crate::observer::{Observer, Report};
 
 pub(crate) use address::Draft;
 pub use cancelling::Cancelling;
+pub(crate) use cause::Cause;
 pub use in_tx::InTx;
 pub(crate) use options::Options;
-pub(crate) use outbox::{Cause, Outbox};
+pub(crate) use outbox::Outbox;
 pub(crate) use route::Routes;
 pub(crate) use sending::sending_methods;
 pub use sending::{Addressed, Commands, Events, Many, One, Sending};

@@ -1,36 +1,42 @@
 //! What a handler sends waits here until its attempt has succeeded.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
-use uuid::Uuid;
 
-use crate::envelope::{Envelope, Headers, header};
 use crate::error::Error;
 use crate::gateway::Parcel;
 use crate::store::WaitingChange;
-use crate::transport::Destination;
 
-/// One attempt's outgoing messages.
+/// The outgoing messages of one attempt, or of one call that a layer makes within it.
 pub(crate) struct Outbox(Mutex<State>);
 
 enum State {
     Empty,
     Holding(Box<Contents>),
-    /// The attempt is over.
+    /// The attempt or the call is over.
     Closed,
 }
+
+/// How many messages of each type and destination have been given an id.
+type Issued = BTreeMap<String, u32>;
 
 #[derive(Default)]
 struct Contents {
     /// A message that was cancelled or replaced leaves a gap.
     parcels: Vec<Option<Parcel>>,
     position_by_key: BTreeMap<String, usize>,
-    /// How many messages of each type and destination have been given an id.
-    issued: BTreeMap<String, u32>,
+    issued: Issued,
+    /// What `issued` was when this outbox began.
+    inherited: Issued,
     /// The keys that the handler was told it had cancelled.
     promised_cancels: BTreeSet<String>,
+    /// Why the latest message that can never be sent was refused.
+    refusal: Option<String>,
+    /// How many calls are running inside this one.
+    open_calls: usize,
+    /// How many of the parcels have been copied into a batch's commit.
+    copied: usize,
 }
 
 impl Outbox {
@@ -39,21 +45,23 @@ impl Outbox {
     }
 
     pub(super) fn hold(&self, parcels: impl IntoIterator<Item = Parcel>) -> Result<(), Error> {
+        self.with(|contents| contents.hold(parcels))
+    }
+
+    /// Counts a message of this series, and gives the text that its id derives from.
+    pub(super) fn issue(&self, mut series: String) -> Result<String, Error> {
         self.with(|contents| {
-            for parcel in parcels {
-                if let Parcel::Waiting(change) = &parcel
-                    && let Some(key) = change.key()
-                {
-                    contents.withdraw(key);
-                    contents.position_by_key.insert(key.to_owned(), contents.parcels.len());
-                }
-                contents.parcels.push(Some(parcel));
+            // A running call has a copy of the counts, so a layer's sends beside it count apart.
+            if contents.open_calls > 0 {
+                series.push_str("\0beside");
             }
+            let issued = contents.issued.entry(series.clone()).or_default();
+            format!("{series}\0{}\0", std::mem::replace(issued, *issued + 1))
         })
     }
 
-    /// Takes back the message that this attempt scheduled under `key`, if there is one.
-    pub(crate) fn withdraw(&self, key: &str) -> Result<bool, Error> {
+    /// Takes back the message that was scheduled here under `key`, if there is one.
+    pub(super) fn withdraw(&self, key: &str) -> Result<bool, Error> {
         self.with(|contents| contents.withdraw(key))
     }
 
@@ -69,21 +77,70 @@ impl Outbox {
 
     /// Has the commit cancel `key`, if it can.
     pub(crate) fn cancel_at_commit(&self, key: String) {
-        // An attempt that is over has no commit to add to.
-        let _ = self.hold([Parcel::Waiting(WaitingChange::Cancel { key })]);
+        self.if_open(|contents| contents.hold([Parcel::Waiting(WaitingChange::Cancel { key })]));
     }
 
-    /// Forgets what the attempt has sent, for a handler that is to run again within it.
+    /// Remembers that a message was refused for something that no retry can change.
+    pub(crate) fn note_refusal(&self, problem: &str) {
+        self.if_open(|contents| contents.refusal = Some(problem.to_owned()));
+    }
+
+    /// Whether a failure's text quotes such a refusal. Wrappers such as `anyhow` hide the type of
+    /// an error, so its text is what can be recognised.
+    pub(crate) fn caused(&self, failure: &str) -> bool {
+        let State::Holding(contents) = &*self.0.lock() else { return false };
+        contents.refusal.as_ref().is_some_and(|refusal| failure.contains(refusal))
+    }
+
+    /// Forgets what was sent, for a handler that is to run again.
     pub(crate) fn start_over(&self) {
-        *self.0.lock() = State::Empty;
+        let inherited = self.take().map(|contents| contents.inherited).unwrap_or_default();
+        *self.0.lock() = State::after(inherited);
     }
 
-    /// Takes over what another attempt has sent, and ends that attempt's sending.
-    pub(crate) fn absorb(&self, other: &Self) {
-        let Some(taken) = other.take().map(|contents| *contents) else { return };
-        // An attempt that is over has no commit to add to.
-        let _ = self.with(|contents| contents.promised_cancels.extend(taken.promised_cancels));
-        let _ = self.hold(taken.parcels.into_iter().flatten());
+    /// The outbox of a call that a layer makes. Its ids carry on from those given here.
+    pub(crate) fn begin_call(&self) -> Self {
+        let issued = self.with(|contents| {
+            contents.open_calls += 1;
+            contents.issued.clone()
+        });
+        Self(Mutex::new(issued.map_or(State::Closed, State::after)))
+    }
+
+    /// Ends a call's sending, and takes over what it sent if it succeeded.
+    pub(crate) fn end_call(&self, call: &Self, succeeded: bool) {
+        let mut sent = call.take().unwrap_or_default();
+        self.if_open(|contents| {
+            contents.open_calls = contents.open_calls.saturating_sub(1);
+            contents.refusal = sent.refusal.take().or(contents.refusal.take());
+            if succeeded {
+                for (series, count) in sent.issued {
+                    let issued = contents.issued.entry(series).or_default();
+                    *issued = count.max(*issued);
+                }
+                contents.promised_cancels.extend(sent.promised_cancels);
+                contents.hold(sent.parcels.into_iter().flatten());
+            }
+        });
+    }
+
+    /// Copies what was sent into the outbox of a batch, whose commit may yet fail.
+    pub(crate) fn copy_into(&self, batch: &Self) {
+        if let State::Holding(own) = &mut *self.0.lock() {
+            own.copied = own.parcels.len();
+            batch.if_open(|batch| {
+                batch.promised_cancels.extend(own.promised_cancels.iter().cloned());
+                batch.hold(own.parcels.iter().flatten().cloned());
+            });
+        }
+    }
+
+    /// Forgets what [`copy_into`](Self::copy_into) copied, once the batch has committed it.
+    pub(crate) fn forget_copied(&self) {
+        if let State::Holding(own) = &mut *self.0.lock() {
+            own.parcels[..own.copied].fill(None);
+            own.promised_cancels.clear();
+        }
     }
 
     /// Ends the attempt's sending, and gives what it sent.
@@ -101,6 +158,11 @@ impl Outbox {
         }
     }
 
+    /// Makes a change that has no meaning once the attempt is over.
+    fn if_open(&self, change: impl FnOnce(&mut Contents)) {
+        let _ = self.with(change);
+    }
+
     fn with<T>(&self, change: impl FnOnce(&mut Contents) -> T) -> Result<T, Error> {
         let mut state = self.0.lock();
         if matches!(*state, State::Empty) {
@@ -111,56 +173,36 @@ impl Outbox {
     }
 }
 
+impl State {
+    fn after(issued: Issued) -> Self {
+        if issued.is_empty() {
+            return Self::Empty;
+        }
+        Self::Holding(Box::new(Contents {
+            inherited: issued.clone(),
+            issued,
+            ..Contents::default()
+        }))
+    }
+}
+
 impl Contents {
+    fn hold(&mut self, parcels: impl IntoIterator<Item = Parcel>) {
+        for parcel in parcels {
+            if let Parcel::Waiting(change) = &parcel
+                && let Some(key) = change.key()
+            {
+                self.withdraw(key);
+                self.position_by_key.insert(key.to_owned(), self.parcels.len());
+            }
+            self.parcels.push(Some(parcel));
+        }
+    }
+
     fn withdraw(&mut self, key: &str) -> bool {
         self.position_by_key
             .remove(key)
             .and_then(|position| self.parcels[position].take())
             .is_some()
     }
-}
-
-/// The attempt that a message is sent from.
-pub(crate) struct Cause<'a> {
-    pub(crate) incoming: &'a Envelope,
-    pub(crate) endpoint: &'a str,
-    /// The handler's [identity](crate::handler::Site::identity).
-    pub(crate) handler: Uuid,
-    pub(crate) outbox: &'a Outbox,
-    /// Whether the attempt ends in a commit.
-    pub(crate) transactional: bool,
-}
-
-impl Cause<'_> {
-    /// Writes the id of an outgoing message, and the headers that link it to the incoming one.
-    pub(super) fn identify(
-        &self,
-        name: &str,
-        destination: &Destination,
-        headers: &mut Headers,
-    ) -> Result<(), Error> {
-        let queue = match destination {
-            Destination::Queue(queue) => &**queue,
-            Destination::Subscribers => "",
-        };
-        let series = [name, queue].join("\0");
-        let ordinal = self.outbox.with(|contents| {
-            let issued = contents.issued.entry(series.clone()).or_default();
-            std::mem::replace(issued, *issued + 1)
-        })?;
-        let incoming_id = self.incoming.id().unwrap_or_default();
-        let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
-        // What a repeated attempt sends again is thus a duplicate too.
-        let id = self.incoming.derive_id(&self.handler, &format!("{series}\0{ordinal}\0"));
-        headers.push_id(header::ID, id);
-        headers.push(header::SOURCE, self.endpoint);
-        headers.push(header::CORRELATION_ID, &sendable(correlation_id.unwrap_or(incoming_id)));
-        headers.push(header::CAUSATION_ID, &sendable(incoming_id));
-        Ok(())
-    }
-}
-
-/// A foreign sender's id may hold a NUL, which PostgreSQL would refuse with the rest of its batch.
-fn sendable(id: &str) -> Cow<'_, str> {
-    if id.contains('\0') { id.replace('\0', "\u{fffd}").into() } else { id.into() }
 }

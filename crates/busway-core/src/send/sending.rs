@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 
+use super::address::refuse;
 use super::{Cause, Draft, InTx, Options, Sender, Sent};
 use crate::envelope::{MAX_HEADER_BYTES, header};
 use crate::error::Error;
@@ -86,7 +87,7 @@ impl Many {
         if let (Some(name), [first, _, ..]) = (shared, &self.0[..]) {
             let problem =
                 format!("one `{name}` header would make all but one of the messages duplicates");
-            return Err(Error::invalid(&first.name, problem));
+            return Err(refuse(&first.name, cause)(problem));
         }
         Error::collect(self.0.into_iter().map(|draft| sender.parcel(draft, options, cause)))
     }
@@ -98,6 +99,9 @@ impl<'a, Kind, Count> Sending<'a, Kind, Count> {
         cause: Option<Cause<'a>>,
         drafts: Result<Count, Error>,
     ) -> Self {
+        if let (Err(Error::Invalid { problem, .. }), Some(cause)) = (&drafts, &cause) {
+            cause.outbox.note_refusal(problem);
+        }
         Self { sender, cause, drafts, options: Options::default(), kind: PhantomData }
     }
 

@@ -7,8 +7,14 @@ use crate::error::Error;
 use crate::gateway::Fate;
 
 /// The future of one send or publish. The message is on its way whether or not it is awaited.
+///
+/// A caller that stops waiting, at a timeout say, abandons the message: it is let go if it has not
+/// yet left the process, and may be stored otherwise.
 #[must_use = "only awaiting this tells whether the message was stored"]
-pub struct Sent(Result<Fate, Option<Error>>);
+pub struct Sent {
+    fate: Result<Fate, Option<Error>>,
+    awaited: bool,
+}
 
 impl Sent {
     pub(super) fn new(
@@ -22,7 +28,7 @@ impl Sent {
             Some(cause) => cause.outbox.hold([parcel]).map(|()| Fate::Known(Some(Ok(())))),
             None => Ok(sender.gateway.dispatch(parcel)),
         });
-        Self(fate.map_err(Some))
+        Self { fate: fate.map_err(Some), awaited: false }
     }
 }
 
@@ -30,9 +36,22 @@ impl Future for Sent {
     type Output = Result<(), Error>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        match &mut self.0 {
+        self.awaited = true;
+        match &mut self.fate {
             Ok(fate) => Pin::new(fate).poll(cx).map_err(Error::of_send),
             Err(refusal) => refusal.take().map_or(Poll::Pending, |error| Poll::Ready(Err(error))),
+        }
+    }
+}
+
+/// A send that nobody began to wait for has not been abandoned, so a task waits in its place.
+impl Drop for Sent {
+    fn drop(&mut self) {
+        if !self.awaited
+            && let Ok(fate @ Fate::Sent(_)) = std::mem::replace(&mut self.fate, Err(None))
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            runtime.spawn(fate);
         }
     }
 }

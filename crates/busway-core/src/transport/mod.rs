@@ -210,6 +210,9 @@ pub struct Limits {
     /// later one of the batch that has the same destination and partition key. If not, the core
     /// gives it one message of each key at a time.
     pub keeps_key_order: bool,
+    /// Whether the broker is in the process, and starts empty under an identity that earlier runs
+    /// had. The core then relays a stored message only once this run has a worker for it.
+    pub starts_empty: bool,
     /// How often an idle worker looks at its queue in case a signal was lost, unless the
     /// endpoint says otherwise.
     pub poll: Duration,
@@ -225,6 +228,7 @@ impl Default for Limits {
             max_delay: MAX_DELAY,
             delays_events: false,
             keeps_key_order: false,
+            starts_empty: false,
             poll: Duration::from_secs(5),
         }
     }

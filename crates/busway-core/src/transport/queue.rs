@@ -46,6 +46,13 @@ pub struct Depth {
     pub oldest_ready: Option<Duration>,
 }
 
+impl Depth {
+    /// How many are ready, held or delayed, as far as is known.
+    pub(crate) fn unfinished(&self) -> u64 {
+        self.ready + self.in_flight.unwrap_or(0) + self.delayed.unwrap_or(0)
+    }
+}
+
 /// A queue's name, which costs a message no allocation unless it is long.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct QueueName(CompactString);

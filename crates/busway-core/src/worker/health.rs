@@ -7,10 +7,11 @@ use crate::transport::BrokerError;
 
 /// A worker's health, read from its consumer loops' own latest calls. Asking costs no query.
 ///
-/// Its `Display` form has a line for each endpoint, and one if sends are failing.
+/// Its `Display` form has a line for each endpoint, and one each if the relay or sends are failing.
 #[derive(Clone, Debug)]
 pub struct Health {
     statuses: Arc<[Arc<Status>]>,
+    relays: Arc<[Arc<Status>]>,
     sender: Weak<Sender>,
 }
 
@@ -30,9 +31,11 @@ pub struct EndpointHealth {
 pub enum EndpointState {
     /// Its latest calls on the broker succeeded.
     Consuming,
-    /// A call on the broker is failing, and it keeps trying.
+    /// A call on the broker or the store is failing, and it keeps trying.
     Failing(BrokerError),
-    /// An operator has paused it.
+    /// An operator has paused it, and it is finishing the handlers that were running.
+    Pausing,
+    /// An operator has paused it, and it runs nothing.
     Paused,
     /// Its circuit breaker is open.
     CircuitOpen,
@@ -43,8 +46,12 @@ pub enum EndpointState {
 }
 
 impl Health {
-    pub(super) fn new(statuses: Vec<Arc<Status>>, sender: &Arc<Sender>) -> Self {
-        Self { statuses: statuses.into(), sender: Arc::downgrade(sender) }
+    pub(super) fn new(
+        statuses: Vec<Arc<Status>>,
+        relays: &[Arc<Status>],
+        sender: &Arc<Sender>,
+    ) -> Self {
+        Self { statuses: statuses.into(), relays: relays.into(), sender: Arc::downgrade(sender) }
     }
 
     /// Whether the worker is running. It stays true while the broker is down, since a restart
@@ -53,11 +60,16 @@ impl Health {
         !self.statuses.iter().all(|status| status.is_stopped())
     }
 
-    /// Whether every endpoint is consuming, or paused on purpose.
+    /// Whether every endpoint is consuming or paused on purpose, and the relay can read the store.
     pub fn is_ready(&self) -> bool {
-        self.statuses
-            .iter()
-            .all(|status| matches!(state(status), EndpointState::Consuming | EndpointState::Paused))
+        use EndpointState::{Consuming, Paused, Pausing};
+        self.relay_error().is_none()
+            && self.statuses.iter().all(|it| matches!(state(it), Consuming | Pausing | Paused))
+    }
+
+    /// Why the bus cannot take scheduled and committed messages from its store, if it cannot.
+    pub fn relay_error(&self) -> Option<BrokerError> {
+        self.relays.iter().find_map(|relay| relay.error())
     }
 
     /// Each endpoint's state.
@@ -81,6 +93,8 @@ fn state(status: &Status) -> EndpointState {
         EndpointState::Stopped
     } else if status.is_stopping() {
         EndpointState::Stopping
+    } else if status.is_pausing() {
+        EndpointState::Pausing
     } else if status.is_paused() {
         EndpointState::Paused
     } else if status.is_circuit_open() {
@@ -96,12 +110,14 @@ impl fmt::Display for Health {
             match state {
                 EndpointState::Consuming => writeln!(f, "{name}: consuming"),
                 EndpointState::Failing(error) => writeln!(f, "{name}: failing: {error}"),
+                EndpointState::Pausing => writeln!(f, "{name}: pausing"),
                 EndpointState::Paused => writeln!(f, "{name}: paused"),
                 EndpointState::CircuitOpen => writeln!(f, "{name}: its circuit breaker is open"),
                 EndpointState::Stopping => writeln!(f, "{name}: stopping"),
                 EndpointState::Stopped => writeln!(f, "{name}: stopped"),
             }?;
         }
+        self.relay_error().map_or(Ok(()), |error| writeln!(f, "the relay is failing: {error}"))?;
         self.send_error().map_or(Ok(()), |error| writeln!(f, "sends are failing: {error}"))
     }
 }

@@ -5,19 +5,35 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Health, Worker, pause};
 use crate::consumer::{Consumer, Isolation, Settings, Status, Throttle};
-use crate::endpoint::{self, Dispatcher, Endpoint};
+use crate::endpoint::{self, Dispatcher, Endpoint, Surroundings};
 use crate::error::Error;
-use crate::message::Kind;
+use crate::handler::Shares;
+use crate::message::{Clash, Kind};
 use crate::middleware::{Circuit, CircuitState};
 use crate::receive::{Ingester, Ordered, Unpacking};
+use crate::relay::left_in_lines;
 use crate::send::Sender;
 use crate::transport::Receiver;
 use crate::transport::deadline::{self, within};
 
+/// What the workers of one bus have in common.
+pub(crate) struct Commons {
+    isolation: Isolation,
+    transactions: Shares,
+    relays: Vec<Arc<Status>>,
+}
+
+impl Commons {
+    pub(crate) fn new(sender: &Sender, relays: Vec<Arc<Status>>) -> Self {
+        let capacity = sender.gateway.transactions("").map_or(0, |(_, store)| store.capacity());
+        Self { isolation: Isolation::default(), transactions: Shares::new(capacity), relays }
+    }
+}
+
 /// A worker while it starts.
 struct Starting<'a> {
     sender: &'a Arc<Sender>,
-    isolation: &'a Isolation,
+    commons: &'a Commons,
     stop: CancellationToken,
     /// The tasks beside the consumers, each of which ends once `stop` is cancelled.
     helpers: JoinSet<()>,
@@ -30,7 +46,7 @@ impl Worker {
     pub(crate) async fn start(
         mut endpoints: Vec<Endpoint>,
         sender: &Arc<Sender>,
-        isolation: &Isolation,
+        commons: &Commons,
         bus: impl Send + 'static,
     ) -> Result<Self, Error> {
         let problems = endpoint::problems(&endpoints, sender);
@@ -38,7 +54,7 @@ impl Worker {
             return Err(Error::Start(problems));
         }
         let mut starting =
-            Starting { sender, isolation, stop: CancellationToken::new(), helpers: JoinSet::new() };
+            Starting { sender, commons, stop: CancellationToken::new(), helpers: JoinSet::new() };
         let mut receivers = Vec::new();
         for endpoint in &mut endpoints {
             receivers.push(starting.open(endpoint).await?);
@@ -52,10 +68,17 @@ impl Worker {
         let consumers: Vec<_> = (endpoints.into_iter().zip(receivers))
             .map(|(endpoint, receiver)| starting.consumer(endpoint, receiver))
             .collect();
-        let health =
-            Health::new(consumers.iter().map(|consumer| consumer.status()).collect(), sender);
+        let statuses: Vec<_> = consumers.iter().map(|consumer| consumer.status()).collect();
+        statuses.iter().for_each(|status| sender.routes.note_started(status.name()));
+        let health = Health::new(statuses, &commons.relays, sender);
         pause::apply(&paused, &consumers);
         starting.spawn(pause::follow(transport, paused, consumers.clone()));
+        let own_sender = Arc::clone(sender);
+        starting.spawn(async move {
+            if let Ok(store) = own_sender.gateway.store("a worker") {
+                store.warn_of_other_backlogs().await;
+            }
+        });
 
         let Starting { stop, helpers, .. } = starting;
         let consumers: JoinSet<_> = consumers.into_iter().map(Consumer::run).collect();
@@ -75,8 +98,9 @@ impl Starting<'_> {
         let broker = sender.gateway.broker();
         broker.declare(&endpoint.queue()).await?;
         for command in endpoint.handlers.iter().filter(|handler| handler.kind != Kind::Event) {
-            command.wire_names.iter().for_each(|name| sender.routes.note_handler(name, &queue));
-            if let Kind::Command { to } = command.kind
+            let id = command.message_type.0;
+            command.wire_names.iter().for_each(|name| sender.routes.note_handler(name, id, &queue));
+            if let (Kind::Command { to }, None) = (command.kind, Clash::of(id))
                 && let Ok(routed) = sender.routes.endpoint_for(command.message_name, to)
                 && *routed != *queue
             {
@@ -119,12 +143,26 @@ impl Starting<'_> {
             lease: endpoint.lease,
             poll: endpoint.poll.unwrap_or(limits.poll),
             shutdown_timeout: endpoint.shutdown_timeout,
-            isolation: Some(Arc::clone(self.isolation)),
+            timeout: endpoint.longest_timeout(),
+            isolation: Some(Arc::clone(&self.commons.isolation)),
         };
         let (status, own_poll) = (Arc::new(Status::new(&endpoint.name)), endpoint.poll);
-        let (circuit, ingested) =
-            (endpoint.breaker.map(Circuit::new), endpoint.ordered.then(|| endpoint.queue()));
-        let dispatcher = Arc::new(Dispatcher::new(endpoint, sender, circuit.as_ref(), &self.stop));
+        let circuit = endpoint.breaker.map(|it| Circuit::new(it, sender.gateway.clock.clone()));
+        let ingested = endpoint.ordered.then(|| endpoint.queue());
+        if !endpoint.ordered {
+            self.spawn(left_in_lines::return_to_queue(Arc::clone(sender), endpoint.name.clone()));
+        }
+        if endpoint.has_transactions() {
+            self.spawn(self.commons.transactions.set_one_aside());
+        }
+        let surroundings = Surroundings {
+            sender,
+            circuit: circuit.as_ref(),
+            status: &status,
+            share: Arc::new(self.commons.transactions.share()),
+            stop: &self.stop,
+        };
+        let dispatcher = Arc::new(Dispatcher::new(endpoint, surroundings));
 
         if let Some(queue) = ingested {
             let dispatcher = Arc::clone(&dispatcher);
@@ -146,7 +184,8 @@ impl Starting<'_> {
             let consumer = Arc::clone(&consumer);
             self.spawn(circuit.drive(move |state| {
                 consumer.set_throttle(match state {
-                    CircuitState::Closed { .. } => Throttle::None,
+                    CircuitState::Closed => Throttle::None,
+                    CircuitState::Opening => Throttle::SettingAside,
                     CircuitState::Trying => Throttle::OneAtATime,
                     CircuitState::Open => Throttle::Full,
                 });

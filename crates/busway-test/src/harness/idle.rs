@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use busway::Bus;
-use tokio::time::{Instant, sleep, timeout};
+use busway::{Bus, Clock};
+use tokio::time::{sleep, timeout};
 
 use super::Recorder;
 
@@ -13,11 +13,9 @@ pub(super) const TICK: Duration = Duration::from_millis(1);
 /// How long messages may wait with nothing happening. It is longer than any sensible rung.
 const PATIENCE: Duration = Duration::from_hours(90 * 24);
 
-/// Tokio panics if its clock is paused twice, and has no way to ask whether it is.
+/// Tokio panics if its clock is paused twice.
 pub(super) fn pause_clock() {
-    let before = Instant::now();
-    std::thread::sleep(Duration::from_micros(10));
-    if Instant::now() != before {
+    if !Clock::tokio_is_paused() {
         tokio::time::pause();
     }
 }

@@ -1,0 +1,141 @@
+//! Moves the messages of the store's waiting list to the broker as they fall due.
+
+pub(crate) mod left_in_lines;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::consumer::{Consumer, Process, Settings, Status};
+use crate::envelope::{DeadReason, Envelope, Headers, header};
+use crate::failure::{Advice, Failure};
+use crate::gateway::{OUTBOX_LINES, Parcel};
+use crate::send::Sender;
+use crate::store::WaitingChange;
+use crate::transport::deadline::{self, within};
+use crate::transport::{BrokerError, BrokerErrorKind, Due, Outcome, Outgoing, Receiver, Successor};
+
+const LEASE: Duration = Duration::from_secs(10);
+const TRY_AGAIN: Duration = Duration::from_secs(1);
+
+/// Starts the relay and the purging of marks, if the bus has a store. Gives the relay's statuses.
+pub(crate) async fn start(
+    sender: &Arc<Sender>,
+    stop: &CancellationToken,
+) -> Result<Vec<Arc<Status>>, BrokerError> {
+    let Ok(store) = sender.gateway.store("the relay") else { return Ok(Vec::new()) };
+    let waiting = within(deadline::CALL, store.store.waiting(&store.bus, LEASE)).await?;
+    let mut relays = vec![Relay::consumer(sender, Source::WaitingList, waiting, stop)];
+    let has_outbox = store.store.transactions().is_some() && !sender.gateway.broker_shares_database;
+    if let Some((list, lines)) = sender.gateway.lines(OUTBOX_LINES).ok().filter(|_| has_outbox) {
+        let outbox = within(deadline::CALL, lines.receiver(&list, LEASE)).await?;
+        relays.push(Relay::consumer(sender, Source::Outbox, outbox, stop));
+    }
+    let statuses = relays.iter().map(|relay| relay.status()).collect();
+    for relay in relays {
+        tokio::spawn(relay.run());
+    }
+
+    let sender = Arc::clone(sender);
+    tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+        if let Ok(store) = sender.gateway.store("purging") {
+            tokio::join!(store.purge_forever(), store.stay_present());
+        }
+    }));
+    Ok(statuses)
+}
+
+struct Relay {
+    sender: Arc<Sender>,
+    source: Source,
+}
+
+/// Where a relay takes its messages from.
+enum Source {
+    WaitingList,
+    /// The lines in which the outbox keeps messages that have a partition key.
+    Outbox,
+    /// The lines of an endpoint that is no longer ordered.
+    LinesOf(String),
+}
+
+impl Relay {
+    fn consumer(
+        sender: &Arc<Sender>,
+        source: Source,
+        receiver: Box<dyn Receiver>,
+        stop: &CancellationToken,
+    ) -> Arc<Consumer<Self>> {
+        let settings = Settings {
+            concurrency: 512,
+            batch: 512,
+            fetches_in_flight: 1,
+            lease: LEASE,
+            poll: sender.gateway.store("the relay").map_or(LEASE, |store| store.store.poll()),
+            shutdown_timeout: LEASE,
+            timeout: Duration::from_mins(5),
+            isolation: None,
+        };
+        let status = Arc::new(Status::new(match &source {
+            Source::WaitingList => "waiting list",
+            Source::Outbox => "outbox",
+            Source::LinesOf(endpoint) => endpoint,
+        }));
+        let relay = Self { sender: Arc::clone(sender), source };
+        Consumer::new(receiver, relay, settings, status, stop.clone())
+    }
+
+    async fn forward(&self, envelope: Envelope) -> Result<(), BrokerError> {
+        let Sender { gateway, routes, .. } = &*self.sender;
+        let outgoing = Outgoing::from_waiting(envelope);
+        // It would end with this process, unhandled, and another run may have its endpoint.
+        if gateway.store_outlives_broker && !routes.has_started(&outgoing.destination) {
+            return Err(BrokerError::unavailable("this process has no worker for the message"));
+        }
+        gateway.dispatch(Parcel::Direct(outgoing)).await
+    }
+}
+
+impl Process for Relay {
+    async fn process(&self, mut envelope: Envelope) -> Outcome {
+        if let Source::LinesOf(endpoint) = &self.source {
+            envelope.headers.set(header::DESTINATION, endpoint);
+        }
+        let Err(error) = self.forward(envelope.clone()).await else { return Outcome::Done };
+        // Lines cannot park a message, so one of theirs goes by way of the waiting list.
+        let parks = matches!(self.source, Source::WaitingList);
+        // Only a fault in the message parks it. An outage, however long, does not.
+        let refused = error.kind() == BrokerErrorKind::Refused;
+        if refused && !parks {
+            let to_be_parked =
+                WaitingChange::Add { key: None, due: Due::Now, envelope: envelope.clone() };
+            if self.sender.gateway.dispatch(Parcel::Waiting(to_be_parked)).await.is_ok() {
+                return Outcome::Done;
+            }
+        }
+        let successor = if refused && parks {
+            tracing::error!(id = envelope.id(), %error, "the broker refused a message, which is parked");
+            let failure = Failure::new(DeadReason::Permanent, Advice::GiveUp, error);
+            let mut stamp = Headers::new();
+            stamp.push(header::DEAD_REASON, failure.reason.as_str());
+            stamp.push(header::ERROR, &failure.text);
+            stamp.push_time(header::DEAD_TIME, self.sender.gateway.clock.now());
+            Successor::Dead { stamp }
+        } else {
+            Successor::Retry { after: TRY_AGAIN, stamp: Headers::new() }
+        };
+        Outcome::Replace { original: Box::new(envelope), successors: vec![successor] }
+    }
+
+    fn condemn(&self, _: Envelope, _: u32) -> Outcome {
+        Outcome::Release
+    }
+
+    async fn redeclare(&self) -> Result<(), BrokerError> {
+        match self.sender.gateway.store("the relay") {
+            Ok(store) => store.prepare_again().await,
+            Err(_) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+use std::borrow::Cow;
+
+use uuid::Uuid;
+
+use super::Outbox;
+use crate::envelope::{Envelope, Headers, header};
+use crate::error::Error;
+use crate::transport::Destination;
+
+/// The attempt that a message is sent from.
+pub(crate) struct Cause<'a> {
+    pub(crate) incoming: &'a Envelope,
+    pub(crate) endpoint: &'a str,
+    /// The handler's identity, which the ids of outgoing messages derive from.
+    pub(crate) handler: Uuid,
+    pub(crate) outbox: &'a Outbox,
+    /// The outbox of the whole attempt. It differs from `outbox` inside a layer's call.
+    pub(crate) outermost: &'a Outbox,
+    /// Whether the attempt ends in a commit.
+    pub(crate) transactional: bool,
+}
+
+impl Cause<'_> {
+    /// Writes the id of an outgoing message, and the headers that link it to the incoming one.
+    pub(super) fn identify(
+        &self,
+        name: &str,
+        destination: &Destination,
+        headers: &mut Headers,
+    ) -> Result<(), Error> {
+        let queue = match destination {
+            Destination::Queue(queue) => &**queue,
+            Destination::Subscribers => "",
+        };
+        let incoming_id = self.incoming.id().unwrap_or_default();
+        let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
+        // What a repeated attempt sends again is thus a duplicate too.
+        let purpose = self.outbox.issue([name, queue].join("\0"))?;
+        headers.push_id(header::ID, self.incoming.derive_id(&self.handler, &purpose));
+        headers.push(header::SOURCE, self.endpoint);
+        headers.push(header::CORRELATION_ID, &sendable(correlation_id.unwrap_or(incoming_id)));
+        headers.push(header::CAUSATION_ID, &sendable(incoming_id));
+        Ok(())
+    }
+
+    /// Takes back what the attempt has scheduled under `key`, and says whether there was any.
+    pub(super) fn withdraw(&self, key: &str) -> Result<bool, Error> {
+        Ok(self.outbox.withdraw(key)? | self.outermost.withdraw(key)?)
+    }
+}
+
+/// A foreign sender's id may hold a NUL, which PostgreSQL would refuse with the rest of its batch.
+fn sendable(id: &str) -> Cow<'_, str> {
+    if id.contains('\0') { id.replace('\0', "\u{fffd}").into() } else { id.into() }
+}
