@@ -60,3 +60,19 @@ async fn a_stopping_worker_is_unready_and_a_stopped_one_is_not_live() {
     stopping.await.unwrap().unwrap();
     assert_eq!((health.is_live(), health.to_string()), (false, "jobs: stopped\n".into()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_endpoint_is_paused_only_once_its_handlers_have_finished() {
+    let bus = memory().await;
+    let worker = bus.start(jobs().handle(async |_: Job| sleep(secs(5)).await)).await.unwrap();
+    bus.send(Job(1)).await.unwrap();
+    settle().await;
+    let seen =
+        async || (worker.health().to_string(), bus.admin().status().await.unwrap()[0].pausing);
+
+    bus.admin().set_paused("jobs", true).await.unwrap();
+    settle().await;
+    assert_eq!(seen().await, ("jobs: pausing\n".to_owned(), true));
+    sleep(secs(5)).await;
+    assert_eq!(seen().await, ("jobs: paused\n".to_owned(), false));
+}

@@ -5,17 +5,20 @@
 #![cfg(test)]
 
 mod boxed_messages;
+mod breaker;
 mod buffer;
 mod coalescing;
 mod derives;
 mod failed_sends;
 mod handlers;
 mod health;
+mod layer_calls;
 mod layers;
 mod limits;
 mod logs;
 mod long_delays;
 mod missing_store;
+mod pressure;
 mod properties;
 mod recurring;
 mod routing;
@@ -25,3 +28,4 @@ mod start;
 mod support;
 mod suspects;
 mod wire_format;
+mod wire_names;

@@ -49,6 +49,8 @@ fn foreign_headers() -> impl Strategy<Value = BTreeMap<&'static str, String>> {
         DEAD_REASON,
         REACTIONS,
         SUSPECT,
+        CRASHES,
+        FIRST_SETBACK,
         SAGA_TIMEOUT,
         DESTINATION,
     ];

@@ -44,7 +44,7 @@ async fn a_handlers_message_names_its_source_cause_and_conversation() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn under_an_idempotency_key_outgoing_ids_derive_from_the_key() {
+async fn an_idempotency_key_plays_no_part_in_outgoing_ids() {
     let [_, event, _] = conversation(&[("id", ID), ("idempotencykey", "order-7")]).await;
-    assert_eq!(event.id(), "21bd1779-cf3e-7333-ac68-b9ec693e8d4b");
+    assert_eq!(event.id(), "0199c82c-c000-7f87-b224-e232d74c0f9b");
 }

@@ -1,5 +1,6 @@
 //! Sending and cancelling inside the application's own transaction.
 
+mod a_broker_in_memory_takes_over_what_its_last_run_scheduled;
 mod a_cancel_in_a_transaction_stands_only_if_it_commits;
 mod a_delay_set_late_in_a_long_transaction_is_never_early;
 mod a_message_that_can_never_be_sent_is_parked_and_blocks_nothing;
@@ -26,5 +27,11 @@ tests! {
 tests! {
     store: memory, pgmq => [
         two_hundred_open_transactions_do_not_wait_for_each_other,
+    ]
+}
+
+tests! {
+    restart: memory => [
+        a_broker_in_memory_takes_over_what_its_last_run_scheduled,
     ]
 }

@@ -11,8 +11,11 @@ pub(crate) async fn run(rig: Rig) -> Verdict {
     rig.ends.until(|ends| ends.iter().filter(|end| **end == End::Handled).count() == 2).await?;
     assert_eq!(rig.ask(&bus, Step(1, Action::Close)).await?, End::Handled);
 
-    assert_eq!(rig.ask(&bus, Open(1)).await?, End::Skipped);
-    assert_eq!(rig.ask(&bus, Step(1, Action::Close)).await?, End::Skipped);
+    assert!(rig.ask(&bus, Open(1)).await?.is_dead_of("already finished"));
+    assert!(rig.ask(&bus, Step(1, Action::Close)).await?.is_dead_of("already finished"));
+    let letters = async || bus.admin().dead_letters(INBOX).list().await;
+    let letters = eventually("the late messages", letters, |all| all.len() == 2).await?;
+    assert!(letters.iter().all(|letter| letter.reason() == busway::DeadReason::Late));
     assert_eq!(rig.told(2).await?, [OPENED, 1]);
     assert!(bus.admin().sagas(None, 10).await?.is_empty());
     Ok(())

@@ -19,6 +19,9 @@ pub(crate) async fn run(rig: Rig) -> Verdict {
     }
 
     rig.told(0).await?;
-    assert_eq!((rig.count("effects").await?, rig.count("busway.marks").await?), (0, 0));
+    assert_eq!(
+        (rig.count("effects").await?, rig.count("busway.marks WHERE owner IS NULL").await?),
+        (0, 0)
+    );
     Ok(())
 }

@@ -12,7 +12,9 @@ pub(crate) async fn run(rig: Rig) -> Verdict {
     let inbox = counters(&rig).keep_marks(millis(100));
     let (bus, _worker) = rig.start(inbox.handle(pass_through.starts_saga(|job| job.0))).await?;
     let rows = async || {
-        let tables = ["marks", "sagas", "waiting"].map(|name| format!("SELECT FROM busway.{name}"));
+        // The relay's own claim, which has an owner, lasts as long as the bus.
+        let tables = ["marks WHERE owner IS NULL", "sagas", "waiting"];
+        let tables = tables.map(|name| format!("SELECT FROM busway.{name}"));
         rig.count(&format!("({}) AS rows", tables.join(" UNION ALL "))).await
     };
 

@@ -13,7 +13,7 @@ pub(crate) use busway_faults::script::{
     Ending, Job, MAIN, Notice, Order, Record, Script, Settings, Step,
 };
 pub(crate) use busway_faults::{Broker, Proxy};
-pub(crate) use sandbox::Target;
+pub(crate) use sandbox::{Sandbox, Target};
 pub(crate) use stage::{Stage, play, play_alone};
 
 /// Makes a test for each broker of the `scenario` in the same file.

@@ -21,7 +21,7 @@ pub(crate) enum Target {
 }
 
 impl Sandbox {
-    pub(super) fn on_shared(broker: Broker) -> Result<Self> {
+    pub(crate) fn on_shared(broker: Broker) -> Result<Self> {
         let variable = match broker {
             Broker::RabbitMq => "AMQP_URL",
             Broker::Redis => "REDIS_URL",

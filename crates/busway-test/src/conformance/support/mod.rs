@@ -25,7 +25,7 @@ pub(super) mod prelude {
     pub(crate) use busway::store::MarkState::{Busy, Claimed, Done};
     pub(crate) use busway::store::WaitingChange;
     pub(crate) use busway::transport::{
-        Accepted, BrokerErrorKind, Destination, Due, Outcome, QueueSpec, Settlement, Setup,
+        Accepted, BrokerErrorKind, Destination, Due, Finding, Outcome, QueueSpec, Settlement, Setup,
     };
     pub(crate) use busway::{DeadReason, Envelope, Message, header};
     pub(crate) use futures_util::future::try_join_all;

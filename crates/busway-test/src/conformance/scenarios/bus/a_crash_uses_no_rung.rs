@@ -11,6 +11,6 @@ pub(super) async fn run(rig: Rig) -> Verdict {
 
     let call = one(probe.at_least(1).await?);
     assert_eq!(call.ctx.attempt(), 1);
-    assert!(call.ctx.headers().get(header::SUSPECT).is_some(), "two crashes make a suspect");
+    assert_eq!(call.ctx.headers().get(header::CRASHES), Some("2"));
     Ok(rig.finish(worker, 0).await?)
 }

@@ -13,6 +13,7 @@ mod a_huge_error_with_a_nul_is_cut_short;
 mod a_hung_handler_is_handed_back_at_no_cost;
 mod a_long_handler_holds_one_slot_and_not_a_batch;
 mod a_nul_comes_back_or_is_refused_with_the_cause;
+mod a_renamed_handler_runs_the_retries_and_dead_letters_of_its_former_name;
 mod a_replay_keeps_the_id_and_gives_a_fresh_ladder;
 mod a_retry_waits_in_the_broker_and_outlives_its_worker;
 mod a_short_delay_does_not_wait_behind_a_long_one;
@@ -54,6 +55,7 @@ group! {
     a_hung_handler_is_handed_back_at_no_cost,
     a_long_handler_holds_one_slot_and_not_a_batch,
     a_nul_comes_back_or_is_refused_with_the_cause,
+    a_renamed_handler_runs_the_retries_and_dead_letters_of_its_former_name,
     a_replay_keeps_the_id_and_gives_a_fresh_ladder,
     a_retry_waits_in_the_broker_and_outlives_its_worker,
     a_short_delay_does_not_wait_behind_a_long_one,

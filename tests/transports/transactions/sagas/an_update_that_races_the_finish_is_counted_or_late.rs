@@ -10,7 +10,8 @@ pub(crate) async fn run(rig: Rig) -> Verdict {
 
     rig.ends.at_least(32).await?;
     let counted = rig.ended(&End::Handled) - 2;
-    assert_eq!(counted + rig.ended(&End::Skipped), 30);
+    let late = rig.ends.all().iter().filter(|end| end.is_dead_of("already finished")).count();
+    assert_eq!(counted + late, 30);
     assert_eq!(rig.told(2).await?, [OPENED, counted as i32]);
     assert!(bus.admin().sagas(None, 10).await?.is_empty());
     Ok(())
