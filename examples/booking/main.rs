@@ -20,16 +20,17 @@ use suppliers::Diary;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// What should be done for each trip, in any order.
-const EXPECTED: [(Luck, &[&str]); 3] = [
+const EXPECTED: [(Luck, &[&str]); 4] = [
     (Luck::Good, &["seat held", "charged", "ticket issued", "ticket posted"]),
     (Luck::CardDeclined, &["seat held", "declined", "seat released"]),
+    (Luck::BankAsleep, &["seat held", "seat released", "charged", "refunded"]),
     (
         Luck::PrinterJammed,
         &["seat held", "charged", "no ticket, and no answer", "refunded", "seat released"],
     ),
 ];
 
-/// Books three trips, and fails unless each is completed or wholly undone.
+/// Books four trips, and fails unless each is completed or wholly undone.
 #[derive(Parser)]
 struct Args {
     /// The broker: memory:, amqp://, redis:// or postgres://
@@ -55,11 +56,7 @@ async fn main() -> Result<(), BoxError> {
         )
         .await?;
 
-    let trips = EXPECTED.map(|(luck, _)| {
-        let is_hopeless = luck == Luck::PrinterJammed;
-        let patience = if is_hopeless { Duration::from_millis(500) } else { LONGEST_WAIT };
-        Trip { run, luck, patience }
-    });
+    let trips = EXPECTED.map(|(luck, _)| Trip { run, luck });
     bus.send_all(trips.map(Book)).await?;
 
     let steps = EXPECTED.iter().map(|(_, steps)| steps.len()).sum();
@@ -78,6 +75,6 @@ async fn main() -> Result<(), BoxError> {
     if running.iter().any(|saga| trips.iter().any(|trip| trip.key() == saga.id.key)) {
         return Err("a booking has not finished".into());
     }
-    println!("\nOne trip is booked, and two are wholly undone.");
+    println!("\nOne trip is booked, and three are wholly undone.");
     Ok(())
 }

@@ -7,8 +7,6 @@ pub(crate) struct Trip {
     /// Tells this run's trips from those of earlier runs.
     pub(crate) run: u64,
     pub(crate) luck: Luck,
-    /// How long the traveller waits for the ticket, once paid.
-    pub(crate) patience: Duration,
 }
 
 /// What the suppliers do with a trip.
@@ -16,12 +14,18 @@ pub(crate) struct Trip {
 pub(crate) enum Luck {
     Good,
     CardDeclined,
+    BankAsleep,
     PrinterJammed,
 }
 
 impl Trip {
     pub(crate) fn key(&self) -> String {
         format!("{}-{:?}", self.run, self.luck)
+    }
+
+    /// How long to wait for a step. The example is brief about one that this trip's luck holds up.
+    pub(crate) fn patience(&self, held_up_by: Luck) -> Duration {
+        if self.luck == held_up_by { Duration::from_millis(500) } else { Duration::from_secs(60) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! ```text
 //! Book -> HoldSeat -> Charge -> IssueTicket -> Confirmed
 //!                       |            |
-//!                    declined     too late: undo what has been done
+//!           declined or too slow   too slow: undo what has been done
 //! ```
 
 use busway::Error;
@@ -23,7 +23,7 @@ pub(crate) fn endpoint() -> Endpoint {
     Endpoint::new("bookings")
         .handle(book.starts_saga(|cmd| cmd.0.key()))
         .handle(seat_held.continues_saga(|event| event.0.key()))
-        .handle(charged.continues_saga(|event| event.0.key()))
+        .handle(charged.continues_saga(|event| event.0.key()).on_late(refund))
         .handle(ticket_issued.continues_saga(|event| event.0.key()))
         .handle(undo::<Declined>.continues_saga(|event| event.0.key()))
         .handle(undo::<GiveUp>.continues_saga(|cmd| cmd.0.key()))
@@ -39,6 +39,7 @@ async fn seat_held(
     mut booking: Saga<Booking>,
 ) -> Result<(), Error> {
     booking.undo.push(Box::new(ReleaseSeat(trip)));
+    booking.set_timeout("patience", trip.patience(Luck::BankAsleep), GiveUp(trip))?;
     ctx.send(Charge(trip)).await
 }
 
@@ -48,8 +49,13 @@ async fn charged(
     mut booking: Saga<Booking>,
 ) -> Result<(), Error> {
     booking.undo.push(Box::new(Refund(trip)));
-    booking.set_timeout("ticket", trip.patience, GiveUp(trip))?;
+    booking.set_timeout("patience", trip.patience(Luck::PrinterJammed), GiveUp(trip))?;
     ctx.send(IssueTicket(trip)).await
+}
+
+/// The booking has given up, so nothing else would return the money.
+async fn refund(Charged(trip): Charged, ctx: Context) -> Result<(), Error> {
+    ctx.send(Refund(trip)).await
 }
 
 async fn ticket_issued(

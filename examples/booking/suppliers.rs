@@ -48,6 +48,10 @@ async fn charge(Charge(trip): Charge, ctx: Context, diary: State<Diary>) -> Resu
         diary.write(trip, "declined");
         return ctx.publish(Declined(trip)).await;
     }
+    if trip.luck == Luck::BankAsleep && trip.run == diary.run {
+        let has_given_up = |all: &Vec<_>| all.contains(&(trip.luck, "seat released"));
+        let _ = diary.entries.subscribe().wait_for(has_given_up).await;
+    }
     diary.write(trip, "charged");
     ctx.publish(Charged(trip)).await
 }
