@@ -16,6 +16,7 @@ mod queued;
 mod retrying;
 mod running;
 mod sagas;
+mod suspects;
 mod ticks;
 
 use futures_util::FutureExt;
@@ -35,6 +36,7 @@ pub(crate) async fn hand_over(site: &Site, from: Build, to: Build) -> Result<()>
         named("packed messages", packed::leave(old, site)),
         named("dead letters", dead::leave(old)),
         named("running messages", running::leave(old, site)),
+        named("a suspect", suspects::leave(from, site)),
         named("marks", marks::leave(old, site)),
         named("ticks", ticks::leave(old)),
         named("a pause", paused::leave(old)),
