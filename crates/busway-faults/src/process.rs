@@ -31,6 +31,8 @@ impl Process {
         let mut child = Command::new(program)
             .env(SETTINGS_VARIABLE, serde_json::to_string(settings)?)
             .env("RUST_LIB_BACKTRACE", "0")
+            // Left to itself, glibc keeps large blocks that were freed, which would look like growth.
+            .env("MALLOC_MMAP_THRESHOLD_", "524288")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -66,6 +68,11 @@ impl Process {
         Ok(self.orders.write_all(line.as_bytes()).await?)
     }
 
+    /// Its process id, until it has exited.
+    pub(crate) fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
     /// Sends SIGSTOP.
     pub fn pause(&self) -> Result<()> {
         self.signal(Signal::STOP)
@@ -96,7 +103,7 @@ impl Process {
 
     /// A child has no id once it has been reaped, so this cannot reach a stranger.
     fn signal(&self, signal: Signal) -> Result<()> {
-        let pid = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let pid = self.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         Ok(kill_process(pid.context("the worker has already exited")?, signal)?)
     }
 }

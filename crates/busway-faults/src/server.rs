@@ -56,6 +56,10 @@ impl Server {
         &self.url
     }
 
+    pub(crate) fn broker(&self) -> Broker {
+        self.broker
+    }
+
     /// Sends SIGKILL, and keeps the data.
     pub async fn kill(&self) -> Result<()> {
         self.run("kill").await.map(drop)
@@ -76,6 +80,12 @@ impl Server {
         String::from_utf8(children)?.lines().try_for_each(|child| paused.add(child))?;
         tokio::time::sleep(length).await;
         Ok(())
+    }
+
+    pub(crate) async fn rabbitmqctl(&self, arguments: &[&str]) -> Result<()> {
+        let mut script = script_at(self.base);
+        script.arg("rabbitmqctl").args(arguments);
+        output_of(script).await.map(drop)
     }
 
     async fn run(&self, command: &str) -> Result<String> {
@@ -118,10 +128,19 @@ fn script(broker: Broker, base: u16, command: &str) -> Command {
         Broker::Redis => "redis",
         Broker::Pgmq => "postgres",
     };
-    let mut script = Command::new(SCRIPT);
-    script.env("BUSWAY_PORT_BASE", base.to_string()).args([command, name]);
-    script.args(std::env::var_os("BUSWAY_NEWER").map(|_| "--newer"));
+    let mut script = script_at(base);
+    script.args([command, name]);
     script
+}
+
+fn script_at(base: u16) -> Command {
+    let mut script = Command::new(SCRIPT);
+    script.env("BUSWAY_PORT_BASE", base.to_string()).args(is_newer().then_some("--newer"));
+    script
+}
+
+pub(crate) fn is_newer() -> bool {
+    std::env::var_os("BUSWAY_NEWER").is_some()
 }
 
 async fn output_of(mut script: Command) -> Result<String> {

@@ -8,7 +8,7 @@ use rustix::process::{Signal, getpid, kill_process};
 use tokio::sync::watch;
 
 use super::messages::Tick;
-use super::{Ending, Job, MAIN, Notice, Record, Run, Script, Settings, State, Step, now};
+use super::{Ending, Job, MAIN, Notice, Parcel, Record, Run, Script, Settings, State, Step, now};
 
 /// What the handlers of one process share.
 pub(super) struct Shared {
@@ -44,6 +44,14 @@ pub(super) async fn job(
 pub(super) async fn notice(notice: Notice, ctx: Context) {
     let step = if ctx.endpoint() == MAIN { Step::MainNotice } else { Step::SideNotice };
     Reported::begin(&ctx, step, notice.number, notice.not_before).succeed();
+}
+
+pub(super) async fn parcel(parcel: Parcel, ctx: Context) -> Result<(), BoxError> {
+    if parcel.padding != Parcel::new(parcel.number).padding {
+        return Err(permanent("the parcel was damaged"));
+    }
+    Reported::begin(&ctx, Step::Job, parcel.number, None).succeed();
+    Ok(())
 }
 
 pub(super) async fn tick(_: Tick, ctx: Context) {

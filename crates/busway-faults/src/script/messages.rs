@@ -78,6 +78,21 @@ impl From<Job> for Notice {
     }
 }
 
+/// A numbered command of a mebibyte, which succeeds if it has arrived whole.
+#[derive(Serialize, Deserialize, Command)]
+#[message(name = "faults.parcel", to = "faults-main")]
+pub(crate) struct Parcel {
+    pub(crate) number: u64,
+    pub(crate) padding: String,
+}
+
+impl Parcel {
+    /// The padding compresses well, so a server that goes by the stored size takes it for small.
+    pub(crate) fn new(number: u64) -> Self {
+        Self { number, padding: format!("{number:032}").repeat(1 << 15) }
+    }
+}
+
 #[derive(Serialize, Deserialize, Command)]
 #[message(name = "faults.tick")]
 pub(super) struct Tick;

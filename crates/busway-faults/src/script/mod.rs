@@ -11,6 +11,7 @@ mod records;
 mod worker;
 
 pub(crate) use bank::{Credit, Debit};
+pub(crate) use messages::Parcel;
 pub use messages::{Job, LINE, MAIN, Notice, SIDE, Script, now};
 pub(crate) use orders::SETTINGS_VARIABLE;
 pub use orders::{Ending, Line, Order, Settings};

@@ -37,6 +37,8 @@ pub struct Settings {
     pub logs_attempts: bool,
     /// Whether to acknowledge a job first and do it later, which a soak must find out.
     pub acks_early: bool,
+    /// Whether to take more and more memory, which a soak must find out.
+    pub leaks: bool,
 }
 
 impl Settings {
@@ -57,6 +59,7 @@ impl Settings {
             holds: false,
             logs_attempts: false,
             acks_early: false,
+            leaks: false,
         }
     }
 }

@@ -38,6 +38,9 @@ pub async fn run() -> Result<()> {
     let worker = bus.start([main, side].into_iter().chain(line)).await?;
 
     tokio::spawn(report_changes(worker.health()));
+    if shared.settings.leaks {
+        tokio::spawn(leak());
+    }
     let runtime = Handle::current();
     std::thread::spawn(move || {
         if let Err(error) = runtime.block_on(obey(&bus, &shared)) {
@@ -58,7 +61,8 @@ fn endpoint(name: &str, shared: &Arc<Shared>) -> Endpoint {
         .shutdown_timeout(settings.shutdown_timeout)
         .retry(Ladder::new(settings.ladder.clone()))
         .state(Arc::clone(shared))
-        .handle(handlers::job);
+        .handle(handlers::job)
+        .handle(handlers::parcel);
     if settings.idempotent { endpoint.idempotent() } else { endpoint }
 }
 
@@ -80,6 +84,15 @@ async fn report_changes(health: Health) {
             reported = latest;
         }
         tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// Keeps 4 MiB more each second, for a minute.
+async fn leak() {
+    let mut quarters = tokio::time::interval(Duration::from_millis(250));
+    for _ in 0..240 {
+        quarters.tick().await;
+        std::hint::black_box(vec![1_u8; 1 << 20].leak());
     }
 }
 

@@ -109,6 +109,11 @@ impl Audit {
         }
     }
 
+    /// Whether this message has an end still to reach.
+    pub fn is_unfinished(&self, number: u64) -> bool {
+        self.open.contains_key(&number)
+    }
+
     /// How many messages have an end still to reach.
     pub fn unfinished(&self) -> u64 {
         self.open.len() as u64

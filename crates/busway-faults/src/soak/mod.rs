@@ -1,13 +1,17 @@
-//! A long run of numbered messages through random faults, with an audit at its end.
+//! A long run of numbered messages through random faults and pressure, with an audit at its end.
 
 mod audit;
 mod books;
 mod havoc;
+mod memory;
 mod messages;
 mod order;
 mod plan;
+mod pressure;
 mod site;
+mod stalls;
 mod transfers;
+mod work;
 
 use std::time::Duration;
 
@@ -16,9 +20,12 @@ use busway::Error;
 use tokio::time::{Instant, sleep};
 
 pub use audit::{Audit, End, Figures};
+use memory::MemoryAudit;
 pub use order::OrderAudit;
 pub use plan::Plan;
 use site::Site;
+use stalls::StallAudit;
+use work::Work;
 
 /// Longer than any broker takes to restart.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(240);

@@ -45,8 +45,12 @@ impl Site {
         move || root.fork()
     }
 
+    pub(super) fn age(&self) -> Duration {
+        self.opened.elapsed()
+    }
+
     pub(super) fn say(&self, news: impl Display) {
-        eprintln!("{:7.1} s  {news}", self.opened.elapsed().as_secs_f64());
+        eprintln!("{:7.1} s  {news}", self.age().as_secs_f64());
     }
 
     pub(super) async fn show_progress(&self, progress: impl Fn() -> String) -> Infallible {
