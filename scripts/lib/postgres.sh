@@ -22,6 +22,7 @@ postgres_can_read() {
 
 # The busway role is no superuser, as on a managed server. It has pg_signal_backend
 # because a forced DROP DATABASE may have to end an autovacuum worker.
+# It may create roles, so that tests can run as one that owns nothing.
 postgres_create() (
     postgres_can_read "$state_root" || die "PostgreSQL's user cannot reach $state_root; set TMPDIR"
     mkdir -m 700 "$dir/data"
@@ -47,11 +48,15 @@ CONFIG
         "${as_postgres[@]}" tee data/server.crt <"$tls/server.pem" >/dev/null
         "${as_postgres[@]}" tee data/server.key <"$tls/server.key" >/dev/null
         echo 'ssl = on' >>data/postgresql.conf
+        if [[ -f $tls/ca.pem ]]; then
+            "${as_postgres[@]}" tee data/ca.crt <"$tls/ca.pem" >/dev/null
+            echo "ssl_ca_file = 'ca.crt'" >>data/postgresql.conf
+        fi
     fi
     "${as_postgres[@]}" "$bin/postgres" --single -D "$dir/data" \
         -c exit_on_error=on -c log_checkpoints=off postgres >/dev/null <<SQL
 ALTER ROLE postgres PASSWORD '$1'
-CREATE ROLE busway LOGIN CREATEDB PASSWORD '$1' IN ROLE pg_signal_backend
+CREATE ROLE busway LOGIN CREATEDB CREATEROLE PASSWORD '$1' IN ROLE pg_signal_backend
 CREATE DATABASE busway OWNER busway
 SQL
 )

@@ -2,6 +2,7 @@
 
 mod memory;
 mod pgmq;
+mod pgmq_as_guest;
 mod rabbitmq;
 mod redis;
 mod transactions;

@@ -1,8 +1,8 @@
 //! Creates, or looks for, pgmq itself, our schema and the queues.
 
-use busway_core::transport::{BrokerError, QueueSpec, Setup};
+use busway_core::transport::{BrokerError, Finding, QueueSpec, Setup};
 use busway_postgres::database::{Database, Lane, Migration, Schema};
-use busway_postgres::sqlx::{self, postgres::PgPoolOptions};
+use busway_postgres::sqlx;
 use pgmq::PgmqError;
 
 use crate::names;
@@ -10,6 +10,7 @@ use crate::names;
 pub(crate) const SCHEMA: Schema = Schema(&[
     Migration::SHARED,
     Migration { name: "pgmq_1", sql: include_str!("../migrations/pgmq_1.sql") },
+    Migration { name: "declare_1", sql: include_str!("../migrations/declare_1.sql") },
 ]);
 
 pub(crate) async fn prepare(database: &Database, setup: Setup) -> Result<(), BrokerError> {
@@ -32,15 +33,21 @@ pub(crate) async fn prepare(database: &Database, setup: Setup) -> Result<(), Bro
     if setup == Setup::Create {
         let query = sqlx::query(include_str!("mend.sql")).bind(address);
         database.run(Lane::Admin, "prepare the queues", query).await?;
+        let query = sqlx::query("SELECT busway.tend_queues()");
+        database.run(Lane::Admin, "prepare the queues", query).await?;
     }
     Ok(())
 }
 
 /// The installer takes a lock, and does nothing if another process was first.
 async fn install_pgmq(database: &Database) -> Result<(), BrokerError> {
-    // Without a cache its statements are unnamed, and so pass through a pooler.
-    let options = database.options().statement_cache_capacity(0);
-    let pool = PgPoolOptions::new().max_connections(1).connect_lazy_with(options);
+    let query = sqlx::query(include_str!("install_extension.sql"));
+    // A host may keep extensions from this role, which plain SQL does not need.
+    let _ = database.run(Lane::Admin, "install pgmq", query).await;
+    if find_pgmq(database).await?.0 {
+        return Ok(());
+    }
+    let pool = database.pool_of_one().await?;
     let installed = pgmq::install::install_sql_from_embedded(&pool).await;
     pool.close().await;
     // Where the default isolation is stricter, the process that comes second fails instead.
@@ -61,7 +68,33 @@ async fn find_pgmq(database: &Database) -> Result<(bool, bool), BrokerError> {
     database.row(Lane::Admin, "look for pgmq", sqlx::query(include_str!("find_pgmq.sql"))).await
 }
 
+/// The server's findings, and how pgmq is installed.
+pub(crate) async fn diagnose(database: &Database) -> Result<Vec<Finding>, BrokerError> {
+    let query = sqlx::query(include_str!("describe_pgmq.sql"));
+    let pgmq: Vec<(Option<String>, bool)> =
+        database.rows(Lane::Admin, "look for pgmq", query).await?;
+    let facts = pgmq.into_iter().filter_map(|pgmq| match pgmq {
+        (Some(version), _) => Some(format!("pgmq {version}, as an extension")),
+        (None, true) => Some(
+            "pgmq is installed as plain SQL, so `CREATE EXTENSION pgmq` fails here; leave that \
+             out, since the same functions are there"
+                .to_owned(),
+        ),
+        (None, false) => None,
+    });
+    Ok(database.diagnose().await?.into_iter().chain(facts.map(Finding::Fact)).collect())
+}
+
 pub(crate) async fn declare(
+    database: &Database,
+    spec: &QueueSpec,
+    setup: Setup,
+) -> Result<(), BrokerError> {
+    create_or_verify(database, spec, setup).await?;
+    database.check_queue_table(&format!("q_{}", names::queue_of(&spec.name))).await
+}
+
+async fn create_or_verify(
     database: &Database,
     spec: &QueueSpec,
     setup: Setup,

@@ -152,7 +152,7 @@ impl Transport for PgmqTransport {
     }
 
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
-        self.database.diagnose().await
+        setup::diagnose(&self.database).await
     }
 
     async fn shares_database(&self, store: &dyn Store) -> Result<bool, BrokerError> {

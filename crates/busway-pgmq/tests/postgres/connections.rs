@@ -1,3 +1,5 @@
+mod scarce;
+
 use std::net::TcpListener;
 
 use busway::Bus;

@@ -1,3 +1,9 @@
+mod names;
+mod pgmq_extension;
+mod roles;
+mod urls;
+mod vacuum;
+
 use busway::Bus;
 use busway::transport::Finding;
 use busway::transport::{BrokerErrorKind, QueueSpec, Setup, Transport};
@@ -26,7 +32,8 @@ async fn many_processes_install_at_once_whatever_the_default_isolation() {
         .await;
 
         assert_eq!(transports[0].queues().await.unwrap(), [queue]);
-        assert_eq!(database.ask("SELECT count(*) FROM busway.migrations").await, "4");
+        transports[0].prepare(Setup::Verify).await.unwrap();
+        transports[0].store().unwrap().prepare(Setup::Verify).await.unwrap();
     }
 }
 

@@ -25,6 +25,6 @@ impl Database {
             no_fsync.then(|| risk("fsync")),
             no_wait.then(|| risk("synchronous_commit")),
         ];
-        Ok(findings.into_iter().flatten().collect())
+        Ok(findings.into_iter().flatten().chain(self.table_risks().await?).collect())
     }
 }

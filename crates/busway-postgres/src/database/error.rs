@@ -4,6 +4,7 @@ use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
 const FAILED_EARLIER: &str = "25P02";
 const NO_TRANSACTION: &str = "25P01";
+const NOT_ALLOWED: &str = "42501";
 
 /// What a statement's failure says about the request.
 pub(super) fn kind(error: &Error) -> BrokerErrorKind {
@@ -43,6 +44,33 @@ pub(super) fn lacks_our_functions(error: &Error) -> bool {
 /// Whether the connection failed rather than the statement.
 pub(super) fn lost_connection(error: &Error) -> bool {
     kind(error) == BrokerErrorKind::Unknown
+}
+
+/// Whether the connection is as good as it was. After another error it may be to a server that
+/// has become a standby, or hold a statement that no longer fits its table.
+pub(super) fn spares_connection(error: &Error) -> bool {
+    // Bad data, a constraint, a conflict, a limit or a lock.
+    const HARMLESS: [&str; 5] = ["22", "23", "40", "54", "55P03"];
+    code(error).is_some_and(|code| HARMLESS.iter().any(|class| code.starts_with(class)))
+}
+
+/// Whether the server, the database or the role has no connection left.
+pub(super) fn is_server_full(error: &Error) -> bool {
+    error.as_database_error().is_some_and(|error| error.code().as_deref() == Some("53300"))
+}
+
+/// What to do about a failure of one of Busway's own statements, to follow its [`text`].
+pub(super) fn advice(error: &Error) -> &'static str {
+    match code(error) {
+        Some(NOT_ALLOWED) if text(error).contains("row-level") => {
+            "; turn row-level security off on that table, or give this role a policy for all rows"
+        }
+        Some(NOT_ALLOWED) => {
+            "; have the owner run the set-up and the grants under \"Roles\" on the PostgreSQL page \
+             of Busway's book"
+        }
+        _ => "",
+    }
 }
 
 /// The cause alone: the server's details may quote a message's body.

@@ -4,16 +4,17 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use busway_core::transport::BrokerError;
 use parking_lot::Mutex;
 use sqlx::Acquire;
-use sqlx::postgres::{PgListener, PgPoolOptions};
+use sqlx::postgres::PgListener;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::session::{self, CONNECT_TIMEOUT};
-use super::{Database, Timestamp, error};
+use super::connections::session;
+use super::{Database, Timestamp};
 
 /// Each payload is a Unix time that no new row is due before, a space, and the table's name.
 const CHANNEL: &str = "busway";
@@ -21,6 +22,7 @@ const CHANNEL: &str = "busway";
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// How long a new watch waits for the listener, before it starts out on the poll.
 const START_TIMEOUT: Duration = Duration::from_secs(3);
+const LISTEN_TIMEOUT: Duration = Duration::from_secs(30);
 const RECONNECT: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(50))
     .with_max_delay(Duration::from_secs(2))
@@ -126,13 +128,13 @@ async fn keep_listening(database: Database, watchers: Arc<Watchers>) {
     let address = database.address();
     let mut pauses = RECONNECT.build();
     loop {
-        let opened = timeout(CONNECT_TIMEOUT, listen(&database)).await;
+        let opened = timeout(LISTEN_TIMEOUT, listen(&database)).await;
         // Whatever was sent while nobody listened is unannounced.
         if matches!(opened, Ok(Ok(Some(_)))) {
             watchers.raise_all();
         }
         watchers.first_try_over.cancel();
-        match opened.unwrap_or(Err(sqlx::Error::PoolTimedOut)) {
+        match opened.unwrap_or_else(|elapsed| Err(BrokerError::unavailable(elapsed))) {
             Ok(Some(listener)) => {
                 pauses = RECONNECT.build();
                 pass_on(listener, &watchers).await;
@@ -142,28 +144,25 @@ async fn keep_listening(database: Database, watchers: Arc<Watchers>) {
                 tracing::info!(address, "a connection pooler cannot listen, so workers poll");
                 return;
             }
-            Err(cause) => tracing::debug!(address, cause = error::text(&cause), "cannot listen"),
+            Err(error) => tracing::debug!(%error, "cannot listen"),
         }
         sleep(pauses.next().unwrap_or(HEARTBEAT)).await;
     }
 }
 
 /// Gives none behind a pooler, where LISTEN would stay on a backend that others use next.
-async fn listen(database: &Database) -> sqlx::Result<Option<PgListener>> {
-    let pool = PgPoolOptions::new()
-        .max_connections(1)
-        .max_lifetime(None)
-        .idle_timeout(None)
-        // Short, because the pool's own pauses between tries grow with it.
-        .acquire_timeout(CONNECT_TIMEOUT / 2)
-        .connect_lazy_with(database.options());
-    let mut listener = PgListener::connect_with(&pool).await?;
-    if session::is_pooled(listener.acquire().await?).await? {
-        return Ok(None);
-    }
-    listener.eager_reconnect(false);
-    listener.listen(CHANNEL).await?;
-    Ok(Some(listener))
+async fn listen(database: &Database) -> Result<Option<PgListener>, BrokerError> {
+    let pool = database.pool_of_one().await?;
+    let listening = async {
+        let mut listener = PgListener::connect_with(&pool).await?;
+        if session::is_pooled(listener.acquire().await?).await? {
+            return Ok(None);
+        }
+        listener.eager_reconnect(false);
+        listener.listen(CHANNEL).await?;
+        Ok(Some(listener))
+    };
+    listening.await.map_err(|cause| database.error("listen", &cause))
 }
 
 /// Returns once the connection is lost.

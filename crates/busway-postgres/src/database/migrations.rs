@@ -3,6 +3,11 @@ use sqlx::AssertSqlSafe;
 
 use super::{Database, Lane};
 
+/// The tables that the migrations make, as an SQL array. The schema may hold an application's
+/// tables too, since it is the default one for a role named `busway`.
+pub(super) const TABLES: &str = "{arrivals,behind,heads,identity,marks,migrations,parked,queues,\
+                                 replies,rules,sagas,subscriptions,ticks,waiting}";
+
 /// One step of the `busway` schema. A step that has been released never changes.
 #[derive(Clone, Copy, Debug)]
 pub struct Migration {
@@ -17,6 +22,10 @@ impl Migration {
     pub const SHARED: Self =
         Self { name: "shared_1", sql: include_str!("../../migrations/shared_1.sql") };
 }
+
+/// Every schema begins with this, and ends by applying it to the tables of all its steps.
+const VACUUM: Migration =
+    Migration { name: "vacuum_1", sql: include_str!("../../migrations/vacuum_1.sql") };
 
 /// The migrations that one part of Busway needs, in order.
 #[derive(Clone, Copy, Debug)]
@@ -33,11 +42,12 @@ impl Schema {
                  END IF;\n\n"
             )
         };
-        let steps: String = self.0.iter().map(step).collect();
-        format!("DO $migrate$ BEGIN\n\n{}\n{steps}END $migrate$;\n", include_str!("migrations.sql"))
+        let steps: String = self.steps().map(step).collect();
+        let start = include_str!("migrations.sql");
+        format!("DO $migrate$ BEGIN\n\n{start}\n{steps}PERFORM {};\nEND $migrate$;\n", tuning())
     }
 
-    /// Applies, or looks for, the migrations. If none is missing it only reads.
+    /// Applies, or looks for, the migrations. If nothing is missing it only reads.
     pub async fn prepare(self, database: &Database, setup: Setup) -> Result<(), BrokerError> {
         let query = sqlx::query("SELECT name FROM busway.migrations");
         let applied: Vec<(String,)> =
@@ -45,9 +55,14 @@ impl Schema {
                 Err(error) if error.kind() == BrokerErrorKind::Missing => Vec::new(),
                 applied => applied?,
             };
-        let missing = self.0.iter().find(|step| applied.iter().all(|(name,)| name != step.name));
+        let missing = self.steps().find(|step| applied.iter().all(|(name,)| name != step.name));
         match (missing, setup) {
-            (None, _) => Ok(()),
+            (None, Setup::Verify) => Ok(()),
+            // A table that was locked during its migration was passed over.
+            (None, Setup::Create) => {
+                let query = sqlx::query(AssertSqlSafe(format!("SELECT {}", tuning())));
+                database.run(Lane::Admin, "set up vacuum", query).await.map(drop)
+            }
             (Some(_), Setup::Create) => {
                 let query = sqlx::query(AssertSqlSafe(self.sql()));
                 database.run(Lane::Admin, "migrate the schema busway", query).await.map(drop)
@@ -60,4 +75,12 @@ impl Schema {
             ))),
         }
     }
+
+    fn steps(self) -> impl Iterator<Item = &'static Migration> {
+        std::iter::once(&VACUUM).chain(self.0)
+    }
+}
+
+fn tuning() -> String {
+    format!("busway.tune_vacuum(to_regclass('busway.' || unnest('{TABLES}'::text[])))")
 }

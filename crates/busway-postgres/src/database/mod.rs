@@ -1,26 +1,31 @@
 //! Connections, wake-ups, migrations and errors: how Busway talks to PostgreSQL.
 
 mod announce;
+mod connections;
 mod diagnose;
 pub(crate) mod error;
 mod join;
 mod lane;
 mod listener;
 mod migrations;
-mod options;
-mod session;
+mod origin;
+mod tables;
+mod target;
+mod upkeep;
 mod values;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
 use busway_core::transport::{BrokerError, Limits};
 use parking_lot::Mutex;
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow};
-use sqlx::{FromRow, PgPool, Postgres};
+use sqlx::postgres::{PgArguments, PgRow};
+use sqlx::{FromRow, Postgres};
+use tokio::sync::Semaphore;
 
+pub(crate) use connections::{Loan, SHORTAGE_PATIENCE};
 pub use lane::Lane;
 pub use listener::Watch;
 pub use migrations::{Migration, Schema};
@@ -28,8 +33,10 @@ pub use values::{JsonHeaders, Jsonb, STATEMENT_BYTES, TextHeaders, Timestamp, du
 pub(crate) use values::{interval, limit};
 
 use announce::Announcements;
-use lane::Connections;
+use connections::Connections;
+use lane::Profile;
 use listener::Listener;
+use origin::Origin;
 
 /// Behind a pooler the poll is all that wakes a worker.
 const POLL_BEHIND_POOLER: Duration = Duration::from_millis(500);
@@ -39,15 +46,18 @@ pub type Query = sqlx::query::Query<'static, Postgres, PgArguments>;
 
 /// One database, reached through a few connections that nothing but Busway uses.
 ///
-/// They are made from a pool's options and never taken from the pool, so they do not wait behind
-/// the application. Clones share them.
+/// They are made from a URL or a pool's options and never taken from the pool, so they do not wait
+/// behind the application. Clones share them.
 #[derive(Clone)]
 pub struct Database(Arc<Shared>);
 
 struct Shared {
-    pool: PgPool,
+    origin: Origin,
     address: String,
-    lanes: [Connections; Lane::ALL.len()],
+    connections: Arc<Connections>,
+    /// How many more statements each lane may run at once.
+    lanes: [Semaphore; Lane::ALL.len()],
+    upkeep: Once,
     listener: Mutex<Weak<Listener>>,
     announcements: Mutex<Announcements>,
     /// What `busway.database_id()` last gave.
@@ -57,40 +67,23 @@ struct Shared {
 }
 
 impl Database {
-    /// Connects to the database at a `postgres://` URL.
-    pub async fn connect(url: &str) -> Result<Self, BrokerError> {
-        let database =
-            Self::from_pool(PgPoolOptions::new().connect_lazy_with(options::parse(url)?));
-        database.connections(Lane::Admin).lend(&database).await?.keep();
-        let options = database.options();
-        let pooled = database.is_pooled();
-        // Without a cache the handlers' statements are unnamed, and so pass through a pooler.
-        let options = if pooled { options.statement_cache_capacity(0) } else { options };
-        database.0.pool.set_connect_options(options);
-        Ok(database)
-    }
-
-    /// The database that `pool` connects to.
-    pub fn from_pool(pool: PgPool) -> Self {
+    fn new(origin: Origin, address: String, is_pooled: bool) -> Self {
         Self(Arc::new(Shared {
-            address: options::address(&pool.connect_options()),
-            pool,
-            lanes: Lane::ALL.map(Connections::new),
+            origin,
+            address,
+            connections: Arc::default(),
+            lanes: Lane::ALL.map(|lane| Semaphore::new(lane.most_connections())),
+            upkeep: Once::new(),
             listener: Mutex::default(),
             announcements: Mutex::default(),
             id: Mutex::default(),
-            pooled: AtomicBool::new(false),
+            pooled: AtomicBool::new(is_pooled),
         }))
     }
 
     /// The host, port and database as a URL, with no credentials.
     pub fn address(&self) -> &str {
         &self.0.address
-    }
-
-    /// The options for a new connection. They follow the pool's, whose password may be rotated.
-    pub fn options(&self) -> PgConnectOptions {
-        options::for_own_use(&self.0.pool.connect_options())
     }
 
     /// How often an idle worker should look for messages.
@@ -105,15 +98,19 @@ impl Database {
         task: impl fmt::Display,
         query: Query,
     ) -> Result<Vec<PgRow>, BrokerError> {
-        let mut loan = self.connections(lane).lend(self).await?;
-        match loan.session.run(query).await {
+        let _turn = self.0.lanes[lane as usize].acquire().await;
+        let mut loan = self.lend(lane.profile()).await?;
+        match loan.session().run(query).await {
             Ok(rows) => {
                 loan.keep();
                 Ok(rows)
             }
             Err(cause) => {
                 if error::lost_connection(&cause) {
-                    self.0.lanes.iter().for_each(Connections::forget_idle);
+                    self.0.connections.forget_idle();
+                } else if error::spares_connection(&cause) && !loan.session().is_pooled() {
+                    // A full server might not give us another.
+                    loan.keep();
                 }
                 Err(self.error(task, &cause))
             }
@@ -145,8 +142,9 @@ impl Database {
 
     /// Says that this database could not do `task`, and what that means for the request.
     pub fn error(&self, task: impl fmt::Display, cause: &sqlx::Error) -> BrokerError {
-        let (address, text) = (self.address(), error::text(cause));
-        BrokerError::new(error::kind(cause), format_args!("cannot {task} at {address}: {text}"))
+        let (address, text, advice) = (self.address(), error::text(cause), error::advice(cause));
+        let message = format_args!("cannot {task} at {address}: {text}{advice}");
+        BrokerError::new(error::kind(cause), message)
     }
 
     /// Starts to watch for notifications about the table of this name, in any schema.
@@ -160,18 +158,19 @@ impl Database {
         listener.watch(table).await
     }
 
-    /// The pool that handlers' transactions run on.
-    pub(crate) fn pool(&self) -> &PgPool {
-        &self.0.pool
-    }
-
     /// Whether a pooler is in the way, so that nothing listens.
     pub fn is_pooled(&self) -> bool {
         self.0.pooled.load(Ordering::Relaxed)
     }
 
-    fn connections(&self, lane: Lane) -> &Connections {
-        &self.0.lanes[lane as usize]
+    /// Lends a connection with the server's default settings, for a handler's transaction.
+    pub(crate) async fn lend_to_handler(&self) -> Result<Loan, BrokerError> {
+        self.lend(Profile::Handlers).await
+    }
+
+    async fn lend(&self, profile: Profile) -> Result<Loan, BrokerError> {
+        self.start_upkeep();
+        self.0.connections.lend(self, profile).await
     }
 }
 

@@ -64,7 +64,7 @@ impl PostgresStore {
 #[doc(hidden)]
 impl From<Database> for PostgresStore {
     fn from(database: Database) -> Self {
-        Self { lender: Arc::new(Lender::new(database.pool().clone())), database }
+        Self { lender: Arc::new(Lender::new(&database)), database }
     }
 }
 

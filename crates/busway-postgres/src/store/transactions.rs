@@ -18,6 +18,10 @@ impl Transactions for PostgresStore {
         TypeId::of::<PgConnection>()
     }
 
+    fn capacity(&self) -> usize {
+        self.database.transactions()
+    }
+
     async fn begin(
         &self,
         marks: &[Uuid],

@@ -1,25 +1,27 @@
-//! Connections of the pool, for handlers' transactions.
+//! Connections for handlers' transactions.
 //!
-//! The pool pings a connection as it lends it and as it takes it back. So while attempts are
+//! A connection is pinged as it is lent and as it is taken back. So while attempts are
 //! waiting, a connection goes straight from one to the next, with its next transaction begun.
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use busway_core::transport::BrokerError;
 use parking_lot::Mutex;
-use sqlx::pool::PoolConnection;
 use sqlx::postgres::PgTransactionManager;
-use sqlx::{Connection, PgConnection, PgPool, Postgres};
+use sqlx::{Connection, PgConnection};
 use sqlx_core::transaction::TransactionManager;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::Instant;
 
-/// After this long a connection goes back to the pool, where the application may be waiting.
+use super::source::{Borrowed, Source};
+use crate::database::Database;
+
+/// After this long a connection goes back, since the application or a lane may be waiting.
 const TENURE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Lender {
-    pool: PgPool,
+    source: Source,
     room: Arc<Semaphore>,
     waiters: Mutex<Waiters>,
 }
@@ -29,12 +31,6 @@ struct Waiters {
     count: usize,
     /// No more than `count`.
     passed_on: Vec<Borrowed>,
-}
-
-/// A connection that rolls back on its way to the pool.
-struct Borrowed {
-    connection: PoolConnection<Postgres>,
-    since: Instant,
 }
 
 /// One attempt's use of a connection.
@@ -47,23 +43,20 @@ pub(super) struct Loan {
 struct Waiting<'a>(&'a Mutex<Waiters>);
 
 impl Lender {
-    pub(crate) fn new(pool: PgPool) -> Self {
-        let room = Semaphore::new(pool.options().get_max_connections() as usize);
-        Self { pool, room: Arc::new(room), waiters: Mutex::default() }
+    pub(crate) fn new(database: &Database) -> Self {
+        let room = Arc::new(Semaphore::new(database.transactions()));
+        Self { source: Source::new(database), room, waiters: Mutex::default() }
     }
 
-    pub(super) async fn lend(self: &Arc<Self>) -> sqlx::Result<Loan> {
+    pub(super) async fn lend(self: &Arc<Self>) -> Result<Loan, BrokerError> {
         let waiting = Waiting::start(&self.waiters);
         let permit = Arc::clone(&self.room).acquire_owned().await;
-        let permit = permit.map_err(|_| sqlx::Error::PoolClosed)?;
+        let permit = permit.map_err(BrokerError::unavailable)?;
         let passed_on = self.waiters.lock().passed_on.pop();
         drop(waiting);
         let borrowed = match passed_on {
             Some(borrowed) => borrowed,
-            None => {
-                let connection = Box::pin(self.pool.acquire()).await?;
-                Borrowed { connection, since: Instant::now() }
-            }
+            None => Box::pin(self.source.borrow()).await?,
         };
         Ok(Loan { borrowed, lender: Arc::clone(self), _permit: permit })
     }
@@ -92,7 +85,7 @@ impl Drop for Waiting<'_> {
 
 impl Loan {
     pub(super) fn connection(&mut self) -> &mut PgConnection {
-        &mut self.borrowed.connection
+        self.borrowed.connection()
     }
 
     /// Begins a transaction that sqlx knows of, so that a handler's `begin` makes a savepoint.
@@ -116,23 +109,8 @@ impl Loan {
         }
     }
 
-    /// Makes sure that the pool never lends this connection again.
-    pub(super) fn close(mut self) {
-        self.borrowed.connection.close_on_drop();
-    }
-}
-
-impl Borrowed {
-    /// It is sent ahead of whatever uses the connection next, such as the pool's ping.
-    fn queue_rollback(&mut self) {
-        while self.connection.is_in_transaction() {
-            PgTransactionManager::start_rollback(&mut self.connection);
-        }
-    }
-}
-
-impl Drop for Borrowed {
-    fn drop(&mut self) {
-        self.queue_rollback();
+    /// Makes sure that this connection is never lent again.
+    pub(super) fn close(self) {
+        self.borrowed.close();
     }
 }

@@ -3,6 +3,7 @@
 mod abandon;
 mod lender;
 pub(crate) mod sagas;
+mod source;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,7 +37,7 @@ impl HandlerTransaction {
         lender: &Arc<Lender>,
     ) -> Result<Self, BrokerError> {
         let failed = |cause| database.error("begin a transaction", &cause);
-        let loan = lender.lend().await.map_err(failed)?;
+        let loan = lender.lend().await?;
         let mut transaction = Self { database: database.clone(), loan: Some(loan), backend: None };
         open(&mut transaction.loan).begin().await.map_err(failed)?;
         Ok(transaction)

@@ -4,7 +4,9 @@ mod server;
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::transport::{Delivery, Destination, Due, Outcome, Outgoing, Receiver, Settlement};
+use busway::transport::{
+    Delivery, Destination, Due, Finding, Outcome, Outgoing, Receiver, Settlement, Transport,
+};
 use busway::{Envelope, Headers};
 use tokio::sync::mpsc;
 
@@ -44,6 +46,17 @@ pub(crate) fn recording(name: &str) -> (Endpoint, Handled) {
         .handle(move |job: Job| std::future::ready(jobs.send(job.0)))
         .handle(move |notice: Notice| std::future::ready(notices.send(notice.0)));
     (endpoint, Handled(handled))
+}
+
+pub(crate) async fn bus_at(url: &url::Url) -> Bus {
+    Bus::builder(busway_pgmq::PgmqTransport::connect(url.as_str()).await.unwrap()).await.unwrap()
+}
+
+/// What `doctor` would report as risks, one to a line.
+pub(crate) async fn risks_at(url: &url::Url) -> String {
+    let transport = busway_pgmq::PgmqTransport::connect(url.as_str()).await.unwrap();
+    let risk = |finding| if let Finding::Risk(text) = finding { Some(text + "\n") } else { None };
+    transport.diagnose().await.unwrap().into_iter().filter_map(risk).collect()
 }
 
 pub(crate) async fn in_time<T>(future: impl IntoFuture<Output = T>) -> T {
