@@ -98,6 +98,10 @@ impl Receiver for LinesReceiver {
         self.list.healing(|| self.firsts.renew(receipts)).await
     }
 
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        self.firsts.renew_on_standby(receipts).await
+    }
+
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
         let endings = batch.iter().filter_map(|settlement| self.ending(settlement)).collect();
         match self.finish(endings).await {

@@ -1,7 +1,7 @@
 local function append_fields(stream, payload)
   local fields = cmsgpack.unpack(payload)
-  -- Lua cannot pass 8,000 arguments.
-  return #fields <= 4000 and redis.call('XADD', stream, '*', unpack(fields))
+  -- Lua cannot pass 8,000 arguments, and some hosted servers refuse 4,000.
+  return #fields <= 3000 and redis.call('XADD', stream, '*', unpack(fields))
 end
 
 -- A payload that cannot be spread over fields goes as it is, so that it blocks no other.

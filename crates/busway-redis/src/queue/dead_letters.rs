@@ -1,12 +1,13 @@
 use busway_core::async_trait;
 use busway_core::envelope::header::CLEARED_BY_REPLAY;
-use busway_core::transport::{BrokerError, DeadLetterCursor, Delivery, Receipt};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Delivery, FETCH_BYTES, Receipt};
 use redis::cmd;
 
 use super::entry::{self, EntryId};
 use super::{Calls, Queue, script};
 use crate::server::Lane;
 
+const PAGE: &str = script!("no-writes", "weigh.lua", "dead_page.lua");
 const REPLAY: &str = script!("allow-oom", "append.lua", "replay.lua");
 
 pub(crate) struct DeadLetters {
@@ -32,9 +33,7 @@ impl DeadLetterCursor for DeadLetters {
         if self.after >= self.last || max == 0 {
             return Ok(Vec::new());
         }
-        let mut read = cmd("XRANGE");
-        read.arg(&self.queue.dead).arg(EntryId(self.after.0 + 1)).arg(self.last);
-        read.arg("COUNT").arg(max.min(i32::MAX as usize));
+        let read = self.queue.eval(PAGE).arg((self.after, self.last, max, FETCH_BYTES)).take();
         let page = entry::entries(self.queue.server.query(Lane::Fetch, read).await?)?;
         let letters = page.map(|(id, fields)| {
             self.after = id;
@@ -57,11 +56,7 @@ impl DeadLetterCursor for DeadLetters {
     }
 
     async fn remove(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
-        if receipts.is_empty() {
-            return Ok(());
-        }
-        let delete = cmd("XDEL").arg(&self.queue.dead).arg(ids(receipts)).take();
-        self.queue.server.query(Lane::Control, delete).await
+        self.queue.delete(&self.queue.dead, &ids(receipts)).await
     }
 }
 

@@ -7,12 +7,13 @@ use busway_core::envelope::{Envelope, Headers, header};
 use busway_core::transport::BrokerError;
 use redis::{Cmd, RedisWrite, ToRedisArgs, Value};
 
+use super::MOST_ARGUMENTS;
 use crate::server::resp::{self, Token};
 use crate::server::unexpected;
 
 const BODY: &[u8] = b"body";
 
-/// The only field of an entry that has more of them than a script can write. See `append.lua`.
+/// The only field of an entry that has more of them than one command can write. See `append.lua`.
 const PACKED: &[u8] = b"busway-packed";
 
 /// A stream id: milliseconds in the upper half, and a sequence number in the lower.
@@ -56,6 +57,9 @@ pub(crate) fn fields_of(envelope: &Envelope) -> impl Iterator<Item = Field<'_>> 
 
 pub(crate) fn xadd(stream: &str, envelope: &Envelope) -> Cmd {
     let arguments = 5 + 2 * envelope.headers.len();
+    if arguments > MOST_ARGUMENTS {
+        return redis::cmd("XADD").arg((stream, "*", PACKED, pack(fields_of(envelope)))).take();
+    }
     let mut command = Cmd::with_capacity(arguments, 9 + stream.len() + envelope.size());
     command.arg("XADD").arg(stream).arg("*");
     for (name, value) in fields_of(envelope) {

@@ -15,7 +15,7 @@ use crate::server::{Lane, Server};
 pub(crate) use dead_letters::DeadLetters;
 pub(crate) use delay::{DueArg, Names, millis};
 use entry::{EntryId, Fields};
-pub(crate) use script::{Calls, script};
+pub(crate) use script::{Calls, MOST_ARGUMENTS, script};
 
 /// The consumer group. `prelude.lua` has the same name.
 pub(crate) const GROUP: &str = "busway";
@@ -73,6 +73,23 @@ impl Queue {
         let keys = [&self.stream, &self.delayed, &self.payloads, &self.dead, &self.ticks];
         let count = keys.len() + self.line_keys.len();
         cmd("EVAL").arg(script).arg(count).arg(&keys[..]).arg(&self.line_keys).take()
+    }
+
+    /// The same, for a script that needs only the stream. It can follow the stream to another node
+    /// of a cluster, while one with several keys has to wait until all of them have moved.
+    pub(crate) fn eval_on_stream(&self, script: &str) -> Cmd {
+        cmd("EVAL").arg(script).arg(1).arg(&self.stream).take()
+    }
+
+    /// The same queue, for calls from the standby runtime.
+    pub(crate) fn on_standby(&self) -> Self {
+        Self { server: Arc::clone(self.server.standby()), ..self.clone() }
+    }
+
+    pub(crate) async fn delete(&self, stream: &str, ids: &[EntryId]) -> Result<(), BrokerError> {
+        let delete = |ids: &[EntryId]| cmd("XDEL").arg(stream).arg(ids).take();
+        let deletes: Vec<_> = ids.chunks(MOST_ARGUMENTS).map(delete).collect();
+        self.server.query_all::<()>(Lane::Control, deletes).await.map(drop)
     }
 
     /// Creates the stream and its group, if they are missing.

@@ -18,6 +18,9 @@ pub(crate) use script;
 const ITEMS_PER_CALL: usize = 256;
 const BYTES_PER_CALL: usize = 1 << 20;
 
+/// Some hosted servers refuse a command of 4,000 arguments, so a list is cut at this many.
+pub(crate) const MOST_ARGUMENTS: usize = 3000;
+
 /// As many calls of one script as it takes to keep each of them short.
 pub(crate) struct Calls {
     script: &'static str,
@@ -33,7 +36,11 @@ impl Calls {
 
     /// The call that is to take the arguments of one more item, of that size.
     pub(crate) fn with_room(&mut self, queue: &Queue, bytes: usize) -> &mut Cmd {
-        if self.calls.is_empty() || self.items >= ITEMS_PER_CALL || self.bytes >= BYTES_PER_CALL {
+        let is_too_long = |call: &Cmd| call.args_iter().len() >= MOST_ARGUMENTS;
+        if self.calls.last().is_none_or(is_too_long)
+            || self.items >= ITEMS_PER_CALL
+            || self.bytes >= BYTES_PER_CALL
+        {
             self.calls.push(queue.eval(self.script));
             (self.items, self.bytes) = (0, 0);
         }

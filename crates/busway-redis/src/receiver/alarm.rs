@@ -22,7 +22,12 @@ impl Alarm {
 
     /// Brings the alarm forward, and never puts it back.
     pub(super) fn ring_within(&self, delay: Duration) {
-        let time = Instant::now() + delay.min(LONGEST);
+        self.ring_after(Instant::now(), delay);
+    }
+
+    /// The same, for a delay that began at `start`.
+    pub(super) fn ring_after(&self, start: Instant, delay: Duration) {
+        let time = start + delay.min(LONGEST);
         self.0.send_if_modified(|current| {
             let is_sooner = time < *current;
             *current = time.min(*current);

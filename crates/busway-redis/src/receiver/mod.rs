@@ -4,13 +4,14 @@
 //! holder's consumer name, so workers with different leases can share a queue.
 
 mod alarm;
+mod batch;
 mod fetch;
 mod settle;
 mod sole;
+mod take;
 mod wait;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use busway_core::async_trait;
@@ -23,7 +24,9 @@ use uuid::Uuid;
 
 use crate::queue::entry::EntryId;
 use crate::queue::{Queue, millis};
+use crate::server::News;
 use alarm::Alarm;
+use batch::Batch;
 pub(crate) use sole::SoleReceiver;
 use wait::Listener;
 
@@ -42,10 +45,16 @@ pub(crate) struct RedisReceiver {
     lease: Duration,
     claims: AtomicU64,
     /// When a delayed message next falls due, or one that was handed back waits.
-    next_due: Arc<Alarm>,
+    next_due: Alarm,
     /// When any worker's lease next runs out.
     next_expiry: Alarm,
+    /// The size of recent entries.
+    usual_size: AtomicUsize,
+    /// Whether the latest read may have left new entries behind.
+    may_have_more: AtomicBool,
     listener: Link<Listener>,
+    /// The queue's channel, which tells of a sooner due time.
+    news: tokio::sync::Mutex<Option<News>>,
     /// Entries that we acknowledged, and that an older pending one keeps from being trimmed.
     untrimmed: Mutex<Vec<EntryId>>,
 }
@@ -58,9 +67,12 @@ impl RedisReceiver {
             worker: Uuid::now_v7().simple().to_string(),
             lease,
             claims: AtomicU64::new(0),
-            next_due: Arc::new(Alarm::new()),
+            next_due: Alarm::new(),
             next_expiry: Alarm::new(),
+            usual_size: AtomicUsize::new(take::FIRST_GUESS),
+            may_have_more: AtomicBool::new(false),
             listener: Link::default(),
+            news: tokio::sync::Mutex::default(),
             untrimmed: Mutex::default(),
         }
     }
@@ -85,11 +97,11 @@ impl RedisReceiver {
 #[async_trait]
 impl Receiver for RedisReceiver {
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
-        let mut found = Vec::new();
-        match self.fetch_into(&mut found, max).await {
+        let mut batch = Batch::new(max);
+        match self.fetch_into(&mut batch).await {
             // What we took is ours now, and the next fetch will meet the error again.
-            Err(error) if found.is_empty() => self.repaired(Err(error)).await,
-            _ => Ok(found),
+            Err(error) if batch.deliveries.is_empty() => self.repaired(Err(error)).await,
+            _ => Ok(batch.deliveries),
         }
     }
 
@@ -98,7 +110,11 @@ impl Receiver for RedisReceiver {
     }
 
     async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.renew_leases(receipts).await
+        self.renew_leases(&self.queue, receipts).await
+    }
+
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        self.renew_leases(&self.queue.on_standby(), receipts).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

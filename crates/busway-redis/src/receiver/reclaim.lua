@@ -1,6 +1,7 @@
--- Gives `claimant` up to `room` entries whose lease has run out. Returns the milliseconds until
--- the next lease does, and each entry's id with its earlier deliveries.
+-- Gives `claimant` entries whose lease has run out, up to `room` of them or `bytes_left`. Returns
+-- the milliseconds until the next lease does, and each entry's id with its earlier deliveries.
 local reader, own_lease, claimant, room = ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
+local bytes_left = tonumber(ARGV[5])
 
 -- Each step skips to an entry that is idler than all before it, so few of them reach Lua.
 local function longest_idle(consumer)
@@ -23,7 +24,10 @@ for _, holder in ipairs(redis.call('XPENDING', queue, group)[4] or {}) do
       redis.call('XCLAIM', queue, group, claimant, 0, entry[1], 'JUSTID')
       table.insert(claimed, entry[1])
       table.insert(claimed, entry[4])
-      room = room - 1
+      local stored = redis.call('XRANGE', queue, entry[1], entry[1])[1]
+      bytes_left = bytes_left - (stored and weigh(stored) or 0)
+      room = bytes_left > 0 and room - 1 or 0
+      if room == 0 then break end
     end
     idle = longest_idle(consumer)
   end

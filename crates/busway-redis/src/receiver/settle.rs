@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use busway_core::envelope::{Envelope, Headers, header};
 use busway_core::transport::{BrokerError, Due, Outcome, Receipt, Settlement, Successor};
-use redis::{Cmd, Value, cmd};
+use redis::{Cmd, Value};
 
 use super::{RedisReceiver, Turn, is_missing};
 use crate::queue::entry::{self, EntryId, Fields};
-use crate::queue::{Calls, DueArg, GROUP, Names, script};
+use crate::queue::{Calls, DueArg, GROUP, MOST_ARGUMENTS, Names, Queue, script};
 use crate::server::{Lane, unexpected};
 
 const RENEW: &str = script!("allow-oom", "leases.lua", "renew.lua");
@@ -25,14 +25,14 @@ const MOST_UNTRIMMED: usize = 4096;
 impl RedisReceiver {
     pub(super) async fn renew_leases(
         &self,
+        queue: &Queue,
         receipts: &[Receipt],
     ) -> Result<Vec<Receipt>, BrokerError> {
         let mut calls = Calls::new(RENEW);
         for &receipt in receipts {
-            calls.with_room(&self.queue, 0).arg(self.fence(receipt));
+            calls.with_room(queue, 0).arg(self.fence(receipt));
         }
-        let kept: Vec<Vec<bool>> =
-            self.queue.server.query_all(Lane::Control, calls.finish()).await?;
+        let kept: Vec<Vec<bool>> = queue.server.query_all(Lane::Control, calls.finish()).await?;
         let receipts = receipts.iter().zip(kept.into_iter().flatten());
         Ok(receipts.filter(|(_, is_kept)| !is_kept).map(|(receipt, _)| *receipt).collect())
     }
@@ -61,9 +61,9 @@ impl RedisReceiver {
         }
 
         let mut commands = Vec::new();
-        if !done.is_empty() {
+        for done in done.chunks(MOST_ARGUMENTS) {
             let mut acknowledge = Cmd::with_capacity(done.len() + 3, 20 * done.len() + 64);
-            acknowledge.arg("XACK").arg(&self.queue.stream).arg(GROUP).arg(&done);
+            acknowledge.arg("XACK").arg(&self.queue.stream).arg(GROUP).arg(done);
             commands.push(acknowledge);
         }
         commands.extend(releases.finish().into_iter().chain(replacements.finish()));
@@ -122,8 +122,7 @@ impl RedisReceiver {
             let newest = untrimmed.len() - 1;
             untrimmed.drain(..newest).collect()
         };
-        let delete = cmd("XDEL").arg(&self.queue.stream).arg(stuck).take();
-        self.queue.server.query(Lane::Control, delete).await
+        self.queue.delete(&self.queue.stream, &stuck).await
     }
 }
 

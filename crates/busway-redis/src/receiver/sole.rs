@@ -12,13 +12,15 @@ use busway_core::transport::{BrokerError, Delivery, Outcome, Receipt, Receiver, 
 use parking_lot::Mutex;
 use redis::Value;
 
-use super::fetch::{Source, delivery};
+use super::batch::{Batch, delivery};
+use super::fetch::Source;
 use super::{RedisReceiver, Repair};
-use crate::queue::entry::EntryId;
+use crate::queue::entry::{self, EntryId};
 use crate::queue::{Queue, script};
 use crate::server::{Lane, unexpected};
 
 const ADOPT: &str = script!("allow-oom", "adopt.lua");
+const LOOK_UP: &str = script!("no-writes", "../queue/weigh.lua", "look_up.lua");
 
 const ADOPTIONS_PER_CALL: usize = 512;
 
@@ -41,31 +43,37 @@ impl SoleReceiver {
         })
     }
 
-    /// Adds the next pending entries to `found`. Those in `read` need not be read again.
+    /// Adds the next pending entries to the batch. Those in `read` need not be read again.
     async fn add_oldest(
         &self,
-        found: &mut Vec<Delivery>,
+        batch: &mut Batch,
         read: Vec<Delivery>,
         room: usize,
     ) -> Result<(), BrokerError> {
         let queue = &self.inner.queue;
-        let after = found.last().map_or_else(|| *self.delivered.lock(), id_of);
+        let after = batch.deliveries.last().map_or_else(|| *self.delivered.lock(), id_of);
         let adopt = queue.eval(ADOPT).arg(self.inner.consumer(0)).arg(after).arg(room).take();
         let oldest: Vec<(Value, u32)> = queue.server.query(Lane::Control, adopt).await?;
         let oldest = oldest.iter().map(|(id, count)| Some((EntryId::of(id)?, *count)));
         let oldest: Vec<_> = oldest.collect::<Option<_>>().ok_or_else(unexpected)?;
 
         let mut read: HashMap<_, _> = read.into_iter().map(|it| (id_of(&it), it)).collect();
-        let (left, counts): (Vec<_>, Vec<_>) =
-            oldest.iter().copied().filter(|(id, _)| !read.contains_key(id)).unzip();
-        let stored = queue.stored_fields(&queue.stream, &left).await?;
+        let left: Vec<_> =
+            oldest.iter().map(|it| it.0).filter(|id| !read.contains_key(id)).collect();
+        let look_up = (!left.is_empty())
+            .then(|| queue.eval(LOOK_UP).arg(batch.bytes_left()).arg(&left).take());
+        let ranges: Vec<Value> = queue.server.query_all(Lane::Fetch, look_up).await?;
+        let mut ranges = ranges.into_iter().flat_map(|all| all.into_sequence().unwrap_or_default());
         let mut deleted = Vec::new();
-        for ((&id, redeliveries), fields) in left.iter().zip(counts).zip(stored) {
-            if let Some(fields) = fields {
-                read.insert(
-                    id,
-                    Delivery { redeliveries, ..delivery(id, fields.to_message(id), 0) },
-                );
+        for (id, redeliveries) in oldest {
+            if let Some(delivery) = read.remove(&id) {
+                batch.push(delivery);
+                continue;
+            }
+            // The look-up stops at the batch's limit in bytes, and the rest stay pending.
+            let Some(range) = ranges.next() else { break };
+            if let Some((_, fields)) = entry::entries(range)?.next() {
+                batch.push(Delivery { redeliveries, ..delivery(id, fields.to_message(id), 0) });
             } else {
                 let receipt = Receipt { entry: id.0, turn: 0 };
                 deleted.push(Settlement { receipt, outcome: Outcome::Done });
@@ -74,50 +82,54 @@ impl SoleReceiver {
         if !deleted.is_empty() {
             self.inner.settle(&deleted).await?;
         }
-        found.extend(oldest.iter().filter_map(|(id, _)| read.remove(id)));
         self.is_behind.store(!left.is_empty(), Ordering::Relaxed);
         Ok(())
     }
 
-    fn hand_over(&self, found: Vec<Delivery>) -> Vec<Delivery> {
-        if let Some(last) = found.last() {
+    fn hand_over(&self, batch: Batch) -> Vec<Delivery> {
+        if let Some(last) = batch.deliveries.last() {
             *self.delivered.lock() = id_of(last);
         }
-        found
+        batch.deliveries
     }
 }
 
 #[async_trait]
 impl Receiver for SoleReceiver {
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
-        let mut found = Vec::new();
-        while found.len() < max {
-            let (before, mut read) = (found.len(), Vec::new());
-            let room = (max - before).min(ADOPTIONS_PER_CALL);
+        let mut batch = Batch::new(max);
+        while batch.room() > 0 {
+            let (before, room) = (batch.deliveries.len(), batch.room().min(ADOPTIONS_PER_CALL));
+            let mut read = batch.sequel(room);
             let was_behind = self.is_behind.swap(true, Ordering::Relaxed);
             if !was_behind {
-                self.inner.take(Source::New, &mut read, room).await?;
+                self.inner.take(Source::New, &mut read).await?;
             }
-            self.add_oldest(&mut found, read, room).await?;
+            self.add_oldest(&mut batch, read.deliveries, room).await?;
             let is_behind = was_behind || self.is_behind.load(Ordering::Relaxed);
-            if !is_behind && found.len() < before + room {
+            if !is_behind && batch.deliveries.len() < before + room {
                 break;
             }
         }
-        Ok(self.hand_over(found))
+        Ok(self.hand_over(batch))
     }
 
     async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
-        let (mut found, room) = (Vec::new(), max.clamp(1, ADOPTIONS_PER_CALL));
+        let room = max.clamp(1, ADOPTIONS_PER_CALL);
+        let mut batch = Batch::new(room);
         if !self.is_behind.swap(true, Ordering::Relaxed) {
             let read = self.inner.wait(room, poll).await?;
-            self.add_oldest(&mut found, read, room).await?;
+            self.add_oldest(&mut batch, read, room).await?;
         }
-        Ok(self.hand_over(found))
+        Ok(self.hand_over(batch))
     }
 
     async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
         self.inner.renew(receipts).await
+    }
+
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        self.inner.renew_on_standby(receipts).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

@@ -1,20 +1,21 @@
 //! Blocking until an entry arrives, while delayed messages and leases are kept to time.
 
 use std::pin::{Pin, pin};
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use busway_core::transport::{BrokerError, Delivery};
 use futures_util::FutureExt;
 use redis::cmd;
+use tokio::sync::broadcast::error::RecvError;
 
 use super::RedisReceiver;
-use super::fetch::deliver;
+use super::batch::Batch;
+use super::fetch::Source;
 use crate::queue::millis;
-use crate::server::{Address, Connection, Reply, parse};
+use crate::server::{Address, Connection, News, Reply, parse};
 
-/// The connection that blocks. It also hears the queue's channel, so news cannot be lost without
-/// the read failing too.
+/// The connection that blocks.
 pub(super) struct Listener {
     connection: Connection,
     /// Absent if the user may not ask for it.
@@ -27,58 +28,75 @@ impl RedisReceiver {
         max: usize,
         poll: Duration,
     ) -> Result<Vec<Delivery>, BrokerError> {
+        let mut batch = Batch::new(max);
+        if self.may_have_more.load(Ordering::Relaxed) {
+            let taken = self.take(Source::New, &mut batch).await;
+            // What we took is ours now, and the next call will meet any error again.
+            if !batch.deliveries.is_empty() {
+                return Ok(batch.deliveries);
+            }
+            taken?;
+        }
         let server = &self.queue.server;
         let primary = server.primary_for(&self.queue.stream).await?;
         self.listener.discard_if(|it| it.connection.is_stale() || it.connection.address != primary);
         let listener = self.listener.lend(|| self.listen(&primary)).await?;
 
-        let mut found = Vec::new();
-        if self.tend().await? {
+        let mut news = self.news.lock().await;
+        if self.hear_and_tend(&mut news).await? {
             listener.keep();
-            return Ok(found);
+            return Ok(Vec::new());
         }
-        let reply = self.read_while_tending(&listener, max, poll).await;
+        let reply = self.read_while_tending(&listener, &mut news, poll).await;
         if listener.connection.is_stale() {
             server.forget_topology();
         }
         // With no reply the read is still blocked, and only closing its connection ends it.
         if let Some(reply) = reply {
-            deliver(reply, 0, &mut found)?;
+            batch.add_read(reply, 0)?;
+            self.may_have_more.store(!batch.deliveries.is_empty(), Ordering::Relaxed);
             listener.keep();
         }
-        Ok(found)
+        Ok(batch.deliveries)
     }
 
     async fn listen(&self, primary: &Address) -> Result<Listener, BrokerError> {
-        let next_due = Arc::clone(&self.next_due);
-        let on_news = move |delay: &str| {
-            next_due.ring_within(Duration::from_millis(delay.parse().unwrap_or_default()));
-        };
-        let connection = self.queue.server.dial(primary, on_news).await?;
-        if let Err(error) = connection.call(cmd("SUBSCRIBE").arg(&self.queue.delayed)).await {
-            if connection.is_stale() {
-                return Err(error);
-            }
-            tracing::warn!(
-                %error,
-                channel = self.queue.delayed,
-                "delayed messages may wait for the next poll; let the Redis user use this channel"
-            );
-        }
-        // Nobody was listening until now.
-        self.next_due.ring_within(Duration::ZERO);
+        let connection = self.queue.server.dial(primary).await?;
         let client_id = parse(connection.call(cmd("CLIENT").arg("ID")).await).ok();
         Ok(Listener { connection, client_id })
+    }
+
+    async fn hear_and_tend(&self, news: &mut Option<News>) -> Result<bool, BrokerError> {
+        if news.is_none() {
+            *news = Some(self.queue.server.subscribe(&self.queue.delayed).await?);
+            // Nobody was listening until now.
+            self.next_due.ring_within(Duration::ZERO);
+        }
+        self.tend().await
+    }
+
+    /// Waits for one notice on the queue's channel, and sets the alarm by it.
+    async fn follow(&self, news: &mut Option<News>) {
+        let Some(channel) = news else { return };
+        match channel.recv().await {
+            Ok(notice) => {
+                let delay = Duration::from_millis(notice.text.parse().unwrap_or_default());
+                self.next_due.ring_after(notice.heard_at, delay);
+            }
+            Err(RecvError::Lagged(_)) => self.next_due.ring_within(Duration::ZERO),
+            Err(RecvError::Closed) => *news = None,
+        }
     }
 
     /// A message that falls due is moved into the stream, where the blocked read finds it.
     async fn read_while_tending(
         &self,
         listener: &Listener,
-        max: usize,
+        news: &mut Option<News>,
         poll: Duration,
     ) -> Option<Reply> {
-        let mut command = self.read(0, max);
+        // Nothing is known of the sizes of entries to come. The next wait takes any that follow.
+        let mut command = self.read(0, 1);
         // A timeout of zero would mean for ever.
         command.arg("BLOCK").arg(millis(poll).clamp(1, i32::MAX as u64));
         command.arg("STREAMS").arg(&self.queue.stream).arg(">");
@@ -87,11 +105,12 @@ impl RedisReceiver {
             tokio::select! {
                 biased;
                 reply = &mut read => return Some(reply),
+                () = self.follow(news) => {}
                 () = self.next_due.rung() => {}
                 () = self.next_expiry.rung() => {}
             }
             // After an error too it is over to a fetch, which will report it.
-            if self.tend().await.unwrap_or(true) {
+            if self.hear_and_tend(news).await.unwrap_or(true) {
                 return self.interrupt(listener, read).await;
             }
         }

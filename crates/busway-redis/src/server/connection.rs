@@ -1,7 +1,6 @@
 //! One socket to one server.
 
 use std::convert::Infallible;
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -15,13 +14,12 @@ use redis::{
 };
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::ServerName;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::address::Address;
 use super::reply::{self, Reply};
 use super::seal::Sealing;
+use super::tls::Tls;
 
 /// Keeps an idle connection known to the load balancers and NAT gateways on its way.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(30));
@@ -42,15 +40,25 @@ impl Stale {
     }
 }
 
+/// What a connection hears without asking.
+pub(super) enum Heard<'a> {
+    Message {
+        channel: &'a str,
+        text: &'a str,
+    },
+    /// The connection has closed.
+    End,
+}
+
 /// Opens connections with one login.
 pub(super) struct Dialer {
     info: ConnectionInfo,
-    tls: Option<TlsConnector>,
+    tls: Option<Tls>,
 }
 
 impl Dialer {
-    pub(super) fn new(info: ConnectionInfo, tls: Option<TlsConnector>) -> Self {
-        // RESP3 lets a connection hear a channel while it is blocked in a read.
+    pub(super) fn new(info: ConnectionInfo, tls: Option<Tls>) -> Self {
+        // Under RESP3, redis-rs passes on a channel's messages and tells of a closed connection.
         let login = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
         Self { info: info.set_redis_settings(login), tls }
     }
@@ -59,19 +67,22 @@ impl Dialer {
         self.info.redis_settings().db()
     }
 
-    /// Opens a connection, which gives `on_message` the text of each message on its channels.
     pub(super) async fn dial(
         &self,
         address: &Address,
         stale: Stale,
-        on_message: impl Fn(&str) + Send + Sync + 'static,
+        on_heard: impl Fn(Heard<'_>) + Send + Sync + 'static,
     ) -> Result<Connection, BrokerError> {
         let closed = stale.clone();
         let on_push = move |push: PushInfo| {
-            match (push.kind, push.data.last()) {
-                (PushKind::Disconnection, _) => closed.raise(),
-                (PushKind::Message, Some(Value::BulkString(text))) => {
-                    on_message(&String::from_utf8_lossy(text));
+            match (push.kind, &push.data[..]) {
+                (PushKind::Disconnection, _) => {
+                    closed.raise();
+                    on_heard(Heard::End);
+                }
+                (PushKind::Message, [Value::BulkString(channel), Value::BulkString(text)]) => {
+                    let [channel, text] = [channel, text].map(|it| String::from_utf8_lossy(it));
+                    on_heard(Heard::Message { channel: &channel, text: &text });
                 }
                 _ => {}
             }
@@ -85,6 +96,11 @@ impl Dialer {
 
         let (inner, driver) = within_timeout(address, async {
             self.open(address, config).await.map_err(|cause| {
+                let hung_up = cause.is_connection_dropped() && !cause.is_connection_refusal();
+                let hint = match self.tls {
+                    None if hung_up && address.port != 0 => "; if it expects TLS, use rediss://",
+                    _ => "",
+                };
                 // A server that does not know HELLO repeats its arguments.
                 let cause = match self.info.redis_settings().password() {
                     Some(password) if !password.is_empty() => {
@@ -95,7 +111,7 @@ impl Dialer {
                     }
                     _ => cause.to_string(),
                 };
-                reply::unreachable(address, cause)
+                reply::unreachable(address, cause + hint)
             })
         })
         .await?;
@@ -111,11 +127,7 @@ impl Dialer {
         socket.set_nodelay(true)?;
         SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE)?;
         let Some(tls) = &self.tls else { return self.log_in(socket, config).await };
-        let name = ServerName::try_from(address.host.clone()).map_err(io::Error::other)?;
-        // A server that expects plain text waits for the rest of what it takes for a command.
-        let silent = |_| io::Error::other("no answer to TLS: is this the port for `rediss://`?");
-        let handshake = tokio::time::timeout(CONNECT_TIMEOUT * 3 / 4, tls.connect(name, socket));
-        self.log_in(handshake.await.map_err(silent)??, config).await
+        self.log_in(tls.secure(&address.host, socket).await?, config).await
     }
 
     async fn log_in(

@@ -7,7 +7,7 @@ use futures_util::future::select_ok;
 use redis::{Value, cmd};
 
 use super::address::Address;
-use super::connection::{Connection, Stale, within_timeout};
+use super::connection::{Connection, Heard, Stale, within_timeout};
 use super::reply::{parse, unexpected, unreachable};
 use super::settings::{Sentinel, Settings};
 use super::topology::Topology;
@@ -85,8 +85,10 @@ async fn ask_sentinel(
     // A replaced primary takes writes until it is demoted, and then forgets them.
     let stale = Stale::default();
     let (switched, watched) = (stale.clone(), service.clone());
-    let on_switch = move |text: &str| {
-        if text.split(' ').next() == Some(&watched) {
+    let on_switch = move |heard: Heard<'_>| {
+        if let Heard::Message { text, .. } = heard
+            && text.split(' ').next() == Some(&watched)
+        {
             switched.raise();
         }
     };

@@ -8,15 +8,19 @@ mod address;
 mod audit;
 mod connection;
 mod discovery;
+mod news;
+mod parameters;
 mod reply;
 pub(crate) mod resp;
 mod route;
 mod seal;
 mod settings;
+mod tls;
 mod topology;
+mod url;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use busway_core::transport::{BrokerError, Finding, Lent, Link};
 use parking_lot::Mutex;
@@ -25,6 +29,7 @@ use redis::{Cmd, FromRedisValue, cmd};
 pub(crate) use address::Address;
 pub(crate) use connection::Connection;
 use connection::Stale;
+pub(crate) use news::News;
 pub(crate) use reply::{Reply, is_full, parse, unexpected};
 use route::Route;
 pub(crate) use settings::Settings;
@@ -47,17 +52,29 @@ pub(crate) fn even_if_full(command: &str, key: &str) -> Cmd {
 }
 
 pub(crate) struct Server {
-    settings: Settings,
+    settings: Arc<Settings>,
     topology: Link<Topology>,
     peers: Mutex<Vec<Address>>,
+    standby: OnceLock<Arc<Self>>,
 }
 
 impl Server {
     pub(crate) async fn connect(settings: Settings) -> Result<Arc<Self>, BrokerError> {
         settings.options.check()?;
-        let server = Self { settings, topology: Link::default(), peers: Mutex::default() };
+        let server = Self::unconnected(Arc::new(settings), Vec::new());
         server.topology().await?.keep();
-        Ok(Arc::new(server))
+        Ok(server)
+    }
+
+    fn unconnected(settings: Arc<Settings>, peers: Vec<Address>) -> Arc<Self> {
+        let peers = Mutex::new(peers);
+        Arc::new(Self { settings, topology: Link::default(), peers, standby: OnceLock::new() })
+    }
+
+    /// The same servers, by connections that only the standby runtime opens and drives.
+    pub(crate) fn standby(&self) -> &Arc<Self> {
+        let twin = || Self::unconnected(Arc::clone(&self.settings), self.peers.lock().clone());
+        self.standby.get_or_init(twin)
     }
 
     pub(crate) fn prefix(&self) -> &str {
@@ -134,12 +151,18 @@ impl Server {
     }
 
     /// Opens a connection that is not shared, and so may block.
-    pub(crate) async fn dial(
-        &self,
-        address: &Address,
-        on_message: impl Fn(&str) + Send + Sync + 'static,
-    ) -> Result<Connection, BrokerError> {
-        self.settings.dialer.dial(address, Stale::default(), on_message).await
+    pub(crate) async fn dial(&self, address: &Address) -> Result<Connection, BrokerError> {
+        self.settings.dialer.dial(address, Stale::default(), |_| {}).await
+    }
+
+    /// Hears a channel on the primary that has the key of the same name.
+    pub(crate) async fn subscribe(&self, channel: &str) -> Result<News, BrokerError> {
+        let topology = self.topology().await?;
+        let node = &topology.nodes[topology.index_for(channel.as_bytes())];
+        let subscriber = node.subscriber(&self.settings.dialer, &topology.stale).await?;
+        let news = subscriber.subscribe(channel).await?;
+        topology.keep();
+        Ok(news)
     }
 
     /// Has the next call look for the primaries again.

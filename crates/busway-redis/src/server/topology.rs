@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 use super::Lane;
 use super::address::Address;
 use super::connection::{Connection, Dialer, Stale};
+use super::news::Subscriber;
 
 const SLOTS: u16 = 16384;
 
@@ -50,11 +51,12 @@ impl Topology {
 pub(super) struct Node {
     pub(super) address: Address,
     lanes: [OnceCell<Connection>; 3],
+    subscriber: OnceCell<Subscriber>,
 }
 
 impl Node {
     pub(super) fn new(address: Address) -> Self {
-        Self { address, lanes: Default::default() }
+        Self { address, lanes: Default::default(), subscriber: OnceCell::new() }
     }
 
     pub(super) async fn connection(
@@ -65,6 +67,15 @@ impl Node {
     ) -> Result<&Connection, BrokerError> {
         let dial = || Box::pin(dialer.dial(&self.address, stale.clone(), |_| {}));
         self.lanes[lane as usize].get_or_try_init(dial).await.inspect_err(|_| stale.raise())
+    }
+
+    pub(super) async fn subscriber(
+        &self,
+        dialer: &Dialer,
+        stale: &Stale,
+    ) -> Result<&Subscriber, BrokerError> {
+        let open = || Box::pin(Subscriber::open(dialer, &self.address, stale.clone()));
+        self.subscriber.get_or_try_init(open).await
     }
 }
 

@@ -1,4 +1,5 @@
 mod marks;
+mod relayed;
 mod waiting;
 
 use std::collections::HashSet;
@@ -18,6 +19,8 @@ use crate::backlog::{self, catalog};
 use crate::lines::List;
 use crate::queue::{DeadLetters, Queue};
 use crate::server::{Server, Settings};
+use relayed::RelayReceiver;
+pub(crate) use relayed::Relayed;
 
 /// Idempotency marks, waiting lists and lines on Redis. Clones share their connections.
 #[derive(Clone, Debug)]
@@ -27,8 +30,8 @@ pub struct RedisStore {
     verify_only: Arc<AtomicBool>,
     /// The buses whose waiting lists are known to be in the catalog.
     catalogued: Arc<Mutex<HashSet<String>>>,
-    /// Whether the server is also the broker.
-    holds_queues: bool,
+    /// Present if the server is also the broker, whose sends consult it.
+    relayed: Option<Relayed>,
 }
 
 impl RedisStore {
@@ -46,16 +49,11 @@ impl RedisStore {
     }
 
     fn on(server: Arc<Server>) -> Self {
-        Self {
-            server,
-            verify_only: Arc::default(),
-            catalogued: Arc::default(),
-            holds_queues: false,
-        }
+        Self { server, verify_only: Arc::default(), catalogued: Arc::default(), relayed: None }
     }
 
-    pub(crate) fn beside_queues(server: Arc<Server>) -> Self {
-        Self { holds_queues: true, ..Self::on(server) }
+    pub(crate) fn beside_queues(server: Arc<Server>, relayed: Relayed) -> Self {
+        Self { relayed: Some(relayed), ..Self::on(server) }
     }
 
     fn list(&self, bus: &str) -> Queue {
@@ -124,7 +122,11 @@ impl Store for RedisStore {
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
         let verify_only = self.verify_only.load(Ordering::Relaxed);
         let list = if verify_only { self.list(bus) } else { self.catalogued_list(bus).await? };
-        waiting::open(list, lease, verify_only).await
+        let list = waiting::open(list, lease, verify_only).await?;
+        Ok(match self.relayed.clone() {
+            Some(relayed) => Box::new(RelayReceiver { list, relayed }),
+            None => Box::new(list),
+        })
     }
 
     async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
@@ -148,9 +150,9 @@ impl Store for RedisStore {
 impl Lines for RedisStore {
     async fn append(&self, list: &str, messages: &[Keyed]) -> Result<(), BrokerError> {
         let list = List::new(&self.server, list);
-        match self.holds_queues {
-            true => list.append_from_here(messages).await,
-            false => list.append(messages).await,
+        match self.relayed {
+            Some(_) => list.append_from_here(messages).await,
+            None => list.append(messages).await,
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use busway_core::envelope::Envelope;
 use busway_core::store::{Scheduled, WaitingChange};
-use busway_core::transport::{BrokerError, Destination, Due, Outgoing, Receiver};
+use busway_core::transport::{BrokerError, Destination, Due, Outgoing};
 use redis::cmd;
 
 use crate::queue::entry::{self, Fields};
@@ -24,13 +24,13 @@ pub(super) async fn open(
     list: Queue,
     lease: Duration,
     verify_only: bool,
-) -> Result<Box<dyn Receiver>, BrokerError> {
+) -> Result<RedisReceiver, BrokerError> {
     if !verify_only {
         list.create().await?;
-        return Ok(Box::new(RedisReceiver::new(list, lease, Repair::ByReceiver)));
+        return Ok(RedisReceiver::new(list, lease, Repair::ByReceiver));
     }
     match list.verify().await {
-        Ok(()) => Ok(Box::new(RedisReceiver::new(list, lease, Repair::ByCaller))),
+        Ok(()) => Ok(RedisReceiver::new(list, lease, Repair::ByCaller)),
         Err(error) if is_missing(&error) => Err(BrokerError::missing(format!(
             "the store has no waiting list `{}`: create it with `busway setup`",
             list.stream

@@ -43,7 +43,7 @@ pub(super) async fn open(
 ) -> Result<Box<dyn Inbox>, BrokerError> {
     let key = key(server, address);
     let primary = server.primary_for(&key).await?;
-    let connection = server.dial(&primary, |_| {}).await.inspect_err(|_| server.forget_topology());
+    let connection = server.dial(&primary).await.inspect_err(|_| server.forget_topology());
     let reader = Reader { server: Arc::clone(server), key, connection: connection? };
     let pops = stream::try_unfold(reader, |reader| async {
         reader.replies().await.map(|replies| Some((replies, reader)))

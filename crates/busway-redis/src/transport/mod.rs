@@ -1,4 +1,5 @@
 mod inbox;
+mod plan;
 mod registry;
 mod send;
 
@@ -16,6 +17,7 @@ use uuid::Uuid;
 use crate::queue::{DeadLetters, Queue};
 use crate::receiver::{RedisReceiver, Repair, SoleReceiver};
 use crate::server::{Server, Settings};
+use crate::store::Relayed;
 use crate::{RedisOptions, RedisStore};
 use registry::Registry;
 
@@ -23,6 +25,7 @@ use registry::Registry;
 #[derive(Clone, Debug)]
 pub struct RedisTransport {
     server: Arc<Server>,
+    relayed: Relayed,
 }
 
 impl RedisTransport {
@@ -33,9 +36,11 @@ impl RedisTransport {
     /// rediss://host?cacertfile=ca.pem
     /// redis+cluster://a:6379,b:6379?replicas=1
     /// redis+sentinel://a:26379,b:26379/mymaster
+    /// valkey://host
+    /// unix:///run/redis.sock?db=1
     /// ```
     pub async fn connect(url: &str) -> Result<Self, BrokerError> {
-        Ok(Self { server: Server::connect(Settings::from_url(url)?).await? })
+        Self::open(Settings::from_url(url)?).await
     }
 
     /// Connects with the address and login of the application's own client, which may point at any
@@ -45,7 +50,11 @@ impl RedisTransport {
         client: &redis::Client,
         options: RedisOptions,
     ) -> Result<Self, BrokerError> {
-        Ok(Self { server: Server::connect(Settings::from_client(client, options)?).await? })
+        Self::open(Settings::from_client(client, options)?).await
+    }
+
+    async fn open(settings: Settings) -> Result<Self, BrokerError> {
+        Ok(Self { server: Server::connect(settings).await?, relayed: Relayed::default() })
     }
 
     fn queue(&self, name: &str) -> Queue {
@@ -57,7 +66,7 @@ impl RedisTransport {
 impl Transport for RedisTransport {
     fn limits(&self) -> Limits {
         // The server builds one reply while the client parses another and handles a third.
-        Limits { fetches_in_flight: 3, ..Limits::default() }
+        Limits { fetches_in_flight: 3, keeps_key_order: true, ..Limits::default() }
     }
 
     async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
@@ -73,7 +82,7 @@ impl Transport for RedisTransport {
     }
 
     async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
-        send::send(&self.server, batch).await
+        send::send(&self.server, &self.relayed, batch).await
     }
 
     async fn receiver(
@@ -125,6 +134,12 @@ impl Transport for RedisTransport {
         Registry(&self.server).set_paused(queue, paused).await
     }
 
+    async fn pauses_may_change(&self, known: &[String]) {
+        // The poll is for a user who may not use the channel, and for a change that is not announced.
+        let registry = Registry(&self.server);
+        let _ = tokio::time::timeout(self.limits().poll, registry.pauses_may_change(known)).await;
+    }
+
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         self.server.diagnose().await
     }
@@ -134,6 +149,6 @@ impl Transport for RedisTransport {
     }
 
     fn store(&self) -> Option<Arc<dyn Store>> {
-        Some(Arc::new(RedisStore::beside_queues(Arc::clone(&self.server))))
+        Some(Arc::new(RedisStore::beside_queues(Arc::clone(&self.server), self.relayed.clone())))
     }
 }

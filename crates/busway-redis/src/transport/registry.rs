@@ -1,13 +1,19 @@
 //! What all queues share: the broker's identity, and the queues' names, subscriptions and pauses.
 //!
-//! Each change is looked for before it is written, so that a worker can start on a full server.
+//! A full server takes every change to these, so that a worker can start and drain it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
 
 use busway_core::transport::{BrokerError, BrokerErrorKind, QueueSpec, Setup};
 use redis::{Cmd, cmd};
 
-use crate::server::{Lane, Server, parse};
+use crate::server::{Lane, Server, even_if_full, parse};
+
+const PAUSE: &str = include_str!("pause.lua");
+
+/// How soon to look at the pauses again when their channel cannot be reached.
+const AFTER_A_FAILURE: Duration = Duration::from_millis(500);
 
 /// The queues that subscribe to each of some events.
 pub(super) type Subscribers<'a> = HashMap<&'a str, Result<Vec<String>, BrokerError>>;
@@ -37,8 +43,10 @@ impl Registry<'_> {
     pub(super) async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
         match self.identity().await {
             Err(error) if error.kind() == BrokerErrorKind::Missing && setup == Setup::Create => {
-                let set =
-                    cmd("SET").arg(self.key("identity")).arg(self.0.to_string()).arg("NX").take();
+                let set = even_if_full("SET", &self.key("identity"))
+                    .arg(self.0.to_string())
+                    .arg("NX")
+                    .take();
                 self.0.query(Lane::Send, set).await
             }
             found => found.map(drop),
@@ -66,7 +74,7 @@ impl Registry<'_> {
         for (change, _) in memberships.iter().zip(found).filter(|(it, found)| it.wanted != *found) {
             let Membership { set, member, wanted } = change;
             match (setup, wanted) {
-                (Setup::Create, true) => changes.push(change.command("SADD")),
+                (Setup::Create, true) => changes.push(even_if_full("SADD", set).arg(member).take()),
                 (Setup::Create, false) => changes.push(change.command("SREM")),
                 (Setup::Verify, true) => return Err(self.lacks(format_args!("{member} in {set}"))),
                 (Setup::Verify, false) => {
@@ -104,9 +112,19 @@ impl Registry<'_> {
     }
 
     pub(super) async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
-        let change =
-            cmd(if paused { "SADD" } else { "SREM" }).arg(self.key("paused")).arg(queue).take();
-        self.0.query(Lane::Send, change).await
+        let change = if paused { "SADD" } else { "SREM" };
+        let call = cmd("EVAL").arg((PAUSE, 1, self.key("paused"), change, queue)).take();
+        self.0.query(Lane::Send, call).await
+    }
+
+    pub(super) async fn pauses_may_change(&self, known: &[String]) {
+        let Ok(mut news) = self.0.subscribe(&self.key("paused")).await else {
+            return tokio::time::sleep(AFTER_A_FAILURE).await;
+        };
+        // A change may have come before the subscription did.
+        if self.paused().await.is_ok_and(|paused| paused == known) {
+            let _ = news.recv().await;
+        }
     }
 
     /// Always asks the server: a cached answer would miss an endpoint that has just started.

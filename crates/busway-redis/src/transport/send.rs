@@ -1,106 +1,122 @@
-//! A batch as one pipeline: an XADD for each message that is due, and scripts for the rest.
+//! Finding the queues of a batch's envelopes, and what became of each.
 
-use std::collections::BTreeMap;
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use busway_core::transport::{Accepted, BrokerError, Destination, Due, Outgoing};
-use redis::Cmd;
+use busway_core::envelope::header;
+use busway_core::transport::{Accepted, BrokerError, BrokerErrorKind, Destination, Outgoing};
 
+use super::plan::{self, Placement, WhenFull};
 use super::registry::Registry;
-use crate::queue::{Calls, DueArg, Names, Queue, entry, script};
-use crate::server::{Lane, Server};
+use crate::server::{Server, is_full};
+use crate::store::Relayed;
 
-const DELAY: &str = script!("", "../queue/hold.lua", "delay.lua");
+type Fate = Result<Accepted, BrokerError>;
 
-pub(super) async fn send(
-    server: &Arc<Server>,
-    batch: &[Outgoing],
-) -> Vec<Result<Accepted, BrokerError>> {
+pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgoing]) -> Vec<Fate> {
     let events = batch.iter().filter(|outgoing| outgoing.destination == Destination::Subscribers);
     let subscribers = Registry(server).subscribers(events.map(event_name).collect()).await;
 
-    let mut results = vec![Ok(Accepted::NoSubscriber); batch.len()];
-    let mut plan = Plan::new(server, batch.len());
+    let mut fates = vec![Ok(Accepted::NoSubscriber); batch.len()];
+    let (mut copies, mut failed) = (Vec::with_capacity(batch.len()), FailedKeys::default());
     for (place, outgoing) in batch.iter().enumerate() {
+        let copy = |queue| Placement { queue, place, outgoing };
         match &outgoing.destination {
-            Destination::Queue(name) => plan.add(name, place, outgoing),
+            Destination::Queue(name) => copies.push(copy(name)),
             Destination::Subscribers => match &subscribers[event_name(outgoing)] {
-                Ok(names) => names.iter().for_each(|name| plan.add(name, place, outgoing)),
+                Ok(_) if failed.ahead_of(outgoing).is_some() => {}
+                Ok(names) => copies.extend(names.iter().map(String::as_str).map(copy)),
                 // Whatever became of the look-up, the event itself has not been sent.
-                Err(error) => results[place] = Err(BrokerError::unavailable(error)),
+                Err(error) => {
+                    fates[place] = Err(BrokerError::unavailable(error));
+                    failed.note(outgoing, error);
+                }
             },
         }
     }
 
-    let (commands, copies) = plan.finish();
-    let replies = server.run(Lane::Send, commands).await;
-    for Placement { place, command } in copies {
-        results[place] = match (&results[place], &replies[command]) {
-            (Ok(_), Ok(_)) => Ok(Accepted::Stored),
+    for (Placement { place, .. }, stored) in
+        copies.iter().zip(store(server, relayed, &copies).await)
+    {
+        fates[*place] = match (&fates[*place], &stored) {
+            (Ok(_), Ok(())) => Ok(Accepted::Stored),
             (Ok(Accepted::NoSubscriber), Err(error)) => Err(error.clone()),
             (Err(earlier), Err(error)) if earlier.kind() == error.kind() => continue,
             (Err(error), _) | (_, Err(error)) => Err(BrokerError::unknown(error)),
         };
     }
+    fail_followers(batch, &mut fates);
+    fates
+}
+
+/// A full server refuses new work, and takes what a worker must store before it can finish.
+async fn store(
+    server: &Arc<Server>,
+    relayed: &Relayed,
+    copies: &[Placement<'_>],
+) -> Vec<Result<(), BrokerError>> {
+    let mut results = plan::store(server, copies, WhenFull::Refuse).await;
+    let relayed = LazyCell::new(|| relayed.ids());
+    let is_relayed = move |it: &Outgoing| it.envelope.id().is_some_and(|id| relayed.contains(id));
+    let needed =
+        results.iter_mut().zip(copies).filter(move |(result, Placement { outgoing, .. })| {
+            result.as_ref().is_err_and(is_full)
+                && (outgoing.continues_work() || is_relayed(outgoing))
+        });
+    let (refused, needed): (Vec<_>, Vec<Placement<'_>>) =
+        needed.map(|(result, copy)| (result, *copy)).unzip();
+    for (result, again) in
+        refused.into_iter().zip(plan::store(server, &needed, WhenFull::Store).await)
+    {
+        *result = again;
+    }
     results
+}
+
+/// One queue takes all the envelopes of a key or none, but a key's events may go to different ones.
+fn fail_followers(batch: &[Outgoing], fates: &mut [Fate]) {
+    let mut failed = FailedKeys::default();
+    for (outgoing, fate) in batch.iter().zip(fates) {
+        *fate = match (failed.ahead_of(outgoing), &*fate) {
+            (None, Ok(_)) => continue,
+            (None, Err(error)) => {
+                failed.note(outgoing, error);
+                continue;
+            }
+            (Some(_), Err(own)) if own.kind() == BrokerErrorKind::Unknown => continue,
+            (Some(error), Ok(Accepted::Stored)) => Err(BrokerError::unknown(error)),
+            (Some(error), _) => Err(error.clone()),
+        };
+    }
+}
+
+/// The first error of each destination and partition key.
+///
+/// New work and a worker's sends never come from one caller, so they have no order to keep. They
+/// are told apart here, or a new send that a full server refused would keep a worker from finishing.
+#[derive(Default)]
+struct FailedKeys<'a>(HashMap<Key<'a>, BrokerError>);
+
+type Key<'a> = (&'a Destination, &'a str, bool);
+
+impl<'a> FailedKeys<'a> {
+    fn note(&mut self, outgoing: &'a Outgoing, error: &BrokerError) {
+        if let Some(key) = key(outgoing) {
+            self.0.entry(key).or_insert_with(|| error.clone());
+        }
+    }
+
+    fn ahead_of(&self, outgoing: &'a Outgoing) -> Option<&BrokerError> {
+        if self.0.is_empty() { None } else { self.0.get(&key(outgoing)?) }
+    }
+}
+
+fn key(outgoing: &Outgoing) -> Option<Key<'_>> {
+    let key = outgoing.envelope.headers.get(header::PARTITION_KEY)?;
+    Some((&outgoing.destination, key, outgoing.continues_work()))
 }
 
 fn event_name(outgoing: &Outgoing) -> &str {
     outgoing.envelope.message_type().unwrap_or_default()
-}
-
-/// Which command stores one copy of the envelope at `place` in the batch.
-struct Placement {
-    place: usize,
-    command: usize,
-}
-
-struct Plan<'a> {
-    server: &'a Arc<Server>,
-    targets: BTreeMap<&'a str, Target>,
-    commands: Vec<Cmd>,
-    copies: Vec<Placement>,
-    names: Names,
-}
-
-/// A queue, with the delayed messages that are bound for it.
-struct Target {
-    queue: Queue,
-    calls: Calls,
-    copies: Vec<Placement>,
-}
-
-impl<'a> Plan<'a> {
-    fn new(server: &'a Arc<Server>, size: usize) -> Self {
-        let (commands, copies) = (Vec::with_capacity(size), Vec::with_capacity(size));
-        Self { server, targets: BTreeMap::new(), commands, copies, names: Names::default() }
-    }
-
-    fn add(&mut self, name: &'a str, place: usize, Outgoing { due, envelope, .. }: &Outgoing) {
-        let Target { queue, calls, copies } = self.targets.entry(name).or_insert_with(|| Target {
-            queue: Queue::new(self.server, name),
-            calls: Calls::new(DELAY),
-            copies: Vec::new(),
-        });
-        if *due == Due::Now {
-            self.copies.push(Placement { place, command: self.commands.len() });
-            self.commands.push(entry::xadd(&queue.stream, envelope));
-        } else {
-            let payload = entry::pack(entry::fields_of(envelope));
-            let call = calls.with_room(queue, payload.len());
-            call.arg(&self.names.next()[..]).arg(DueArg(*due)).arg(payload);
-            copies.push(Placement { place, command: calls.latest() });
-        }
-    }
-
-    fn finish(mut self) -> (Vec<Cmd>, Vec<Placement>) {
-        for Target { calls, copies, .. } in self.targets.into_values() {
-            let first = self.commands.len();
-            self.commands.extend(calls.finish());
-            let placed =
-                copies.into_iter().map(|it| Placement { command: first + it.command, ..it });
-            self.copies.extend(placed);
-        }
-        (self.commands, self.copies)
-    }
 }

@@ -79,6 +79,28 @@ async fn a_user_with_no_channels_gets_delayed_messages_by_the_poll() {
     seen.all_of(0..1).await;
 }
 
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_unix_socket_takes_its_login_and_database_in_each_clients_way() {
+    let folder = TempDir::new().unwrap();
+    let socket = folder.path().join("redis.sock").display().to_string();
+    let server =
+        Server::start(&format!("unixsocket {socket}\nuser app on >hunter2 ~* &* +@all")).await;
+    for (database, url) in [
+        ("db1", format!("unix://app:hunter2@{socket}?db=1")),
+        ("db2", format!("redis+unix://{socket}?db=2&user=app&pass=hunter2")),
+        ("db3", format!("valkey://127.0.0.1:{}?db=3&username=app&password=hunter2", server.port())),
+    ] {
+        let (bus, _worker, seen) = working(&url).await;
+        bus.send(Job(0)).after(Duration::from_millis(50)).await.unwrap();
+        seen.all_of(0..1).await;
+        assert!(!server.info(database).is_empty());
+        assert!(server.ask::<String>("CLIENT LIST").contains("user=app"));
+    }
+    let error = refusal(&format!("unix://app:hunter3@{socket}")).await;
+    assert!(error.contains(&socket) && !error.contains("hunter3"), "{error}");
+}
+
 /// Writes `ca.pem`, and `cert.pem` and `key.pem` for 127.0.0.1.
 fn private_authority() -> TempDir {
     let mut authority = CertificateParams::default();
@@ -124,6 +146,25 @@ async fn tls_works_with_a_private_authority_and_verifies_the_server() {
         let error = refusal(&unverified).await;
         assert!(error.contains("certificate"), "{error}");
     }
+
+    let theirs_by_name = format!("{}&ssl_ca_certs={theirs}/ca.pem", at("127.0.0.1"));
+    for (waiver, name) in [("&ssl_cert_reqs=none", "`ssl_cert_reqs`"), ("#insecure", "`#insecure`")]
+    {
+        let error = refusal(&format!("{theirs_by_name}{waiver}")).await;
+        assert!(error.contains(name) && error.contains("always verifies"), "{error}");
+    }
+    let files = format!(
+        "ssl_ca_certs={ours}/ca.pem&ssl_certfile={ours}/cert.pem&ssl_keyfile={ours}/key.pem"
+    );
+    for (scheme, more) in [
+        ("rediss", "ssl_cert_reqs=CERT_REQUIRED"),
+        ("valkeys", "ssl_cert_reqs=none&health_check_interval=2"),
+        ("redis", "ssl=true"),
+    ] {
+        declared(&format!("{scheme}://127.0.0.1:{port}?{files}&{more}")).await;
+    }
+    let error = refusal(&format!("redis://127.0.0.1:{port}")).await;
+    assert!(error.contains("use rediss://"), "{error}");
 
     for (insecure, cause) in [(false, "certificate"), (true, "`rediss://` URL")] {
         let host = "127.0.0.1".to_owned();

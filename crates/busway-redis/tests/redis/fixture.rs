@@ -73,10 +73,15 @@ pub(crate) async fn send_one(
     transport: &RedisTransport,
     due: Due,
 ) -> Result<Accepted, BrokerError> {
-    let headers = Headers::from_iter([("type", "Job"), ("id", "1")]);
-    let envelope = Envelope { headers, body: "0".into() };
-    let outgoing = Outgoing { destination: Destination::Queue("jobs".into()), due, envelope };
-    transport.send(&[outgoing]).await.remove(0)
+    transport.send(&[Outgoing { due, ..outgoing(0, &[]) }]).await.remove(0)
+}
+
+/// A job for `jobs`, with these headers set on top.
+pub(crate) fn outgoing(number: u32, more: &[(&str, &str)]) -> Outgoing {
+    let mut headers = Headers::from_iter([("type", "Job"), ("id", &number.to_string())]);
+    headers.merge(&more.iter().copied().collect());
+    let envelope = Envelope { headers, body: number.to_string().into() };
+    Outgoing { destination: Destination::Queue("jobs".into()), due: Due::Now, envelope }
 }
 
 pub(crate) async fn finish(receiver: &dyn Receiver, deliveries: &[Delivery]) {

@@ -81,8 +81,8 @@ async fn fifty_endpoints_share_all_but_their_blocking_connections() {
     let _worker = bus.start(endpoints).await.unwrap();
 
     until("they and the relay block", || server.info("blocked_clients") == "51").await;
-    // Three are shared, and one asks this.
-    until("no others are open", || server.info("connected_clients") == "55").await;
+    // Four are shared, and one asks this.
+    until("no others are open", || server.info("connected_clients") == "56").await;
 }
 
 #[tokio::test]

@@ -86,7 +86,7 @@ async fn large_messages_move_up_in_several_calls() {
     server.run("CONFIG RESETSTAT");
     finish(&*receiver, &firsts).await;
     assert!(server.info("cmdstat_eval").starts_with("calls=4,"));
-    assert_eq!(receiver.fetch(9).await.unwrap().len(), 4);
+    assert_eq!(server.ask::<u32>(&format!("XLEN {FIRSTS}")), 4);
 }
 
 #[tokio::test]

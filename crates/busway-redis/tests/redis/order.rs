@@ -1,6 +1,7 @@
 //! Ordered endpoints, and the sole receiver that feeds them.
 
-use std::sync::Arc;
+use std::pin::pin;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use busway::prelude::*;
@@ -96,6 +97,31 @@ async fn a_paused_endpoint_keeps_its_messages_until_it_is_resumed() {
     bus.admin().set_paused("jobs", false).await.unwrap();
     assert!(bus.admin().paused().await.unwrap().is_empty());
     attempts.are_in_order(&bus, 20).await;
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
+async fn a_pause_is_heard_without_waiting_for_the_poll() {
+    let server = Server::start("").await;
+    let (worker, operator) = (declared(&server.url()).await, declared(&server.url()).await);
+    for (known, paused) in [(vec![], true), (vec!["jobs".to_owned()], false)] {
+        server.run("CONFIG RESETSTAT");
+        let mut heard = pin!(worker.pauses_may_change(&known));
+        tokio::select! {
+            () = &mut heard => panic!("nothing has changed"),
+            () = until("it has looked", || !server.info("cmdstat_smembers").is_empty()) => {}
+        }
+        operator.set_paused("jobs", paused).await.unwrap();
+        // The clock stands still while a blocking task runs, so the poll cannot end the wait.
+        tokio::time::pause();
+        let (_running, stop) = mpsc::channel::<()>();
+        let deadline = tokio::task::spawn_blocking(move || stop.recv_timeout(LONG / 10));
+        tokio::select! {
+            () = heard => {}
+            _ = deadline => panic!("it heard nothing"),
+        }
+        tokio::time::resume();
+    }
 }
 
 #[tokio::test]
