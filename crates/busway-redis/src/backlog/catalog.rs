@@ -28,9 +28,10 @@ pub(super) enum Search {
     Thorough,
 }
 
+/// It does not wait for replicas, since a bus must be able to start while one is down.
 pub(crate) async fn add(list: &Queue) -> Result<(), BrokerError> {
     let add = even_if_full("SADD", &set(&list.server)).arg(&list.name).take();
-    list.server.query(Lane::Send, add).await
+    list.server.query(Lane::Control, add).await
 }
 
 pub(super) async fn names(
