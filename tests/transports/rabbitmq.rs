@@ -8,6 +8,7 @@ use busway_test::conformance::{
     transport_suite,
 };
 use lapin::{BasicProperties, Connection};
+use serde_json::{Value, json};
 use url::Url;
 
 transport_suite! {
@@ -45,6 +46,30 @@ mod with_postgres {
     }
 }
 
+/// Amazon MQ's default policy, with RabbitMQ 4's default delivery limit.
+mod under_policies {
+    use super::*;
+
+    type Hosted = Vhost<false, true>;
+
+    stored_bus_suite! {
+        #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+        Paired<Hosted, crate::redis::Prefix>
+    }
+    mod slow {
+        use super::*;
+
+        transport_suite! {
+            #[ignore = "needs RabbitMQ at AMQP_URL"]
+            Hosted { leases_run_out: false, holds_any_bytes: true }
+        }
+        patterns_suite! {
+            #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+            Paired<Hosted, crate::redis::Prefix>
+        }
+    }
+}
+
 mod plugin {
     use super::*;
 
@@ -59,9 +84,9 @@ mod plugin {
 }
 
 /// A virtual host, made through the management API, whose port is the AMQP port + 10000.
-pub(crate) struct Vhost<const PLUGIN: bool = false>(Url);
+pub(crate) struct Vhost<const PLUGIN: bool = false, const POLICIES: bool = false>(Url);
 
-impl<const PLUGIN: bool> Vhost<PLUGIN> {
+impl<const PLUGIN: bool, const POLICIES: bool> Vhost<PLUGIN, POLICIES> {
     fn api(&self, resource: &str) -> String {
         let url = &self.0;
         let (user, password) = (url.username(), url.password().unwrap_or_default());
@@ -72,12 +97,17 @@ impl<const PLUGIN: bool> Vhost<PLUGIN> {
 }
 
 #[async_trait]
-impl<const PLUGIN: bool> Fixture for Vhost<PLUGIN> {
+impl<const PLUGIN: bool, const POLICIES: bool> Fixture for Vhost<PLUGIN, POLICIES> {
     async fn create() -> Result<Self, BoxError> {
         let mut url = crate::url_in(if PLUGIN { "AMQP_PLUGIN_URL" } else { "AMQP_URL" })?;
         url.set_path(&crate::unique_name());
         let vhost = Self(url);
         ureq::put(vhost.api("vhosts")).send_empty()?;
+        if POLICIES {
+            let definition = json!({"overflow": "reject-publish", "max-length": 8_000_000, "delivery-limit": 20});
+            let policy = json!({"pattern": ".*", "apply-to": "queues", "definition": definition});
+            ureq::put(vhost.api("policies") + "/hosted").send(policy.to_string())?;
+        }
         Ok(vhost)
     }
 
@@ -88,7 +118,7 @@ impl<const PLUGIN: bool> Fixture for Vhost<PLUGIN> {
 }
 
 #[async_trait]
-impl<const PLUGIN: bool> TransportFixture for Vhost<PLUGIN> {
+impl<const PLUGIN: bool, const POLICIES: bool> TransportFixture for Vhost<PLUGIN, POLICIES> {
     async fn connect(&self) -> Result<Arc<dyn Transport>, BoxError> {
         let mut url = self.0.clone();
         if PLUGIN {
@@ -110,6 +140,6 @@ impl<const PLUGIN: bool> TransportFixture for Vhost<PLUGIN> {
 
     async fn count_queues(&self) -> Result<usize, BoxError> {
         let listing = ureq::get(self.api("queues")).call()?.into_body().into_reader();
-        Ok(serde_json::from_reader::<_, Vec<serde_json::Value>>(listing)?.len())
+        Ok(serde_json::from_reader::<_, Vec<Value>>(listing)?.len())
     }
 }

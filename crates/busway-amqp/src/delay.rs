@@ -31,6 +31,12 @@ pub(crate) const HEADER_PREFIX: &str = "busway-delay-";
 /// Marks a delayed message whose routing key is an event's type, and not a queue.
 pub(crate) const EVENT_HEADER: &str = "busway-delay-event";
 
+/// As [`EVENT_HEADER`], for an event that should pass through the buffer of its type.
+pub(crate) const BUFFERED_EVENT_HEADER: &str = "busway-delay-buffered-event";
+
+/// When a message in the cascade falls due by its sender's clock, in milliseconds since 1970.
+pub(crate) const DUE_HEADER: &str = "busway-delay-due";
+
 pub(crate) const PLUGIN_HEADER: &str = "x-delay";
 
 pub(crate) static LEVELS: LazyLock<[Level; LEVEL_COUNT]> = LazyLock::new(|| {

@@ -1,13 +1,67 @@
-//! What can be said of a broker without asking it anything. AMQP shows no policy or setting.
+//! What an operator should know about a broker.
+
+use std::time::Duration;
 
 use busway_core::transport::Finding;
+use tokio::time::{sleep, timeout};
 
 use crate::Delays;
-use crate::connection::Server;
+use crate::connection::{Dialer, Server};
+use crate::topology::Topology;
 
 /// The first series whose queues can dead-letter without loss, as delays need.
 const OLDEST: [u32; 2] = [3, 10];
 
+/// The longest that a start waits for the canaries.
+const GLANCE: Duration = Duration::from_secs(3);
+
+/// How long an examination watches a fresh canary. A longer `message-ttl` shows at a later one.
+const WATCH: Duration = Duration::from_millis(5500);
+
+/// The core allows ten seconds.
+const EXAMINATION: Duration = Duration::from_secs(9);
+
+/// The policies that have already left their mark. A user may have no right to look.
+pub(crate) async fn glance(topology: &Topology) -> Vec<Finding> {
+    let risks = timeout(GLANCE, topology.harmful_policies()).await;
+    if risks.is_ok() {
+        let _ = timeout(GLANCE, topology.refresh_canary()).await;
+    }
+    risks.into_iter().flatten().flatten().map(Finding::Risk).collect()
+}
+
+/// Harmful policies, and queues that have no leader.
+pub(crate) async fn examine(topology: &Topology, dialer: &Dialer) -> Vec<Finding> {
+    let policies = async {
+        if topology.refresh_canary().await.is_ok() {
+            sleep(WATCH).await;
+        }
+        topology.harmful_policies().await
+    };
+    let leaders = async {
+        let explain = |queue| {
+            format!(
+                "queue '{queue}' on RabbitMQ has no leader, so it takes and gives no messages: start \
+                 the nodes that are down, or if none is, delete the queue and run `busway setup`"
+            )
+        };
+        topology.leaderless(dialer).await.map(|queues| queues.into_iter().map(explain).collect())
+    };
+    let (policies, leaders) =
+        tokio::join!(timeout(EXAMINATION, policies), timeout(EXAMINATION, leaders));
+    let mut findings = Vec::new();
+    for (subject, risks) in [("policies", policies), ("queues' leaders", leaders)] {
+        let unchecked = |cause| Finding::Fact(format!("the {subject} were not checked: {cause}"));
+        match risks {
+            Ok(Ok(risks)) => findings.extend(risks.into_iter().map(Finding::Risk)),
+            Ok(Err(error)) => findings.push(unchecked(error.to_string())),
+            Err(_) => findings.push(unchecked("RabbitMQ was too slow to answer".into())),
+        }
+    }
+    findings
+}
+
+/// What can be said without asking the broker anything.
 pub(crate) fn findings(server: Option<&Server>, delays: Delays, hosts: usize) -> Vec<Finding> {
     let name = server.map_or("a server that gives no version".into(), |server| {
         format!("{} {}", server.product, server.version)

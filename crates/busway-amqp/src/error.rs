@@ -28,6 +28,12 @@ pub(crate) fn explain(error: &lapin::Error, action: impl Display) -> BrokerError
     BrokerError::new(kind, format_args!("could not {action} on RabbitMQ: {}", cause(error)))
 }
 
+/// Whether the broker refused because the user lacks a permission on a queue or an exchange.
+pub(crate) fn is_forbidden(error: &BrokerError) -> bool {
+    let text = error.to_string();
+    text.contains("ACCESS_REFUSED") && text.contains("access to ")
+}
+
 /// For a consumer that the broker has ended.
 pub(crate) fn deleted(action: impl Display) -> BrokerError {
     BrokerError::missing(format_args!("could not {action} on RabbitMQ: the queue was deleted"))

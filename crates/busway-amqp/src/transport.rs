@@ -1,13 +1,15 @@
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use busway_core::async_trait;
 use busway_core::envelope::Envelope;
 use busway_core::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Inbox, Limits, Outgoing, QueueSpec,
-    Receiver, Reply, Setup, Transport,
+    Accepted, BrokerError, DeadLetterCursor, Depth, Destination, Finding, Inbox, Limits, Outgoing,
+    QueueSpec, Receiver, Reply, Setup, Transport,
 };
+use futures_util::FutureExt;
 use uuid::Uuid;
 
 use crate::connection::{Connections, Dialer};
@@ -15,9 +17,9 @@ use crate::consume::{QueueReceiver, SoleReceiver, Source};
 use crate::dead_letters::{self, DeadLetters};
 use crate::inbox::ReplyQueue;
 use crate::message::Draft;
-use crate::publish::{Publication, Publisher};
+use crate::publish::{Congestion, Publication, Publisher};
 use crate::topology::Topology;
-use crate::{AmqpBuilder, Delays, diagnose, names};
+use crate::{AmqpBuilder, Delays, delay, diagnose, names};
 
 /// RabbitMQ, as a Busway transport.
 ///
@@ -33,7 +35,11 @@ pub struct AmqpTransport {
     connections: Arc<Connections>,
     publisher: Arc<Publisher>,
     topology: Topology,
+    congestion: Congestion,
     delays: Delays,
+    /// Set between preparing and the diagnosis that a connecting bus then asks for.
+    is_starting: AtomicBool,
+    was_prepared: AtomicBool,
 }
 
 impl AmqpTransport {
@@ -52,8 +58,32 @@ impl AmqpTransport {
         let connections = Arc::new(Connections::new(Arc::clone(&dialer)));
         connections.channel().await?;
         let publisher = Arc::new(Publisher::new(Arc::clone(&dialer)));
-        let topology = Topology::new(Arc::clone(&connections), Arc::clone(&publisher));
-        Ok(Self { dialer, connections, publisher, topology, delays })
+        let topology = Topology::new(
+            Arc::clone(&connections),
+            Arc::clone(&publisher),
+            delays,
+            dialer.identity(),
+        );
+        let (congestion, is_starting, was_prepared) = Default::default();
+        Ok(Self {
+            dialer,
+            connections,
+            publisher,
+            topology,
+            congestion,
+            delays,
+            is_starting,
+            was_prepared,
+        })
+    }
+
+    fn source(&self, queue: &str) -> Result<Arc<Source>, BrokerError> {
+        Source::new(
+            queue,
+            self.delays,
+            Arc::clone(&self.publisher),
+            Arc::clone(&self.dialer.intake),
+        )
     }
 }
 
@@ -71,13 +101,15 @@ impl Transport for AmqpTransport {
     }
 
     async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
-        self.topology.prepare(self.delays, self.dialer.identity(), setup).await
+        self.topology.prepare(setup).boxed().await?;
+        self.is_starting.store(!self.was_prepared.swap(true, Relaxed), Relaxed);
+        Ok(())
     }
 
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
-        self.topology.declare(queue, setup).await?;
+        self.topology.declare(queue, setup).boxed().await?;
         // Not only when it was just created: whoever did that may have ended before moving them.
-        if self.topology.has_parked().await? {
+        if self.topology.has_parked().await {
             let (dialer, publisher) = (Arc::clone(&self.dialer), Arc::clone(&self.publisher));
             tokio::spawn(dead_letters::unpark(dialer, publisher, queue.name.clone()));
         }
@@ -89,9 +121,26 @@ impl Transport for AmqpTransport {
     }
 
     async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
-        let now = SystemTime::now();
-        let publications = batch.iter().map(|one| Publication::outgoing(one, self.delays, now));
-        self.publisher.publish(publications.collect()).await
+        let (now, was_clear) = (SystemTime::now(), self.congestion.is_clear());
+        let is_due = |one: &Outgoing| one.due.delay(now).is_zero();
+        let mut publications = Vec::with_capacity(batch.len());
+        for one in batch {
+            let (mut admitted, mut event_header) = (Ok(()), delay::EVENT_HEADER);
+            if one.destination == Destination::Subscribers && !is_due(one) {
+                let event = one.envelope.message_type().unwrap_or_default();
+                event_header = self.topology.delayed_event_header(event).boxed().await;
+            } else if one.destination == Destination::Subscribers && !was_clear {
+                admitted = self.congestion.admit(&one.envelope);
+            }
+            let publication = |()| Publication::outgoing(one, self.delays, now, event_header);
+            publications.push(admitted.and_then(publication));
+        }
+        let results = self.publisher.publish(publications).await;
+        if !was_clear || results.iter().any(Result::is_err) {
+            let undelayed = batch.iter().zip(&results).filter(|(one, _)| is_due(one));
+            undelayed.for_each(|(one, result)| self.congestion.note(one, result));
+        }
+        results
     }
 
     async fn receiver(
@@ -99,7 +148,7 @@ impl Transport for AmqpTransport {
         queue: &str,
         lease: Duration,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
-        let source = Source::new(queue, self.delays, Arc::clone(&self.publisher))?;
+        let source = self.source(queue)?;
         Ok(Box::new(QueueReceiver::new(source, lease, Arc::clone(&self.connections))))
     }
 
@@ -108,7 +157,7 @@ impl Transport for AmqpTransport {
         queue: &str,
         lease: Duration,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
-        let source = Source::new(queue, self.delays, Arc::clone(&self.publisher))?;
+        let source = self.source(queue)?;
         let channel = self.connections.channel_with_lease(lease).await?;
         Ok(Box::new(SoleReceiver::open(source, channel).await?))
     }
@@ -147,8 +196,24 @@ impl Transport for AmqpTransport {
         self.topology.set_paused(queue, paused).await
     }
 
+    async fn pauses_may_change(&self, known: &[String]) {
+        // Each worker waits here for as long as it runs, so the upkeep needs no task of its own.
+        tokio::select! {
+            () = self.topology.pauses_differ(known).boxed() => {}
+            never = self.topology.keep_up().boxed() => match never {},
+        }
+    }
+
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
-        Ok(diagnose::findings(self.dialer.server().as_ref(), self.delays, self.dialer.hosts()))
+        let Self { dialer, topology, .. } = self;
+        let mut findings =
+            diagnose::findings(dialer.server().as_ref(), self.delays, dialer.hosts());
+        // A start must be quick, but an operator who asks can wait a few seconds.
+        findings.extend(match self.is_starting.swap(false, Relaxed) {
+            true => diagnose::glance(topology).boxed().await,
+            false => diagnose::examine(topology, dialer).boxed().await,
+        });
+        Ok(findings)
     }
 
     fn system(&self) -> &'static str {

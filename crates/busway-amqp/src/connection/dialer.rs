@@ -3,16 +3,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use busway_core::transport::{BrokerError, TlsFiles};
+use busway_core::transport::{BrokerError, TlsFiles, standby_runtime};
 use lapin::uri::{AMQPScheme, AMQPUri};
 use lapin::{Connection, ConnectionProperties};
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
+use tokio::runtime::Handle;
 use tokio_rustls::TlsConnector;
 
-use super::Server;
 use super::address::{Address, invalid};
 use super::socket::Socket;
+use super::{Intake, Server};
 use crate::error::cause;
 use crate::rustls::ClientConfig;
 use crate::rustls::pki_types::ServerName;
@@ -26,6 +27,7 @@ pub(crate) struct Dialer {
     name: String,
     first_to_try: AtomicUsize,
     server: Arc<Mutex<Option<Server>>>,
+    pub(crate) intake: Arc<Intake>,
 }
 
 impl Dialer {
@@ -41,7 +43,8 @@ impl Dialer {
             (AMQPScheme::AMQP, _) => return Err(invalid("TLS settings need amqps://")),
         };
         let (nodes, tls) = (address.nodes, tls.map(Into::into));
-        Ok(Self { nodes, tls, name, first_to_try: 0.into(), server: Arc::default() })
+        let (first_to_try, server, intake) = Default::default();
+        Ok(Self { nodes, tls, name, first_to_try, server, intake })
     }
 
     /// The node that answered last.
@@ -60,6 +63,7 @@ impl Dialer {
     }
 
     pub(crate) async fn dial(&self, role: &str, heartbeat: u16) -> Result<Connection, BrokerError> {
+        let standby = standby_runtime()?;
         let first = self.first_to_try.load(Relaxed);
         let mut failures = Vec::new();
         for index in (first..first + self.nodes.len()).map(|index| index % self.nodes.len()) {
@@ -67,7 +71,7 @@ impl Dialer {
             self.first_to_try.store(index + 1, Relaxed);
             let node = &self.nodes[index];
             let patience = node.query.connection_timeout().unwrap_or(CONNECTION_TIMEOUT);
-            let attempt = Box::pin(self.dial_node(node.clone(), role, heartbeat));
+            let attempt = Box::pin(self.dial_node(node.clone(), role, heartbeat, standby));
             let failure = match tokio::time::timeout(patience, attempt).await {
                 Ok(Ok(connection)) => {
                     self.first_to_try.store(index, Relaxed);
@@ -89,22 +93,28 @@ impl Dialer {
         mut node: AMQPUri,
         role: &str,
         heartbeat: u16,
+        standby: &Handle,
     ) -> lapin::Result<Connection> {
         let stream = TcpStream::connect((&*node.authority.host, node.authority.port)).await?;
         stream.set_nodelay(true)?;
+        // Messages are ours only while heartbeats flow, so neither the socket nor lapin's timers
+        // may depend on threads that handlers can block.
+        let stream = {
+            let _entered = standby.enter();
+            TcpStream::from_std(stream.into_std()?)?
+        };
         let socket = match &self.tls {
             Some(tls) => {
                 let name = ServerName::try_from(node.authority.host.clone());
                 let stream = tls.connect(name.map_err(io::Error::other)?, stream).await?;
-                Socket::new(stream, &self.server)
+                Socket::new(stream, &self.server, &self.intake)
             }
-            None => Socket::new(stream, &self.server),
+            None => Socket::new(stream, &self.server, &self.intake),
         };
         node.query.heartbeat.get_or_insert(heartbeat);
         let name = format!("{} ({role})", self.name);
-        socket
-            .speak_amqp(node, ConnectionProperties::default().with_connection_name(name.into()))
-            .await
+        let properties = ConnectionProperties::default().with_connection_name(name.into());
+        socket.speak_amqp(node, properties, standby).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod dialer;
+mod intake;
 mod mend;
 mod server;
 mod socket;
@@ -18,6 +19,7 @@ use crate::error::Explain;
 
 pub(crate) use address::Address;
 pub(crate) use dialer::Dialer;
+pub(crate) use intake::{Intake, Relieve};
 pub(crate) use server::Server;
 
 /// Seconds between heartbeats, where no lease asks for another pace.

@@ -14,8 +14,10 @@ use futures_util::{AsyncRead, AsyncWrite, Stream};
 use lapin::uri::AMQPUri;
 use lapin::{AsyncTcpStream, Connection, ConnectionProperties};
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
 use super::Server;
+use super::intake::{Intake, Meter};
 use super::mend::mend_frame;
 
 const READ_BYTES: usize = 64 << 10;
@@ -36,20 +38,27 @@ pub(super) struct Socket {
     mended: usize,
     /// Where to note the server, until its first frame has come.
     server: Option<Arc<Mutex<Option<Server>>>>,
+    meter: Meter,
 }
 
 impl Socket {
-    pub(super) fn new(stream: impl Duplex, server: &Arc<Mutex<Option<Server>>>) -> Self {
-        let server = Some(Arc::clone(server));
-        Self { stream: Box::pin(stream), received: Vec::new(), passed: 0, mended: 0, server }
+    pub(super) fn new(
+        stream: impl Duplex,
+        server: &Arc<Mutex<Option<Server>>>,
+        intake: &Arc<Intake>,
+    ) -> Self {
+        let (server, meter) = (Some(Arc::clone(server)), Meter::new(intake));
+        Self { stream: Box::pin(stream), received: Vec::new(), passed: 0, mended: 0, server, meter }
     }
 
     pub(super) async fn speak_amqp(
         self,
         node: AMQPUri,
         properties: ConnectionProperties,
+        runtime: &Handle,
     ) -> lapin::Result<Connection> {
-        let runtime = Runtime::new(RuntimeParts::new(Tokio::current(), Timers(Tokio::current())));
+        let tokio = Tokio::default().with_handle(runtime.clone());
+        let runtime = Runtime::new(RuntimeParts::new(tokio.clone(), Timers(tokio)));
         let socket = Mutex::new(Some(self));
         let connect = async move |_, _| {
             let socket =
@@ -66,7 +75,7 @@ impl AsyncRead for Socket {
         cx: &mut Context<'_>,
         out: &mut [u8],
     ) -> Poll<io::Result<usize>> {
-        let Self { stream, received, passed, mended, server } = self.get_mut();
+        let Self { stream, received, passed, mended, server, meter } = self.get_mut();
         while passed == mended {
             received.drain(..*mended);
             (*passed, *mended) = (0, 0);
@@ -83,6 +92,7 @@ impl AsyncRead for Socket {
         }
         let count = io::Read::read(&mut &received[*passed..*mended], out)?;
         *passed += count;
+        meter.count(count);
         Poll::Ready(Ok(count))
     }
 }

@@ -1,11 +1,15 @@
 //! One worker's hold on one queue.
 
+mod early;
 mod ledger;
 mod prefetch;
 mod session;
 mod settle;
 mod sole;
+mod spill;
+mod standby;
 mod steward;
+mod timeout;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -18,10 +22,11 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Delays;
-use crate::connection::Connections;
+use crate::connection::{Connections, Intake};
 use crate::error::short;
 use crate::publish::Publisher;
 use session::Session;
+use timeout::ConsumerTimeout;
 
 pub(crate) use sole::SoleReceiver;
 
@@ -37,7 +42,9 @@ pub(crate) struct Source {
     queue: ShortString,
     delays: Delays,
     publisher: Arc<Publisher>,
+    intake: Arc<Intake>,
     window: AtomicUsize,
+    timeout: ConsumerTimeout,
 }
 
 impl Source {
@@ -45,9 +52,11 @@ impl Source {
         queue: &str,
         delays: Delays,
         publisher: Arc<Publisher>,
+        intake: Arc<Intake>,
     ) -> Result<Arc<Self>, BrokerError> {
         let queue = short("queue name", queue)?;
-        Ok(Arc::new(Self { queue, delays, publisher, window: 64.into() }))
+        let timeout = ConsumerTimeout::default();
+        Ok(Arc::new(Self { queue, delays, publisher, intake, window: 64.into(), timeout }))
     }
 }
 
@@ -69,7 +78,7 @@ impl QueueReceiver {
         let channel = self.connections.channel_with_lease(self.lease).await?;
         let mut current = self.current.lock();
         let running = current.get_or_insert_with(|| {
-            let session = Arc::new(Session::new(Arc::clone(&self.source), channel));
+            let session = Session::new(Arc::clone(&self.source), channel);
             let steward = AbortOnDropHandle::new(tokio::spawn(steward::run(Arc::clone(&session))));
             Running { session, steward }
         });
@@ -99,6 +108,16 @@ impl Receiver for QueueReceiver {
 
     async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
         Ok(self.session().map_or_else(|| receipts.to_vec(), |session| session.lost(receipts)))
+    }
+
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        let lost = self.renew(receipts).await;
+        self.session().inspect(|session| session.lapse_after(self.lease));
+        lost
+    }
+
+    fn hold_limit(&self, wanted: Duration) -> Option<Duration> {
+        self.source.timeout.want(wanted)
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

@@ -5,9 +5,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use busway_core::transport::{BrokerError, Delivery, Receipt};
+use busway_core::transport::{BrokerError, Delivery, FETCH_BYTES, Receipt};
 use futures_util::{FutureExt, StreamExt};
 use lapin::options::BasicAckOptions;
 use lapin::{Channel, Consumer};
@@ -16,7 +16,8 @@ use tokio::sync::Notify;
 
 use super::ledger::Ledger;
 use super::{Source, prefetch};
-use crate::error::{Explain, deleted, explain};
+use crate::error::{Explain, cause, deleted, explain};
+use crate::message::Message;
 
 /// Numbers the channels of this process, so that a receipt is good on only one.
 static TURNS: AtomicU64 = AtomicU64::new(0);
@@ -28,6 +29,10 @@ pub(super) struct Session {
     pub(super) chores: Notify,
     /// Wakes the steward to see to acks that wait for an older message.
     pub(super) stragglers: Notify,
+    /// Wakes the task that sends early messages back to wait.
+    pub(super) early: Notify,
+    /// How often the core has renewed or settled.
+    pub(super) attended: AtomicU64,
     turn: u64,
     state: Mutex<State>,
     news: Arc<News>,
@@ -43,6 +48,9 @@ pub(super) struct State {
     pub(super) ledger: Ledger,
     /// The tags that the core has not been given yet.
     pub(super) waiting: VecDeque<u64>,
+    /// The tags that it must not be given, because they are not due.
+    pub(super) early: Vec<u64>,
+    pub(super) cannot_spill: bool,
     /// Deliveries since the prefetch was last put to the test.
     pub(super) arrivals: usize,
     pub(super) acks_sent: usize,
@@ -69,12 +77,16 @@ impl Wake for News {
 }
 
 impl Session {
-    pub(super) fn new(source: Arc<Source>, channel: Channel) -> Self {
+    pub(super) fn new(source: Arc<Source>, channel: Channel) -> Arc<Self> {
         let turn = TURNS.fetch_add(1, Relaxed);
         let news = Arc::new(News::default());
         let waker = Arc::clone(&news).into();
-        let (chores, stragglers) = Default::default();
-        Self { source, channel, chores, stragglers, turn, state: Mutex::default(), news, waker }
+        let (chores, stragglers, early, attended, state) = Default::default();
+        let session =
+            Self { source, channel, chores, stragglers, early, attended, turn, state, news, waker };
+        let session = Arc::new(session);
+        session.source.intake.add(Arc::<Self>::downgrade(&session));
+        session
     }
 
     /// Starts a consumer, and returns the last tag of earlier ones.
@@ -82,8 +94,8 @@ impl Session {
         let Self { channel, source, .. } = self;
         let consumer = async {
             channel.basic_qos(prefetch, Default::default()).await?;
-            let queue = source.queue.clone();
-            channel.basic_consume(queue, "".into(), Default::default(), Default::default()).await
+            let (queue, arguments) = (source.queue.clone(), source.timeout.consumer_arguments());
+            channel.basic_consume(queue, "".into(), Default::default(), arguments).await
         };
         let consumer = consumer.await.could_not(format_args!("consume '{}'", source.queue))?;
 
@@ -122,20 +134,33 @@ impl Session {
     fn receive(&self, state: &mut State) -> Result<(), BrokerError> {
         let queue = &self.source.queue;
         let mut context = Context::from_waker(&self.waker);
+        let mut now = None;
         while let Some(consumer) = &mut state.consumer
             && let Poll::Ready(next) = consumer.poll_next_unpin(&mut context)
         {
             match next {
                 Some(Ok(delivery)) => {
-                    let tag = delivery.delivery_tag;
-                    if !state.ledger.enter(tag, delivery.into()) {
+                    let (tag, message) = (delivery.delivery_tag, Message::from(delivery));
+                    let is_due = message.time_left().is_zero();
+                    if !state.ledger.enter(tag, message, *now.get_or_insert_with(Instant::now)) {
                         return Err(self.interrupted("a delivery went missing"));
                     }
-                    state.waiting.push_back(tag);
+                    if is_due {
+                        state.waiting.push_back(tag);
+                    } else {
+                        state.early.push(tag);
+                        self.early.notify_one();
+                    }
                     state.arrivals += 1;
                 }
-                Some(Err(error)) => return Err(explain(&error, format_args!("consume '{queue}'"))),
+                Some(Err(error)) => {
+                    self.source.timeout.learn(&cause(&error));
+                    return Err(explain(&error, format_args!("consume '{queue}'")));
+                }
                 None if state.cancelling || !self.is_open() => state.consumer = None,
+                None if self.source.timeout.explains_cancel(state.ledger.age_of_oldest()) => {
+                    return Err(self.interrupted("a message was held past the consumer timeout"));
+                }
                 None => return Err(deleted(format_args!("consume '{queue}'"))),
             }
         }
@@ -148,6 +173,12 @@ impl Session {
 
     pub(super) fn is_open(&self) -> bool {
         self.channel.status().connected()
+    }
+
+    /// Ends the session over a body that it has lost, so that the broker delivers that again.
+    pub(super) fn unreadable(&self, state: &mut State, error: &std::io::Error) -> BrokerError {
+        let cause = format!("a temporary file could not be read: {error}");
+        state.failure.get_or_insert(self.interrupted(&cause)).clone()
     }
 
     fn interrupted(&self, cause: &str) -> BrokerError {
@@ -177,16 +208,26 @@ impl Session {
 
     /// Up to `max` deliveries, or `None` until the broker has accepted the consumer.
     fn take(&self, max: usize) -> Result<Option<Vec<Delivery>>, BrokerError> {
-        let State { failure, prefetch, waiting, ledger, .. } = &mut *self.state();
-        if let Some(failure) = failure {
+        let state = &mut *self.state();
+        if let Some(failure) = &state.failure {
             return Err(failure.clone());
         }
-        let mut taken = Vec::with_capacity(max.min(waiting.len()));
-        for tag in waiting.drain(..max.min(waiting.len())) {
+        let (mut taken, mut bytes) = (Vec::with_capacity(max.min(state.waiting.len())), 0);
+        while taken.len() < max
+            && bytes < FETCH_BYTES
+            && let Some(tag) = state.waiting.pop_front()
+        {
             let receipt = Receipt { entry: tag.into(), turn: self.turn };
-            taken.extend(ledger.held(tag).map(|held| held.message.delivery(receipt)));
+            match state.ledger.whole(tag) {
+                Ok(Some(held)) => {
+                    bytes += held.message.body().len();
+                    taken.push(held.message.delivery(receipt));
+                }
+                Ok(None) => {}
+                Err(error) => return Err(self.unreadable(state, &error)),
+            }
         }
-        Ok((*prefetch > 0).then_some(taken))
+        Ok((state.prefetch > 0).then_some(taken))
     }
 
     pub(super) fn tag(&self, receipt: Receipt) -> Option<u64> {
@@ -194,6 +235,7 @@ impl Session {
     }
 
     pub(super) fn lost(&self, receipts: &[Receipt]) -> Vec<Receipt> {
+        self.attend();
         let mut state = self.state();
         let is_alive = state.failure.is_none() && self.is_open();
         let mut is_held =

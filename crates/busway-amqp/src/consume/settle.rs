@@ -1,5 +1,7 @@
 //! A nack counts as a delivery, so all but a success is settled by storing a copy and acking.
 
+use std::time::Duration;
+
 use busway_core::transport::{BrokerError, Outcome, Settlement, Successor};
 use lapin::options::ChannelFlowOptions;
 
@@ -8,10 +10,14 @@ use super::session::Session;
 use crate::error::Explain;
 use crate::message::{Draft, Message};
 use crate::names;
-use crate::publish::Publication;
+use crate::publish::{Publication, QUEUE_REFUSED};
+
+/// How much is read into memory at a time, in order to be handed back.
+const HAND_BACK_BYTES: usize = 8 << 20;
 
 impl Session {
     pub(super) async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
+        self.attend();
         let ours = batch.iter().filter_map(|one| Some((self.tag(one.receipt)?, &one.outcome)));
         let is_done = |(_, outcome): &(u64, &Outcome)| matches!(outcome, Outcome::Done);
         self.finish(ours.clone().filter(is_done).map(|(tag, _)| tag));
@@ -19,7 +25,40 @@ impl Session {
         if replaced.is_empty() { Ok(()) } else { Box::pin(self.replace(&replaced)).await }
     }
 
-    pub(super) async fn replace(&self, batch: &[(u64, &Outcome)]) -> Result<(), BrokerError> {
+    /// Leaves to other workers messages that the core was never given.
+    pub(super) async fn hand_back(&self, mut tags: &[u64]) -> Result<(), BrokerError> {
+        while !tags.is_empty() {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            {
+                let state = self.state();
+                while bytes < HAND_BACK_BYTES
+                    && let Some(&tag) = tags.split_off_first()
+                {
+                    bytes += state.ledger.size(tag);
+                    batch.push((tag, &Outcome::Release));
+                }
+            }
+            self.replace(&batch).await?;
+        }
+        Ok(())
+    }
+
+    async fn replace(&self, batch: &[(u64, &Outcome)]) -> Result<(), BrokerError> {
+        match self.replace_after(Duration::ZERO, batch).await {
+            // A full queue drains only if its workers can let go of what they hold. With a delay,
+            // their copies wait in the queue's buffer.
+            Err(error) if error.to_string() == QUEUE_REFUSED => {
+                self.replace_after(Duration::from_millis(1), batch).await
+            }
+            replaced => replaced,
+        }
+    }
+
+    async fn replace_after(
+        &self,
+        least_delay: Duration,
+        batch: &[(u64, &Outcome)],
+    ) -> Result<(), BrokerError> {
         // A process that was paused has yet to hear that its messages went to another worker.
         if self.round_trip().await.is_err() {
             return Ok(());
@@ -31,10 +70,14 @@ impl Session {
                 return Ok(());
             }
             for &(tag, outcome) in batch {
-                let Some(held) = state.ledger.held(tag) else { continue };
+                let held = match state.ledger.whole(tag) {
+                    Ok(Some(held)) => held,
+                    Ok(None) => continue,
+                    Err(error) => return Err(self.unreadable(&mut state, &error)),
+                };
                 for index in (0..copy_count(outcome)).filter(|index| !held.stored.contains(index)) {
                     places.push((tag, index));
-                    copies.push(self.copy(&held.message, outcome, index));
+                    copies.push(self.copy(&held.message, outcome, index, least_delay));
                 }
             }
         }
@@ -83,16 +126,18 @@ impl Session {
         message: &Message,
         outcome: &Outcome,
         index: usize,
+        least_delay: Duration,
     ) -> Result<Publication, BrokerError> {
         let queue = self.source.queue.as_str();
         let Outcome::Replace { successors, .. } = outcome else {
-            return Publication::to_queue(queue, Draft::handed_back(message));
+            let copy = Publication::to_queue(queue, Draft::handed_back(message))?;
+            return Ok(copy.after(message.time_left().max(least_delay), self.source.delays));
         };
         let copy = Draft::copy(message);
         match &successors[index] {
             Successor::Retry { after, stamp } => {
                 Ok(Publication::to_queue(queue, copy.stamp(stamp)?)?
-                    .after(*after, self.source.delays))
+                    .after(least_delay.max(*after), self.source.delays))
             }
             Successor::Dead { stamp } => {
                 Publication::to_queue(&names::dead_letters(queue), copy.stamp(stamp)?)

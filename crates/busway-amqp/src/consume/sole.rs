@@ -5,6 +5,7 @@
 //! left. It ends by closing its channel, which returns all at once: cancelling the consumer would
 //! first return the deliveries that are under way.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use busway_core::transport::{BrokerError, Delivery, Outcome, Receipt, Receiver, 
 use futures_util::FutureExt;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::{Channel, Consumer};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Source;
 use super::session::Session;
@@ -23,7 +25,8 @@ use crate::topology::{inspect, occupy};
 const PREFETCH: u16 = 512;
 
 pub(crate) struct SoleReceiver {
-    session: Session,
+    session: Arc<Session>,
+    _postponing: AbortOnDropHandle<Infallible>,
     /// Quorum queues have no exclusive consumers, so another queue keeps rivals from starting.
     _lock: Consumer,
 }
@@ -38,7 +41,10 @@ impl SoleReceiver {
         allow_consumers(&channel, queue, 0).await?;
 
         let session = Session::new(Arc::clone(&source), channel);
-        let receiver = Self { session, _lock: lock };
+        let postponer = Arc::clone(&session);
+        let postponing = tokio::spawn(async move { postponer.postpone_early().await });
+        let receiver =
+            Self { session, _postponing: AbortOnDropHandle::new(postponing), _lock: lock };
         receiver.session.consume(PREFETCH).await?;
         allow_consumers(&receiver.session.channel, queue, 1).await?;
         Ok(receiver)

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway_core::transport::{BrokerError, Outcome};
+use busway_core::transport::BrokerError;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -30,6 +30,7 @@ pub(super) async fn run(session: Arc<Session>) -> Result<(), BrokerError> {
     let ended = tokio::select! {
         ended = steward.serve() => ended,
         never = ack_stragglers(&session) => match never {},
+        never = session.postpone_early() => match never {},
     };
     if let Err(error) = &ended {
         session.state().failure.get_or_insert_with(|| error.clone());
@@ -128,7 +129,7 @@ impl Steward<'_> {
             return Ok(());
         }
         self.retire().await?;
-        let mut handed_back = self.hand_back(&self.take_waiting_beyond(0)).await;
+        let mut handed_back = session.hand_back(&self.take_waiting_beyond(0)).await;
         self.resume_acks();
         if session.state().acks_sent >= ACKS_THAT_MAY_PILE_UP {
             handed_back = handed_back.and(self.flush_acks().await);
@@ -144,8 +145,8 @@ impl Steward<'_> {
         let got = channel.basic_get(source.queue.clone(), Default::default()).await;
         let Some(got) = got.could_not("finish acknowledging")? else { return Ok(()) };
         let tag = got.delivery_tag;
-        if self.session.state().ledger.enter(tag, got.delivery.into()) {
-            self.hand_back(&[tag]).await?;
+        if self.session.state().ledger.enter(tag, got.delivery.into(), Instant::now().into_std()) {
+            self.session.hand_back(&[tag]).await?;
             self.resume_acks();
         }
         Ok(())
@@ -204,16 +205,11 @@ impl Steward<'_> {
     }
 
     async fn hand_back_or_keep(&self, tags: &[u64]) {
-        if let Err(error) = self.hand_back(tags).await {
+        if let Err(error) = self.session.hand_back(tags).await {
             tracing::debug!(%error, "keeping prefetched messages that could not be handed back");
             let mut state = self.session.state();
             tags.iter().rev().for_each(|tag| state.waiting.push_front(*tag));
             self.session.announce();
         }
-    }
-
-    async fn hand_back(&self, tags: &[u64]) -> Result<(), BrokerError> {
-        let batch: Vec<_> = tags.iter().map(|tag| (*tag, &Outcome::Release)).collect();
-        self.session.replace(&batch).await
     }
 }

@@ -1,7 +1,9 @@
 //! Looks through a queue that no worker consumes, and moves or removes some of it.
 
 mod pass;
+mod renewal;
 
+use std::mem;
 use std::sync::Arc;
 
 use busway_core::async_trait;
@@ -28,13 +30,14 @@ impl DeadLetters {
         publisher: Arc<Publisher>,
         queue: &str,
     ) -> Result<Self, BrokerError> {
-        let pass = Pass::open(dialer, &names::dead_letters(queue)).await?;
+        let pass = Pass::open(dialer, Arc::clone(&publisher), &names::dead_letters(queue)).await?;
         Ok(Self { pass: Some(pass), page: Vec::new(), publisher, queue: queue.into() })
     }
 
     async fn turn_page(&mut self, max: usize) -> Result<(), BrokerError> {
         let Some(pass) = &mut self.pass else { return Ok(()) };
-        self.page = pass.next(max).await?;
+        let next = pass.next(max).await?;
+        pass.keep(mem::replace(&mut self.page, next)).await?;
         if self.page.is_empty() && max > 0 { self.close().await } else { Ok(()) }
     }
 
@@ -82,10 +85,9 @@ impl DeadLetterCursor for DeadLetters {
     }
 
     async fn close(&mut self) -> Result<(), BrokerError> {
-        self.page.clear();
         let Some(pass) = self.pass.take() else { return Ok(()) };
         // In a task, because stopping halfway would leave the letters out of order.
-        tokio::spawn(pass.end()).await.map_err(BrokerError::unknown)?
+        tokio::spawn(pass.end(mem::take(&mut self.page))).await.map_err(BrokerError::unknown)?
     }
 }
 
@@ -93,7 +95,7 @@ impl Drop for DeadLetters {
     fn drop(&mut self) {
         if let (Some(pass), Ok(runtime)) = (self.pass.take(), tokio::runtime::Handle::try_current())
         {
-            runtime.spawn(pass.end());
+            runtime.spawn(pass.end(mem::take(&mut self.page)));
         }
     }
 }
@@ -101,8 +103,7 @@ impl Drop for DeadLetters {
 fn describe(letter: &Letter) -> Delivery {
     // Being listed is no delivery.
     let mut delivery = Delivery { redeliveries: 0, ..letter.message.delivery(letter.receipt) };
-    if let Some(reason) = letter.message.death_reason() {
-        let error = format_args!("RabbitMQ took the message out of its queue: {reason}");
+    if let Some(error) = letter.brokers_error() {
         delivery.envelope.headers.set(header::ERROR, error);
     }
     delivery
@@ -111,7 +112,7 @@ fn describe(letter: &Letter) -> Delivery {
 /// Moves the commands that fell due while `queue` did not exist into it.
 pub(crate) async fn unpark(dialer: Arc<Dialer>, publisher: Arc<Publisher>, queue: String) {
     let moved = async {
-        let pass = Some(Pass::open(&dialer, names::PARKED).await?);
+        let pass = Some(Pass::open(&dialer, Arc::clone(&publisher), names::PARKED).await?);
         let mut parked = DeadLetters { pass, page: Vec::new(), publisher, queue: queue.clone() };
         while parked.pass.is_some() {
             parked.turn_page(256).await?;

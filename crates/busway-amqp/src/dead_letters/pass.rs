@@ -7,6 +7,7 @@
 //! and this one has not reached. So a pass takes all of those too before it ends.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use busway_core::transport::{BrokerError, Receipt};
@@ -16,9 +17,11 @@ use lapin::types::ShortString;
 use lapin::{Channel, Connection, Queue};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::renewal::Keeping;
 use crate::connection::{Dialer, HEARTBEAT};
 use crate::error::{Explain, deleted, short};
 use crate::message::Message;
+use crate::publish::Publisher;
 use crate::topology::inspect;
 
 /// How many bytes of letters a pass may read ahead of its caller.
@@ -36,12 +39,23 @@ pub(super) struct Letter {
     pub(super) message: Message,
 }
 
+impl Letter {
+    /// Why it is dead, if RabbitMQ and not a worker made it so.
+    pub(super) fn brokers_error(&self) -> Option<String> {
+        let reason = self.message.death_reason()?;
+        Some(format!("RabbitMQ took the message out of its queue: {reason}"))
+    }
+}
+
 pub(super) struct Pass {
     /// Of its own, so that a long pass cannot use up the workers' channels.
-    connection: Connection,
+    pub(super) connection: Connection,
+    pub(super) publisher: Arc<Publisher>,
     lookout: Channel,
-    queue: ShortString,
-    total: usize,
+    pub(super) queue: ShortString,
+    pub(super) keeping: Keeping,
+    pub(super) has_copied: bool,
+    pub(super) total: usize,
     taken: usize,
     largest: usize,
     ahead: VecDeque<Letter>,
@@ -76,15 +90,22 @@ impl Streak {
 }
 
 impl Pass {
-    pub(super) async fn open(dialer: &Dialer, queue: &str) -> Result<Self, BrokerError> {
+    pub(super) async fn open(
+        dialer: &Dialer,
+        publisher: Arc<Publisher>,
+        queue: &str,
+    ) -> Result<Self, BrokerError> {
         let connection = dialer.dial("dead letters", HEARTBEAT).await?;
         let lookout = connection.create_channel().await.could_not("open a channel")?;
         let total = watch(&lookout, queue, |queue| queue.consumer_count() == 0).await?;
         Ok(Self {
             connection,
+            publisher,
             lookout,
+            keeping: Keeping::Returning(0),
             queue: short("queue name", queue)?,
             total: total.message_count() as usize,
+            has_copied: false,
             taken: 0,
             largest: 0,
             ahead: VecDeque::new(),
@@ -96,13 +117,20 @@ impl Pass {
     /// Up to `max` letters, in the order of their receipts.
     pub(super) async fn next(&mut self, max: usize) -> Result<Vec<Letter>, BrokerError> {
         while self.ahead.len() < max && self.taken < self.total {
-            let read_ahead = self.taken.min(READ_AHEAD_BYTES / (self.largest + LETTER_BYTES));
-            self.take_chunk(read_ahead.max(max - self.ahead.len()), true).await?;
+            self.take_chunk(self.read_ahead().max(max - self.ahead.len())).await?;
         }
         Ok(self.ahead.drain(..max.min(self.ahead.len())).collect())
     }
 
-    async fn take_chunk(&mut self, size: usize, keep: bool) -> Result<(), BrokerError> {
+    fn read_ahead(&self) -> usize {
+        self.taken.clamp(1, self.most_ahead())
+    }
+
+    fn most_ahead(&self) -> usize {
+        (READ_AHEAD_BYTES / (self.largest + LETTER_BYTES)).max(1)
+    }
+
+    async fn take_chunk(&mut self, size: usize) -> Result<(), BrokerError> {
         let action = format!("read queue '{}'", self.queue);
         let size = u16::try_from(size.min(self.total - self.taken)).unwrap_or(u16::MAX);
         let position = self.taken as u64;
@@ -117,7 +145,7 @@ impl Pass {
         };
         let mut consumer = consumer.await.could_not(&action)?;
 
-        let end = self.taken + usize::from(size);
+        let (end, mut most_returns) = (self.taken + usize::from(size), 0);
         while self.taken < end.min(self.total) {
             let Ok(next) = timeout(Duration::from_secs(2), consumer.next()).await else {
                 // Someone else may have emptied the queue since it was counted.
@@ -134,10 +162,13 @@ impl Pass {
                 routing_key: delivery.routing_key.clone(),
                 message: delivery.into(),
             };
+            most_returns = most_returns.max(letter.message.times_returned());
             self.streak.extend(letter.message.times_returned());
-            self.ahead.extend(keep.then_some(letter));
+            self.ahead.push_back(letter);
         }
-        channel.basic_cancel(consumer.tag(), Default::default()).await.could_not(&action)
+        channel.basic_cancel(consumer.tag(), Default::default()).await.could_not(&action)?;
+        self.vet(position, most_returns).await;
+        Ok(())
     }
 
     /// Deletes letters that this pass holds. The receipts are sorted, and each comes once.
@@ -161,11 +192,27 @@ impl Pass {
         Ok(())
     }
 
-    /// Returns what the pass holds, in order.
-    pub(super) async fn end(mut self) -> Result<(), BrokerError> {
-        self.ahead.clear();
-        while !self.chunks.is_empty() && self.streak.returns > 0 && self.taken < self.total {
-            self.take_chunk(self.streak.guess_remainder(), false).await?;
+    /// Returns what the pass holds, in order. `page` is what the caller had last.
+    pub(super) async fn end(mut self, mut page: Vec<Letter>) -> Result<(), BrokerError> {
+        loop {
+            page.extend(self.ahead.drain(..));
+            let is_copying = matches!(self.keeping, Keeping::Copying(_));
+            let wanted = match self.streak.returns {
+                _ if self.taken >= self.total => 0,
+                _ if is_copying && (self.has_copied || !page.is_empty()) => self.read_ahead(),
+                1.. if !self.chunks.is_empty() => {
+                    self.streak.guess_remainder().min(self.most_ahead())
+                }
+                _ => 0,
+            };
+            // Before the page is let go, so that no other pass finds the queue free.
+            if wanted > 0 {
+                self.take_chunk(wanted).await?;
+            }
+            self.keep(std::mem::take(&mut page)).await?;
+            if wanted == 0 {
+                break;
+            }
         }
         while let Some((_, Chunk { channel, .. })) = self.chunks.pop_first() {
             channel.close(REPLY_SUCCESS, "OK".into()).await.could_not("close a channel")?;

@@ -7,6 +7,7 @@ mod tests;
 mod time;
 
 use std::borrow::Cow;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use busway_core::Bytes;
 use busway_core::envelope::{Envelope, Headers, header};
@@ -14,6 +15,7 @@ use busway_core::transport::{Delivery, Receipt};
 use lapin::BasicProperties;
 use lapin::types::{AMQPValue, ShortString};
 
+use crate::delay;
 use time::TimeText;
 
 pub(crate) use draft::Draft;
@@ -43,13 +45,46 @@ impl Message {
 
     /// How often this very entry went back into its queue.
     pub(crate) fn times_returned(&self) -> u32 {
-        if self.redelivered { self.count(reserved::DELIVERY_COUNT).max(1) } else { 0 }
+        if !self.redelivered {
+            return 0;
+        }
+        // RabbitMQ 4.3 counts a consumer timeout only in the second of these.
+        self.count(reserved::DELIVERY_COUNT).max(self.count(reserved::ACQUIRED_COUNT)).max(1)
+    }
+
+    /// How long a delayed message should still have waited.
+    pub(crate) fn time_left(&self) -> Duration {
+        let Some(&AMQPValue::LongLongInt(due)) = self.header(delay::DUE_HEADER) else {
+            return Duration::ZERO;
+        };
+        // Our clock may be behind, and the broker has noted its own as the message left a level.
+        let brokers = match self.latest_death("time") {
+            Some(AMQPValue::Timestamp(seconds)) => Duration::from_secs(*seconds),
+            _ => Duration::ZERO,
+        };
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().max(brokers);
+        let left = Duration::from_millis(due.try_into().unwrap_or(0)).saturating_sub(now);
+        if left.is_zero() {
+            return left;
+        }
+        // One that seems to arrive before it was sent shows only that its sender's clock is ahead.
+        let levels = delay::LEVELS.iter().filter(|level| self.header(&level.header).is_some());
+        let whole = Duration::from_millis(levels.map(|level| level.millis).sum());
+        if left > whole { Duration::ZERO } else { left }
+    }
+
+    pub(crate) fn swap_body(&mut self, body: Bytes) -> Bytes {
+        std::mem::replace(&mut self.body, body)
     }
 
     /// Why RabbitMQ itself last moved the message out of a queue.
     pub(crate) fn death_reason(&self) -> Option<Cow<'_, str>> {
+        text(self.latest_death("reason")?)
+    }
+
+    fn latest_death(&self, field: &str) -> Option<&AMQPValue> {
         let latest = self.header(reserved::DEATHS)?.as_array()?.as_slice().first()?;
-        text(latest.as_field_table()?.inner().get("reason")?)
+        latest.as_field_table()?.inner().get(field)
     }
 
     fn redeliveries(&self) -> u32 {

@@ -6,6 +6,7 @@ use crate::delay;
 
 pub(super) const DEATHS: &str = "x-death";
 pub(super) const DELIVERY_COUNT: &str = "x-delivery-count";
+pub(super) const ACQUIRED_COUNT: &str = "x-acquired-count";
 /// The count that a message had when it was handed back, since its copy starts from zero.
 pub(super) const EARLIER_REDELIVERIES: &str = "busway-redeliveries";
 
@@ -23,7 +24,7 @@ pub(super) fn delays(name: &str) -> bool {
 
 /// Whether this header tells of one trip through the broker, and would derail the next.
 pub(super) fn is_per_trip(name: &str) -> bool {
-    matches!(name, DEATHS | DELIVERY_COUNT | EARLIER_REDELIVERIES | "x-acquired-count")
+    matches!(name, DEATHS | DELIVERY_COUNT | EARLIER_REDELIVERIES | ACQUIRED_COUNT)
         || name.starts_with("x-first-death-")
         || name.starts_with("x-last-death-")
         || delays(name)

@@ -18,6 +18,11 @@ use super::Publication;
 use crate::error::{Explain, cause};
 use crate::names;
 
+pub(crate) const QUEUE_REFUSED: &str = "RabbitMQ rejected the message: its queue is full or down";
+
+pub(super) const SUBSCRIBER_REFUSED: &str =
+    "a subscriber's queue on RabbitMQ is full or down; others may have the event";
+
 /// Messages that the broker could not route, each with the last batch that it may belong to.
 ///
 /// lapin attaches a return to the next confirm that arrives, which may be an earlier message's,
@@ -160,11 +165,9 @@ impl Stub {
 
     fn rejection(&self) -> BrokerError {
         if self.exchange == names::EVENTS {
-            BrokerError::unknown(
-                "a subscriber's queue on RabbitMQ is full or down; others may have the event",
-            )
+            BrokerError::unknown(SUBSCRIBER_REFUSED)
         } else {
-            BrokerError::unavailable("RabbitMQ rejected the message: its queue is full or down")
+            BrokerError::unavailable(QUEUE_REFUSED)
         }
     }
 

@@ -1,5 +1,7 @@
 //! Stores messages in the broker.
 
+mod chores;
+mod congestion;
 mod lane;
 mod publication;
 mod replies;
@@ -13,6 +15,8 @@ use lapin::{Channel, Connection};
 use crate::connection::{Dialer, HEARTBEAT};
 use lane::Lane;
 
+pub(crate) use congestion::Congestion;
+pub(crate) use lane::QUEUE_REFUSED;
 pub(crate) use publication::Publication;
 
 /// How long a batch that is under way waits for an alarm to pass.
@@ -29,6 +33,7 @@ pub(crate) struct Publisher {
 struct Outlet {
     connection: Connection,
     lane: Link<Lane>,
+    chores: Link<Lane>,
     replies: Link<Channel>,
 }
 
@@ -46,15 +51,17 @@ impl Publisher {
         if count == 0 {
             return Vec::new();
         }
-        self.try_publish(batch).await.unwrap_or_else(|error| vec![Err(error); count])
+        let results = self.try_publish(|outlet| &outlet.lane, batch).await;
+        results.unwrap_or_else(|error| vec![Err(error); count])
     }
 
     async fn try_publish(
         &self,
+        lane: fn(&Outlet) -> &Link<Lane>,
         batch: Vec<Result<Publication, BrokerError>>,
     ) -> Result<Vec<Result<Accepted, BrokerError>>, BrokerError> {
         let outlet = self.outlet().await?;
-        let results = outlet.unless_blocked(outlet.publish(batch)).await?;
+        let results = outlet.unless_blocked(outlet.publish(lane(&outlet), batch)).await?;
         outlet.keep();
         results
     }
@@ -74,17 +81,19 @@ impl Publisher {
 
     async fn connect(&self) -> Result<Outlet, BrokerError> {
         let connection = self.dialer.dial("publish", HEARTBEAT).await?;
-        Ok(Outlet { connection, lane: Link::default(), replies: Link::default() })
+        let (lane, chores, replies) = Default::default();
+        Ok(Outlet { connection, lane, chores, replies })
     }
 }
 
 impl Outlet {
     async fn publish(
         &self,
+        lane: &Link<Lane>,
         batch: Vec<Result<Publication, BrokerError>>,
     ) -> Result<Vec<Result<Accepted, BrokerError>>, BrokerError> {
-        self.lane.discard_if(Lane::is_spent);
-        let lane = self.lane.lend(|| Lane::open(&self.connection)).await?;
+        lane.discard_if(Lane::is_spent);
+        let lane = lane.lend(|| Lane::open(&self.connection)).await?;
         let results = lane.publish(batch).await;
         lane.keep();
         Ok(results)

@@ -1,7 +1,7 @@
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use busway_core::transport::{BrokerError, Destination, Outgoing};
-use lapin::types::ShortString;
+use lapin::types::{AMQPValue, ShortString};
 
 use crate::delay::{self, Delays};
 use crate::error::short;
@@ -16,10 +16,16 @@ pub(crate) struct Publication {
 }
 
 impl Publication {
+    pub(crate) fn new(exchange: &'static str, routing_key: ShortString, draft: Draft) -> Self {
+        Self { exchange, routing_key, draft }
+    }
+
+    /// `event_header` is what marks it, if it is a delayed event.
     pub(crate) fn outgoing(
         outgoing: &Outgoing,
         delays: Delays,
         now: SystemTime,
+        event_header: &'static str,
     ) -> Result<Self, BrokerError> {
         let delay = outgoing.due.delay(now);
         if delay > delays.longest() {
@@ -29,11 +35,14 @@ impl Publication {
                 delays.longest(),
             )));
         }
-        let draft = Draft::new(&outgoing.envelope)?;
+        let mut draft = Draft::new(&outgoing.envelope)?;
         let publication = match &outgoing.destination {
             Destination::Queue(queue) => Self::to_queue(queue, draft)?,
             Destination::Subscribers => {
                 let event = outgoing.envelope.message_type().unwrap_or_default();
+                if !delay.is_zero() {
+                    draft.steer(event_header, true.into());
+                }
                 Self { exchange: names::EVENTS, routing_key: short("event type", event)?, draft }
             }
         };
@@ -49,8 +58,10 @@ impl Publication {
         if delay.is_zero() {
             return self;
         }
-        if self.exchange == names::EVENTS {
-            self.draft.steer(delay::EVENT_HEADER, true.into());
+        if delays == Delays::Cascade {
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            let due = (now + delay.min(delays.longest())).as_nanos().div_ceil(1_000_000);
+            self.draft.steer(delay::DUE_HEADER, AMQPValue::LongLongInt(due as i64));
         }
         self.exchange = delays.spell(delay, |name, value| self.draft.steer(name, value));
         self

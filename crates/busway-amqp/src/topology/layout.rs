@@ -8,12 +8,16 @@ use lapin::types::AMQPValue;
 
 use super::part::{PLUGIN_EXCHANGE_TYPE, Part};
 use crate::delay::{self, Delays, Level};
-use crate::names::{self, COMMANDS, DISCARD, DUE, EVENTS, PARKED, PAUSES, PLUGIN, REGISTRY};
+use crate::names::{
+    self, COMMAND_BUFFERS, COMMANDS, DISCARD, DUE, EVENT_BUFFERS, EVENTS, FAN_OUT, PARKED, PAUSES,
+    PLUGIN, REGISTRY, SINK, SORT,
+};
 
 /// RabbitMQ 4 drops a message after 20 redeliveries unless told otherwise, and 3.10 takes the
 /// usual "no limit" of -1 for a limit.
 const DELIVERY_LIMIT: i64 = i32::MAX as i64;
 
+/// What every version needs.
 pub(super) fn shared(delays: Delays) -> Vec<Part> {
     let mut parts = vec![
         Part::exchange(EVENTS, Direct),
@@ -23,9 +27,7 @@ pub(super) fn shared(delays: Delays) -> Vec<Part> {
         Part::exchange(COMMANDS, Direct).with("alternate-exchange", text(PARKED)),
         Part::exchange(DUE, Headers).with("alternate-exchange", text(COMMANDS)),
         Part::exchange_binding(DUE, EVENTS).with(delay::EVENT_HEADER, true),
-        // An event with no subscriber needs somewhere to go, or it would clog its level.
         quorum(DISCARD).with("x-max-length", 0_i64),
-        Part::queue_binding(DUE, DISCARD, "").with(delay::EVENT_HEADER, true),
     ];
     match delays {
         Delays::Cascade => {
@@ -46,6 +48,64 @@ pub(super) fn shared(delays: Delays) -> Vec<Part> {
     parts
 }
 
+/// The ways from `busway.due` into the buffers.
+///
+/// A level has room for only 32 messages that their queues have refused. So a due message first
+/// enters a buffer, which passes it on at once, and where a refusal holds up nobody else.
+///
+/// Earlier versions declare their own bindings whenever they start, so these only add to them. A
+/// message that has no buffer takes the same way as it does there.
+pub(super) fn sorting() -> Vec<Part> {
+    vec![
+        // An event with no subscriber needs somewhere to go, or it would count as refused.
+        quorum(SINK).with("x-message-ttl", 0_i64),
+        Part::queue_binding(DUE, SINK, "").with(delay::EVENT_HEADER, true),
+        Part::exchange(FAN_OUT, Fanout),
+        Part::exchange_binding(FAN_OUT, EVENTS),
+        Part::queue_binding(FAN_OUT, SINK, ""),
+        Part::exchange(EVENT_BUFFERS, Direct).with("alternate-exchange", text(FAN_OUT)),
+        Part::exchange(COMMAND_BUFFERS, Direct).with("alternate-exchange", text(COMMANDS)),
+        Part::exchange(SORT, Headers).with("alternate-exchange", text(COMMAND_BUFFERS)),
+        Part::exchange_binding(SORT, EVENT_BUFFERS).with(delay::BUFFERED_EVENT_HEADER, true),
+        // These have gone to their subscribers already, and must not be taken for commands.
+        Part::exchange_binding(SORT, SORT).with(delay::EVENT_HEADER, true),
+        // This matches every message, so none goes on to the alternate exchange of `busway.due`.
+        Part::exchange_binding(DUE, SORT),
+    ]
+}
+
+pub(super) fn command_buffer(queue: &str) -> [Part; 2] {
+    buffer(&names::command_buffer(queue), COMMAND_BUFFERS, queue, COMMANDS)
+}
+
+pub(super) fn event_buffer(event: &str) -> [Part; 2] {
+    buffer(&names::event_buffer(event), EVENT_BUFFERS, event, FAN_OUT)
+}
+
+fn buffer(name: &str, source: &str, key: &str, onward: &str) -> [Part; 2] {
+    [
+        dead_lettering(quorum(name), onward).with("x-message-ttl", 0_i64),
+        Part::queue_binding(source, name, key),
+    ]
+}
+
+pub(super) fn canaries() -> [Part; 3] {
+    [
+        keeping(names::OLD_CANARY),
+        keeping(names::FRESH_CANARY),
+        keeping(names::FULL_CANARY).with("x-max-length", 0_i64),
+    ]
+}
+
+/// A queue that its maker deletes again, or that expires if the maker dies first.
+pub(super) fn scratch(name: &str) -> Part {
+    keeping(name).with("x-expires", 60_000_i64)
+}
+
+pub(super) fn dead_letters(queue: &str) -> Part {
+    keeping(&names::dead_letters(queue))
+}
+
 fn cascade_level(Level { name, header, millis }: &Level, below: &str) -> [Part; 4] {
     [
         Part::exchange(name, Headers).with("alternate-exchange", text(below)),
@@ -60,7 +120,7 @@ fn cascade_level(Level { name, header, millis }: &Level, below: &str) -> [Part; 
 pub(super) fn endpoint<'a>(queue: &str, events: impl Iterator<Item = &'a String>) -> Vec<Part> {
     let dead = names::dead_letters(queue);
     let mut parts = vec![
-        keeping(&dead),
+        dead_letters(queue),
         // For what RabbitMQ itself takes out: an expired message, or one rejected by a stranger.
         dead_lettering(keeping(queue), names::DEFAULT_EXCHANGE)
             .with("x-dead-letter-routing-key", text(&dead)),

@@ -1,83 +1,121 @@
 //! Creates and finds what Busway keeps in a virtual host.
 
+mod canaries;
+mod create;
 mod layout;
+mod leaders;
 mod part;
 mod pauses;
+mod probes;
 mod registry;
+mod upkeep;
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
 use busway_core::transport::{BrokerError, BrokerErrorKind, QueueSpec, Setup};
-use lapin::types::FieldTable;
 use parking_lot::Mutex;
 
 use crate::connection::Connections;
-use crate::error::{Explain, short};
+use crate::error::is_forbidden;
 use crate::publish::Publisher;
 use crate::{Delays, names};
+use part::Part;
 use pauses::Pauses;
-use registry::Registry;
+use registry::{Memory, Registry};
 
 pub(crate) use part::{inspect, occupy};
+pub(crate) use probes::allows_returns;
 
 pub(crate) struct Topology {
     connections: Arc<Connections>,
     publisher: Arc<Publisher>,
+    delays: Delays,
+    /// The identity to give a virtual host that has none.
+    address: String,
     pauses: Mutex<Option<Pauses>>,
+    memory: Mutex<Memory>,
+    /// Set once this process has shown that it may create things.
+    created: OnceLock<Created>,
+}
+
+/// What this process has created, beside what all queues share.
+#[derive(Default)]
+struct Created {
+    endpoints: Mutex<BTreeSet<String>>,
+    /// Locked while one is created, so that other sends wait for it in their order.
+    event_buffers: tokio::sync::Mutex<BTreeSet<String>>,
 }
 
 impl Topology {
-    pub(crate) fn new(connections: Arc<Connections>, publisher: Arc<Publisher>) -> Self {
-        Self { connections, publisher, pauses: Mutex::default() }
+    pub(crate) fn new(
+        connections: Arc<Connections>,
+        publisher: Arc<Publisher>,
+        delays: Delays,
+        address: String,
+    ) -> Self {
+        let (pauses, memory, created) = Default::default();
+        Self { connections, publisher, delays, address, pauses, memory, created }
     }
 
-    pub(crate) async fn prepare(
-        &self,
-        delays: Delays,
-        identity: String,
-        setup: Setup,
-    ) -> Result<(), BrokerError> {
-        let channel = self.connections.channel().await?;
-        for part in layout::shared(delays) {
-            part.ensure(&channel, setup).await?;
+    /// A user who may not create things can still use those that exist.
+    pub(crate) async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
+        let parts = layout::shared(self.delays);
+        if setup == Setup::Verify {
+            return self.find(&parts).await;
         }
-        if setup == Setup::Create {
-            self.change_registry(|registry| _ = registry.identity.get_or_insert(identity)).await?;
+        match self.create_shared().await {
+            Err(refusal) if is_forbidden(&refusal) => self.find(&parts).await.map_err(|_| refusal),
+            created => created,
         }
-        Ok(())
     }
 
     pub(crate) async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
-        // A starting worker asks for the pauses next, and need not queue for the registry again.
-        let registry = self.registry_after(self.ready_if_exists(names::PAUSES).await?).await?;
-        let earlier = registry.queues.get(&queue.name);
-        let was_deleted = earlier.is_some() && !self.exists(&queue.name).await?;
-        let channel = self.connections.channel().await?;
-
-        // A queue's bindings go with it, but a subscription ends only when it is asked to.
-        let lost = earlier.filter(|_| was_deleted).into_iter().flatten();
-        let events =
-            lost.chain(&queue.subscribe).filter(|event| !queue.unsubscribe.contains(event));
-        for part in layout::endpoint(&queue.name, events) {
-            part.ensure(&channel, setup).await?;
-        }
-        let lacking = registry.lacks(queue);
         if setup == Setup::Verify {
-            return lacking.map_or(Ok(()), |what| Err(not_set_up(&what)));
+            return self.find_endpoint(queue).await;
         }
-        for event in &queue.unsubscribe {
-            let (name, key) = (short("queue name", &queue.name)?, short("event type", event)?);
-            (channel.queue_unbind(name, names::EVENTS.into(), key, FieldTable::default()).await)
-                .could_not(format_args!("unsubscribe '{}' from '{event}'", queue.name))?;
+        match self.create_endpoint(queue).await {
+            Err(refusal) if is_forbidden(&refusal) => {
+                self.find_endpoint(queue).await.map_err(|_| refusal)
+            }
+            created => created,
         }
-        if lacking.is_some() {
-            self.change_registry(|registry| registry.record(queue)).await?;
+    }
+
+    async fn find_endpoint(&self, queue: &QueueSpec) -> Result<(), BrokerError> {
+        self.find(&layout::endpoint(&queue.name, [].iter())).await?;
+        // That is all that a sender needs, and it may have no right to read the registry.
+        if queue.subscribe.is_empty() && queue.unsubscribe.is_empty() {
+            return Ok(());
+        }
+        let lacking = self.registry_with_pauses().await?.lacks(queue);
+        lacking.map_or(Ok(()), |what| Err(not_set_up(&what)))
+    }
+
+    /// Fails with the first part that is missing. RabbitMQ 4.3 hides what a user has no right on,
+    /// and such a part is taken to exist.
+    async fn find(&self, parts: &[Part]) -> Result<(), BrokerError> {
+        let mut channel = self.connections.channel().await?;
+        for part in parts {
+            match part.ensure(&channel, Setup::Verify).await {
+                Err(error) if is_forbidden(&error) => channel = self.connections.channel().await?,
+                found => found?,
+            }
         }
         Ok(())
     }
 
-    pub(crate) async fn has_parked(&self) -> Result<bool, BrokerError> {
-        Ok(self.ready_if_exists(names::PARKED).await?.is_some_and(|ready| ready > 0))
+    async fn has_all(&self, parts: &[Part]) -> Result<bool, BrokerError> {
+        Ok(if_exists(self.find(parts).await)?.is_some())
+    }
+
+    async fn exists(&self, queue: &str) -> Result<bool, BrokerError> {
+        self.has_all(&[Part::queue(queue)]).await
+    }
+
+    /// Whether this process should move what was parked for a queue that it has just declared.
+    pub(crate) async fn has_parked(&self) -> bool {
+        self.ready(names::PARKED).await.is_ok_and(|ready| ready > 0)
     }
 
     pub(crate) async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
@@ -100,18 +138,11 @@ impl Topology {
 
     /// How many messages wait in a queue.
     pub(crate) async fn ready(&self, queue: &str) -> Result<u64, BrokerError> {
-        Ok(inspect(&self.connections.channel().await?, queue).await?.message_count().into())
+        Ok(self.counts(queue).await?.message_count().into())
     }
 
-    async fn ready_if_exists(&self, queue: &str) -> Result<Option<u64>, BrokerError> {
-        match self.ready(queue).await {
-            Err(error) if error.kind() == BrokerErrorKind::Missing => Ok(None),
-            found => found.map(Some),
-        }
-    }
-
-    async fn exists(&self, queue: &str) -> Result<bool, BrokerError> {
-        Ok(self.ready_if_exists(queue).await?.is_some())
+    async fn counts(&self, queue: &str) -> Result<lapin::Queue, BrokerError> {
+        inspect(&self.connections.channel().await?, queue).await
     }
 
     async fn registry(&self) -> Result<Registry, BrokerError> {
@@ -122,8 +153,21 @@ impl Topology {
         &self,
         change: impl FnOnce(&mut Registry),
     ) -> Result<Registry, BrokerError> {
-        Registry::visit(self.connections.channel().await?, &self.publisher, change).await
+        let channel = self.connections.channel().await?;
+        Registry::visit(channel, &self.publisher, &self.memory, change).await
     }
+}
+
+fn if_exists<T>(found: Result<T, BrokerError>) -> Result<Option<T>, BrokerError> {
+    match found {
+        Err(error) if error.kind() == BrokerErrorKind::Missing => Ok(None),
+        found => found.map(Some),
+    }
+}
+
+/// Whether a queue shows no sign of life. So does one that is slow to answer, or has no leader.
+fn looks_empty(counts: &lapin::Queue) -> bool {
+    counts.message_count() == 0 && counts.consumer_count() == 0
 }
 
 fn not_set_up(what: &str) -> BrokerError {

@@ -49,6 +49,10 @@ impl Part {
         self
     }
 
+    pub(super) fn queue_name(&self) -> Option<&str> {
+        matches!(self.shape, Shape::Queue).then_some(&self.name)
+    }
+
     pub(super) async fn ensure(&self, channel: &Channel, setup: Setup) -> Result<(), BrokerError> {
         let (name, arguments) = (short("name", &self.name)?, self.arguments.clone());
         let passive = setup == Setup::Verify;

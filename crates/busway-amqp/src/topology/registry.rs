@@ -1,28 +1,31 @@
 //! AMQP can neither list queues nor keep a value, so one message in a queue holds both.
 //!
 //! The queue serves one consumer at a time, so whoever reads the message may also replace it.
+//! Every reader does, because a policy's `delivery-limit` deletes a message that is returned often.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{ConstantBuilder, Retryable};
-use busway_core::envelope::{Envelope, Headers};
 use busway_core::transport::{BrokerError, BrokerErrorKind, QueueSpec};
 use futures_util::{FutureExt, StreamExt};
 use lapin::options::BasicAckOptions;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::{Channel, Consumer};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 
-use super::inspect;
-use crate::error::{Explain, deleted};
-use crate::message::{Draft, Message};
+use super::{inspect, looks_empty};
+use crate::error::{Explain, deleted, is_forbidden};
+use crate::message::Message;
 use crate::names::{PAUSES, REGISTRY};
-use crate::publish::{Publication, Publisher};
+use crate::publish::Publisher;
 
-/// A message pins the queue's log, to which every read adds, so it is renewed after this many.
-const READS_BEFORE_RENEWAL: u32 = 1000;
+/// How long a reader waits for its turn before it looks whether there is anything to wait for.
+const TURN: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Registry {
@@ -35,42 +38,76 @@ pub(super) struct Registry {
     pub(super) paused: BTreeSet<String>,
 }
 
+/// The registry as this process last saw it, from which a lost one is restored.
+#[derive(Default)]
+pub(super) struct Memory {
+    latest: Registry,
+    /// Only a worker hears of every pause and resumption. What others remember may be long past.
+    pub(super) follows_pauses: bool,
+}
+
+impl Memory {
+    fn restore(&self, found: &mut Registry) {
+        let Registry { revision, identity, queues, paused } = &self.latest;
+        if found.revision.0 >= revision.0 {
+            return;
+        }
+        tracing::warn!(
+            "queue '{REGISTRY}' on RabbitMQ has lost the list of endpoints, which is restored: keep \
+             any policy with `message-ttl` or `expires` off Busway's queues"
+        );
+        found.revision = *revision;
+        found.identity = identity.clone().or(found.identity.take());
+        for (queue, events) in queues {
+            found.queues.entry(queue.clone()).or_default().extend(events.iter().cloned());
+        }
+        if self.follows_pauses {
+            found.paused.extend(paused.iter().cloned());
+        }
+    }
+}
+
 impl Registry {
     /// Lets `change` edit the registry, stores it if it then differs, and returns it.
     pub(super) async fn visit(
         channel: Channel,
-        publisher: &Publisher,
+        publisher: &Arc<Publisher>,
+        memory: &Mutex<Memory>,
         change: impl FnOnce(&mut Self),
     ) -> Result<Self, BrokerError> {
         // A queue that another process is still creating rejects messages for a moment.
         (|| Self::seed(&channel, publisher))
             .retry(ConstantBuilder::new().with_delay(Duration::from_millis(50)).with_max_times(60))
             .when(|error| {
-                error.kind() == BrokerErrorKind::Unavailable && channel.status().connected()
+                error.kind() == BrokerErrorKind::Unavailable
+                    && !is_forbidden(error)
+                    && channel.status().connected()
             })
             .await?;
         let action = format!("use queue '{REGISTRY}'");
         let (queue, tag) = (REGISTRY.into(), "".into());
         let consumer = channel.basic_consume(queue, tag, Default::default(), Default::default());
         let mut consumer = consumer.await.could_not(&action)?;
-        let held = take_all(&channel, &mut consumer, &action).await?;
+        let held = take_all(&channel, &mut consumer, publisher, &action).await?;
 
         let found =
             held.iter().filter_map(|(_, it)| serde_json::from_slice::<Self>(it.body()).ok());
         let before = found.max_by_key(|registry| registry.revision).unwrap_or_default();
         let mut registry = before.clone();
+        memory.lock().restore(&mut registry);
         change(&mut registry);
         if registry.paused != before.paused {
             // Before the change, so that none goes unannounced. Readers wait for this visit to end.
-            put(publisher, PAUSES, &registry.paused).await?;
+            publisher.put(PAUSES, &registry.paused).await?;
         }
 
         let is_stored = if registry != before {
             registry.store(publisher).await.map(|()| true)?
         } else {
-            let is_worn = held.iter().any(|(_, it)| it.times_returned() >= READS_BEFORE_RENEWAL);
-            (is_worn || held.len() > 1) && registry.store(publisher).await.is_ok()
+            // Reading must also work under an alarm, and for a user who may not publish.
+            publisher.put(REGISTRY, &registry).await.is_ok()
         };
+        memory.lock().latest = registry.clone();
         if let Some((last, _)) = held.last().filter(|_| is_stored) {
             channel
                 .basic_ack(*last, BasicAckOptions { multiple: true })
@@ -82,18 +119,17 @@ impl Registry {
     }
 
     /// Sees to it that there is a message to wait for. Any other outranks the one this adds.
-    async fn seed(channel: &Channel, publisher: &Publisher) -> Result<(), BrokerError> {
-        let counts = inspect(channel, REGISTRY).await?;
-        match (counts.message_count(), counts.consumer_count()) {
-            (0, 0) => put(publisher, REGISTRY, &Self::default()).await,
-            _ => Ok(()),
+    async fn seed(channel: &Channel, publisher: &Arc<Publisher>) -> Result<(), BrokerError> {
+        if looks_empty(&inspect(channel, REGISTRY).await?) {
+            publisher.put(REGISTRY, &Self::default()).await?;
         }
+        Ok(())
     }
 
-    async fn store(&mut self, publisher: &Publisher) -> Result<(), BrokerError> {
+    async fn store(&mut self, publisher: &Arc<Publisher>) -> Result<(), BrokerError> {
         self.revision =
             (self.revision.0.saturating_add(1), jiff::Timestamp::now().as_millisecond());
-        put(publisher, REGISTRY, &*self).await
+        publisher.put(REGISTRY, &*self).await
     }
 
     pub(super) fn record(&mut self, queue: &QueueSpec) {
@@ -113,24 +149,23 @@ impl Registry {
     }
 }
 
-async fn put(
-    publisher: &Publisher,
-    queue: &str,
-    value: &impl Serialize,
-) -> Result<(), BrokerError> {
-    let body = serde_json::to_vec(value).map_err(BrokerError::refused)?.into();
-    let draft = Draft::new(&Envelope { headers: Headers::new(), body })?;
-    let results = publisher.publish(vec![Publication::to_queue(queue, draft)]).await;
-    results.into_iter().try_for_each(|result| result.map(drop))
-}
-
 /// Waits for this consumer's turn, and takes all that the queue holds.
 async fn take_all(
     channel: &Channel,
     consumer: &mut Consumer,
+    publisher: &Arc<Publisher>,
     action: &str,
 ) -> Result<Vec<(u64, Message)>, BrokerError> {
-    let first = consumer.next().await.ok_or_else(|| deleted(action))?;
+    let first = loop {
+        if let Ok(first) = timeout(TURN, consumer.next()).await {
+            break first.ok_or_else(|| deleted(action))?;
+        }
+        // The message can expire, or be dropped as another reader returns it.
+        let counts = inspect(channel, REGISTRY).await?;
+        if (counts.message_count(), counts.consumer_count()) == (0, 1) {
+            publisher.put(REGISTRY, &Registry::default()).await?;
+        }
+    };
     // The queue hands over all at once, so the rest is here after a round trip.
     inspect(channel, REGISTRY).await?;
     let rest = iter::from_fn(|| consumer.next().now_or_never().flatten());

@@ -5,8 +5,6 @@ use futures_util::future::try_join_all;
 
 use crate::support::*;
 
-const SOON: Duration = Duration::from_millis(60);
-
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
 async fn thousands_of_distinct_delays_add_no_queue() {

@@ -51,8 +51,6 @@ async fn a_lone_node_that_is_killed_keeps_every_accepted_message() {
     let vhost = Vhost::on(node.start("").as_str());
     let bus = vhost.bus().await;
     bus.start(recording("jobs").0).await.unwrap().shutdown().await.unwrap();
-    // RabbitMQ saves a new queue's name on a timer, and forgets its contents if killed sooner.
-    tokio::time::sleep(Duration::from_secs(3)).await;
     bus.send_all((0..5000).map(Job)).await.unwrap();
     bus.send(Job(5000)).after(Duration::from_secs(5)).await.unwrap();
 

@@ -1,4 +1,6 @@
 mod alarms;
 mod cluster;
+mod crashes;
 mod dead_letters;
+mod policies;
 mod timeouts;

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use busway::prelude::*;
+use busway::transport::{BrokerErrorKind, Transport};
 use tokio::sync::mpsc;
 
 use crate::support::*;
@@ -36,6 +37,26 @@ async fn a_consumer_timeout_cancels_a_slow_handler_and_spares_a_long_retry() {
         assert_eq!(in_time(events.recv()).await, Some(run_and_attempt));
     }
     assert!(worker.health().is_ready());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs RabbitMQ's programs"]
+async fn a_receiver_learns_the_consumer_timeout_and_does_not_take_it_for_a_deleted_queue() {
+    let node = Node::reserve();
+    let vhost = Vhost::on(node.start("consumer_timeout = 2000\n").as_str());
+    let transport = vhost.transport().await;
+    fill(&transport, "jobs", 0..1).await;
+    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
+    let wanted = Duration::from_secs(300);
+    assert_eq!(receiver.hold_limit(wanted), None);
+    let receipt = take(&*receiver, 1).await[0].receipt;
+
+    until(async || receiver.renew(&[receipt]).await.unwrap() == [receipt]).await;
+
+    let error = in_time(receiver.wait(1, PATIENCE * 2)).await.unwrap_err();
+    assert_eq!(error.kind(), BrokerErrorKind::Unavailable, "{error}");
+    assert_eq!(receiver.hold_limit(wanted), Some(Duration::from_secs(2)));
+    assert_eq!(take(&*receiver, 1).await[0].redeliveries, 1);
 }
 
 struct Ended(mpsc::UnboundedSender<(u32, u32)>, (u32, u32));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use busway::prelude::*;
 use busway::transport::{
-    Delivery, Destination, Due, Outcome, Outgoing, Receiver, Settlement, Transport,
+    Delivery, Destination, Due, Finding, Outcome, Outgoing, Receiver, Settlement, Transport,
 };
 use busway::{Envelope, Headers};
 use tokio::sync::mpsc;
@@ -12,6 +12,8 @@ use tokio::sync::mpsc;
 use super::{PATIENCE, in_time};
 
 pub(crate) const LEASE: Duration = Duration::from_secs(30);
+
+pub(crate) const SOON: Duration = Duration::from_millis(60);
 
 #[derive(Serialize, Deserialize, Command)]
 #[message(to = "jobs")]
@@ -81,4 +83,9 @@ pub(crate) async fn finish(receiver: &dyn Receiver, deliveries: &[Delivery]) {
 
 pub(crate) fn number(delivery: &Delivery) -> u64 {
     delivery.envelope.id().unwrap().parse().unwrap()
+}
+
+pub(crate) async fn risks(transport: &dyn Transport) -> Vec<String> {
+    let risk = |finding| if let Finding::Risk(text) = finding { Some(text) } else { None };
+    transport.diagnose().await.unwrap().into_iter().filter_map(risk).collect()
 }

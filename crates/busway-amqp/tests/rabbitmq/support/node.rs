@@ -47,6 +47,17 @@ impl Node {
         self.run(&["kill", "rabbitmq"]);
     }
 
+    /// As [`kill`](Self::kill), for when the script would take too long to get to it.
+    pub(crate) fn killer(&self) -> impl FnOnce() {
+        let pid = self.run(&["pid", "rabbitmq"]);
+        move || {
+            let signal = Command::new("sh").args(["-c", "kill -KILL $0", pid.trim()]).status();
+            assert!(signal.unwrap().success());
+            let is_running = |_: &u32| self.script(&["pid", "rabbitmq"]).unwrap().status.success();
+            assert!((0..1000).take_while(is_running).count() < 1000, "it does not die");
+        }
+    }
+
     pub(crate) fn control(&self, arguments: &[&str]) -> String {
         self.run(&[&["rabbitmqctl", "--silent"], arguments].concat())
     }
