@@ -52,6 +52,12 @@ fn orders_and_seat_hold_are_right_in_memory() {
 }
 
 #[test]
+fn the_middleware_examples_are_right() {
+    assert_passes(&mut example("rate_limit"));
+    assert_passes(&mut example("tenant"));
+}
+
+#[test]
 #[ignore = "needs AMQP_URL, REDIS_URL and DATABASE_URL"]
 fn seat_hold_is_right_on_each_broker_and_store() {
     let [amqp, redis, postgres] =

@@ -101,8 +101,11 @@ pub enum Error {
         message_type: &'static str,
     },
 
-    /// A `Context` was used to send or cancel after its handler had returned.
-    #[error("the handler has already returned: work that outlives it must use a `Bus`")]
+    /// A `Context` was used to send or cancel after its handler had returned, or in an outer layer.
+    #[error(
+        "the handler has already returned, or this is an outer layer: work outside an attempt \
+         must use a `Bus`"
+    )]
     AttemptOver,
 
     /// The process cannot listen for the signal to stop.

@@ -13,6 +13,7 @@ mod consumer;
 pub mod endpoint;
 pub mod envelope;
 pub mod error;
+mod extensions;
 pub mod failure;
 mod gateway;
 pub mod handler;

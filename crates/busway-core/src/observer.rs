@@ -24,7 +24,7 @@ pub struct Report<'a> {
 pub enum Ending<'a> {
     /// The handler succeeded.
     Handled,
-    /// `skip_if` said so, or its saga has moved on.
+    /// A handler, a layer or `skip_if` said so, or its saga has moved on.
     Skipped,
     /// It had been handled before.
     Duplicate,

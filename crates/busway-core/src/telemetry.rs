@@ -2,7 +2,8 @@
 
 use tracing::Span;
 
-use crate::envelope::{Envelope, Headers, header};
+use crate::envelope::{Envelope, header};
+use crate::send::Outbound;
 
 /// The span of one attempt, which continues the trace of the message's sender.
 pub(crate) fn process_span(
@@ -38,21 +39,17 @@ pub(crate) fn record_failure(span: &Span, reason: &str) {
 
 /// Writes the trace context of an outgoing message, so that its handler's span joins the trace.
 #[cfg_attr(not(feature = "otel"), expect(unused_variables))]
-pub(crate) fn propagate(
-    system: &str,
-    destination: &str,
-    cause: Option<&Envelope>,
-    headers: &mut Headers,
-) {
+pub(crate) fn propagate(system: &str, message: &mut Outbound<'_>) {
+    let has_trace =
+        |message: &Outbound<'_>| message.envelope().headers.get(header::TRACE_PARENT).is_some();
     #[cfg(feature = "otel")]
-    otel::inject(system, destination, headers);
+    if !has_trace(message) {
+        otel::inject(system, message);
+    }
     // A service that records no traces must not break the trace that runs through it.
-    if let Some(cause) = cause
-        && headers.get(header::TRACE_PARENT).is_none()
-    {
-        for name in [header::TRACE_PARENT, header::TRACE_STATE] {
-            cause.headers.get(name).into_iter().for_each(|value| headers.push(name, value));
-        }
+    if !has_trace(message) {
+        message.propagate(header::TRACE_PARENT);
+        message.propagate(header::TRACE_STATE);
     }
 }
 
@@ -67,6 +64,8 @@ mod otel {
     use tracing_opentelemetry::OpenTelemetrySpanExt;
 
     use crate::envelope::{Headers, header};
+    use crate::send::Outbound;
+    use crate::transport::Destination;
 
     pub(super) fn continue_trace(span: &Span, headers: &Headers) {
         if !span.is_disabled() {
@@ -78,7 +77,12 @@ mod otel {
     }
 
     /// Sends share round trips, so each message gets the span that the conventions call `create`.
-    pub(super) fn inject(system: &str, destination: &str, headers: &mut Headers) {
+    pub(super) fn inject(system: &str, message: &mut Outbound<'_>) {
+        let headers = &message.envelope().headers;
+        let destination = match message.destination() {
+            Destination::Queue(queue) => queue,
+            Destination::Subscribers => headers.get(header::TYPE).unwrap_or_default(),
+        };
         let span = tracing::info_span!(
             "create",
             otel.name = format!("create {destination}"),
@@ -91,7 +95,7 @@ mod otel {
             busway.message_type = headers.get(header::TYPE),
         );
         if !span.is_disabled() {
-            TraceContextPropagator::new().inject_context(&span.context(), headers);
+            TraceContextPropagator::new().inject_context(&span.context(), message.headers_mut());
         }
     }
 

@@ -14,6 +14,7 @@ pages! {
     cancellation: "book/src/cancellation.md",
     idempotency: "book/src/idempotency.md",
     sagas: "book/src/sagas.md",
+    middleware: "book/src/middleware.md",
     requests: "book/src/patterns/requests.md",
     batches: "book/src/patterns/batches.md",
     order: "book/src/patterns/order.md",

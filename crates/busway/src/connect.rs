@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::store::Store;
 use crate::transport::Transport;
-use crate::{Bus, BusBuilder, Command, Error, MemoryStore, MemoryTransport};
+use crate::{BoxError, Bus, BusBuilder, Command, Error, MemoryStore, MemoryTransport, Outbound};
 
 /// Connects to the broker at `url`: `memory:`, `amqp://..`, `redis://..` or `postgres://..`.
 ///
@@ -44,6 +44,22 @@ impl Connect {
     pub fn route<C: Command>(mut self, endpoint: impl Into<String>) -> Self {
         let endpoint = endpoint.into();
         self.settings.push(Box::new(|bus| bus.route::<C>(endpoint)));
+        self
+    }
+
+    /// See [`BusBuilder::on_send`].
+    pub fn on_send(
+        mut self,
+        layer: impl Fn(&mut Outbound<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.push(Box::new(|bus| bus.on_send(layer)));
+        self
+    }
+
+    /// See [`BusBuilder::propagate`].
+    pub fn propagate(mut self, header: impl Into<String>) -> Self {
+        let header = header.into();
+        self.settings.push(Box::new(|bus| bus.propagate(header)));
         self
     }
 

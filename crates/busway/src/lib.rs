@@ -39,15 +39,19 @@ pub use busway_contracts as contracts;
 pub use busway_core::admin::{Admin, DeadLetter, DeadLetters};
 pub use busway_core::bus::{Bus, BusBuilder, IntoStore, IntoTransport};
 pub use busway_core::clock::Clock;
-pub use busway_core::endpoint::{CircuitBreaker, Endpoint, Schedule};
+pub use busway_core::endpoint::{
+    Attempted, CircuitBreaker, Endpoint, NextAttempt, OuterLayer, Schedule,
+};
 pub use busway_core::envelope::{DeadReason, Envelope, Headers, header};
 pub use busway_core::error::{BoxError, Error};
-pub use busway_core::failure::{permanent, retry_after};
+pub use busway_core::failure::{permanent, postpone, retry_after, skip};
 pub use busway_core::handler::{
-    Batch, Context, Extract, Handler, Ladder, Next, Saga, SagaState, State,
+    Batch, Context, Extensions, Extract, FailedAttempt, Handler, Ladder, Next, Saga, SagaState,
+    State,
 };
 pub use busway_core::memory::{MemoryStore, MemoryTransport};
 pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
+pub use busway_core::send::Outbound;
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
 pub use busway_core::{
     Bytes, Uuid, admin, async_trait, envelope, failure, handler, message, observer, request, send,

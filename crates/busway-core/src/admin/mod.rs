@@ -62,7 +62,12 @@ impl Admin {
             let list = store.store.waiting(&store.bus, deadline::CALL);
             within(deadline::SETUP, async { list.await?.close().await }).await?;
         }
-        Ok(Self(Arc::new(Sender { gateway, routes: Routes::default(), observer: None })))
+        Ok(Self(Arc::new(Sender {
+            gateway,
+            routes: Routes::default(),
+            layers: Vec::new(),
+            observer: None,
+        })))
     }
 
     /// Every endpoint that has a queue, by name, with the events that it subscribes to.

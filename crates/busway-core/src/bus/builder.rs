@@ -5,11 +5,11 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::Bus;
-use crate::error::Error;
+use crate::error::{BoxError, Error};
 use crate::gateway::Gateway;
 use crate::message::Command;
 use crate::observer::{Observer, Report};
-use crate::send::{Routes, Sender, names};
+use crate::send::{Outbound, Routes, SendLayer, Sender, names};
 use crate::store::Store;
 use crate::transport::{Setup, Transport};
 
@@ -21,6 +21,7 @@ pub struct BusBuilder {
     routes: Routes,
     setup: Setup,
     packing: bool,
+    layers: Vec<SendLayer>,
     observer: Option<Observer>,
 }
 
@@ -32,6 +33,7 @@ impl BusBuilder {
             routes: Routes::default(),
             setup: Setup::Create,
             packing: false,
+            layers: Vec::new(),
             observer: None,
         }
     }
@@ -72,6 +74,39 @@ impl BusBuilder {
         self
     }
 
+    /// Calls `layer` with each message that this bus or its handlers send, after the layers added
+    /// before. That includes requests, sagas' timeouts and the ticks of recurring messages.
+    ///
+    /// It may change the message. If it returns an error, the send fails with
+    /// [`Error::Invalid`]. It runs inside the send, so it must be quick.
+    ///
+    /// ```
+    /// # use busway::prelude::*;
+    /// # async fn connect() -> Result<(), busway::Error> {
+    /// let bus = busway::connect("memory:")
+    ///     .on_send(|message| Ok(message.headers_mut().set("release", "4.2")))
+    ///     .await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn on_send(
+        mut self,
+        layer: impl Fn(&mut Outbound<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.layers.push(Box::new(layer));
+        self
+    }
+
+    /// Copies this header from a handler's message into each message that the handler sends, unless
+    /// the send sets it.
+    pub fn propagate(self, header: impl Into<String>) -> Self {
+        let header = header.into();
+        self.on_send(move |message| {
+            message.propagate(&header);
+            Ok(())
+        })
+    }
+
     /// Calls `observer` as each attempt of this bus's workers ends. It must be quick.
     pub fn observer(mut self, observer: impl Fn(Report<'_>) + Send + Sync + 'static) -> Self {
         self.observer = Some(Box::new(observer));
@@ -84,7 +119,13 @@ impl BusBuilder {
             names::check_endpoint(endpoint).map_err(Error::BadName)?;
         }
         let gateway = Gateway::open(self.transport, self.store, self.setup, self.packing).await?;
-        Bus::new(Sender { gateway, routes: self.routes, observer: self.observer }).await
+        Bus::new(Sender {
+            gateway,
+            routes: self.routes,
+            layers: self.layers,
+            observer: self.observer,
+        })
+        .await
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Endpoint;
 use crate::error::Error;
 use crate::gateway::Gateway;
-use crate::handler::{Ladder, Late, Needs, Registration};
+use crate::handler::{Late, Needs, Registration, RetryPolicy};
 use crate::message::{Clash, Kind, shared_name};
 use crate::send::{Routes, Sender, names};
 
@@ -65,7 +65,7 @@ impl Check<'_> {
         self.that(!endpoint.keep_marks.is_zero(), "`.keep_marks(..)` must be longer than zero");
         let in_range = (SHORTEST_LEASE..=LONGEST_LEASE).contains(&endpoint.lease);
         self.that(in_range, "`.lease(..)` must be from 100 ms to 24 hours");
-        self.retries("it", Some(&endpoint.ladder), Some(endpoint.timeout));
+        self.retries("it", Some(&endpoint.retry), Some(endpoint.timeout));
         self.that(
             endpoint.slots() >= endpoint.largest_batch(),
             "a batch is larger than `.concurrency(..)`, which counts messages: raise that",
@@ -86,14 +86,14 @@ impl Check<'_> {
         }
     }
 
-    fn retries(&mut self, whose: &str, ladder: Option<&Ladder>, timeout: Option<Duration>) {
+    fn retries(&mut self, whose: &str, retry: Option<&RetryPolicy>, timeout: Option<Duration>) {
         self.that(
             timeout != Some(Duration::ZERO),
             format_args!("{whose} has a `.timeout(..)` of zero: make it longer"),
         );
         let longest = self.gateway.limits.max_delay;
         self.that(
-            ladder.is_none_or(|ladder| ladder.waits().iter().all(|wait| *wait <= longest)),
+            retry.is_none_or(|retry| retry.known_waits().iter().all(|wait| *wait <= longest)),
             format_args!(
                 "{whose} has a ladder that waits longer than this broker's limit of {} days: use `.capped_at(..)`",
                 longest.as_secs() / 86_400
@@ -139,7 +139,7 @@ impl Check<'_> {
             .extend(handler.names().filter_map(|name| names::check_key(&what, name).err()));
         self.problems
             .extend(handler.problems.iter().map(|problem| format!("{handler:?} {problem}")));
-        self.retries(&format!("{handler:?}"), handler.ladder.as_ref(), handler.timeout);
+        self.retries(&format!("{handler:?}"), handler.retry.as_ref(), handler.timeout);
         for &(state, name) in &handler.needs.states {
             self.that(
                 self.endpoint.states.has(state),

@@ -15,7 +15,7 @@ use crate::failure::{Advice, Failure};
 use crate::gateway::Claim;
 use crate::handler::{Context, SagaTurns, Turns};
 use crate::message::json;
-use crate::middleware::{Policy, Role, Step, ending_of};
+use crate::middleware::{NextAttempt, Policy, Role, Step, ending_of};
 use crate::observer::Report;
 use crate::send::Sender;
 use crate::transport::{BrokerError, Outcome, QueueSpec, Successor};
@@ -38,8 +38,15 @@ impl Dispatcher {
         let states = Arc::new(std::mem::take(&mut endpoint.states));
         let turns = Arc::new(Turns::new(endpoint.slots(), endpoint.marks_every_message()));
         let (sender, saga_turns) = (worker.sender, SagaTurns::new(endpoint.slots()));
-        let builder =
-            RouteBuilder { endpoint: &endpoint, states, turns: &turns, saga_turns, worker };
+        let outer_layers = NextAttempt::inside(&endpoint.outer_layers);
+        let builder = RouteBuilder {
+            endpoint: &endpoint,
+            states,
+            turns: &turns,
+            outer_layers,
+            saga_turns,
+            worker,
+        };
         let (routes, unhandled) = (builder.routes(), builder.policy());
         Self { queue: endpoint.queue(), sender: Arc::clone(sender), routes, unhandled, turns }
     }

@@ -9,10 +9,13 @@ mod schedule;
 
 use std::any::{TypeId, type_name};
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::envelope::MAX_DELAY;
-use crate::handler::{Handler, HandlerLayer, Ladder, Layers, Registration, States};
+use crate::handler::{
+    FailedAttempt, Handler, HandlerLayer, Ladder, Layers, Registration, RetryPolicy, States,
+};
 use crate::message::{Event, Kind, Message};
 use crate::send::Draft;
 use crate::transport::QueueSpec;
@@ -23,7 +26,7 @@ pub(crate) use recurring::Recurring;
 pub(crate) use route::Surroundings;
 pub use schedule::Schedule;
 
-pub use crate::middleware::CircuitBreaker;
+pub use crate::middleware::{Attempted, CircuitBreaker, NextAttempt, OuterLayer};
 
 /// A named queue and the handlers that serve it. Run it in more processes to scale.
 ///
@@ -54,7 +57,8 @@ pub struct Endpoint {
     pub(crate) shutdown_timeout: Duration,
     states: States,
     layers: Layers,
-    ladder: Ladder,
+    outer_layers: Vec<Box<dyn OuterLayer>>,
+    retry: RetryPolicy,
     timeout: Duration,
     idempotent: bool,
     keep_marks: Duration,
@@ -80,7 +84,8 @@ impl Endpoint {
             shutdown_timeout: Duration::from_secs(25),
             states: States::default(),
             layers: Layers::default(),
-            ladder: Ladder::default(),
+            outer_layers: Vec::new(),
+            retry: RetryPolicy::Ladder(Ladder::default()),
             timeout: Duration::from_mins(5),
             idempotent: false,
             keep_marks: Duration::from_hours(7 * 24),
@@ -114,7 +119,20 @@ impl Endpoint {
 
     /// The ladder of each handler that has none of its own.
     pub fn retry(mut self, ladder: Ladder) -> Self {
-        self.ladder = ladder;
+        self.retry = RetryPolicy::Ladder(ladder);
+        self
+    }
+
+    /// In place of a ladder, asks `policy` after each failed attempt how long the message is to
+    /// wait for its next. `None` dead-letters it.
+    ///
+    /// It is not asked about a permanent error, an expired message or one that is no JSON. The wait
+    /// gets jitter as a ladder's does, and is cut to the broker's longest delay.
+    pub fn retry_with(
+        mut self,
+        policy: impl Fn(&FailedAttempt<'_>) -> Option<Duration> + Send + Sync + 'static,
+    ) -> Self {
+        self.retry = RetryPolicy::Custom(Arc::new(policy));
         self
     }
 
@@ -162,6 +180,13 @@ impl Endpoint {
     /// Wraps all handlers in one instance of a tower layer, outside those added before.
     pub fn layer(mut self, layer: impl HandlerLayer) -> Self {
         self.layers.push(layer);
+        self
+    }
+
+    /// Wraps each whole attempt in one instance of a tower layer, outside those added before and
+    /// outside all of Busway's own steps. See [`OuterLayer`].
+    pub fn outer_layer(mut self, layer: impl OuterLayer) -> Self {
+        self.outer_layers.push(Box::new(layer));
         self
     }
 

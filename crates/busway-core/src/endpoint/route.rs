@@ -11,7 +11,7 @@ use crate::consumer::Status;
 use crate::envelope::{Envelope, MAX_DELAY, header};
 use crate::handler::{Next, Registration, SagaTurns, Share, Site, States, Turns};
 use crate::message::Kind;
-use crate::middleware::{self, Circuit, Marking, Policy, Role, Stack, Steps};
+use crate::middleware::{self, Circuit, Marking, NextAttempt, Policy, Role, Stack, Steps};
 use crate::send::Sender;
 
 /// One handler, as messages of one wire name reach it.
@@ -47,6 +47,7 @@ pub(super) struct RouteBuilder<'a> {
     pub(super) endpoint: &'a Endpoint,
     pub(super) states: Arc<States>,
     pub(super) turns: &'a Arc<Turns>,
+    pub(super) outer_layers: Option<NextAttempt>,
     pub(super) saga_turns: Arc<SagaTurns>,
     pub(super) worker: Surroundings<'a>,
 }
@@ -72,7 +73,7 @@ impl RouteBuilder<'_> {
 
     pub(super) fn policy(&self) -> Policy {
         Policy {
-            ladder: self.endpoint.ladder.clone(),
+            retry: self.endpoint.retry.clone(),
             role: Role::Handler,
             handler: None,
             clock: self.worker.sender.gateway.clock.clone(),
@@ -139,11 +140,12 @@ impl RouteBuilder<'_> {
         {
             store.expect_marks(site.keep_marks);
         }
-        let ladder = own.ladder.as_ref().or(handler.ladder.as_ref()).unwrap_or(&endpoint.ladder);
-        let policy = Policy { ladder: ladder.clone(), role, handler: name, ..self.policy() };
+        let retry = own.retry.as_ref().or(handler.retry.as_ref()).unwrap_or(&endpoint.retry);
+        let policy = Policy { retry: retry.clone(), role, handler: name, ..self.policy() };
         let every_message = endpoint.marks_every_message();
         let steps = Steps {
             policy: policy.clone(),
+            outer_layers: self.outer_layers.clone(),
             circuit: self.worker.circuit.cloned(),
             marking: (!is_reaction).then_some(Marking { every_message, lease: endpoint.lease }),
             timeout: self.timeout(own, handler),

@@ -25,8 +25,7 @@ pub(super) async fn run(next: &Next, outer: &Context) -> Result<(), BoxError> {
     {
         *shared.try_lock().map_err(|_| "the attempt's `Tx` is held elsewhere")? = Some(open);
     }
-    call.inner.skipped().into_iter().for_each(|why| outer.skip(why));
-    call.inner.take_reply().into_iter().for_each(|reply| outer.set_reply(reply));
+    outer.take_result_of(&call.inner);
     call.succeeded = true;
     Ok(())
 }

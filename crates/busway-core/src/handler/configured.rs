@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::saga_step::{KeyOf, Late, SagaStep};
-use super::{Batching, Checking, Function, Handler, Handling, Input, Ladder, Layers, Needs, Next};
+use super::{
+    Batching, Checking, Function, Handler, Handling, Input, Layers, Needs, Next, RetryPolicy,
+};
 use crate::message::{Kind, Message};
 
 /// A handler of `M`, with the settings that [`Handler`]'s methods gave it.
@@ -29,7 +31,7 @@ pub(crate) struct Registration {
     /// The names that it had before, oldest first.
     pub(crate) former_names: Vec<String>,
     pub(crate) needs: Needs,
-    pub(crate) ladder: Option<Ladder>,
+    pub(crate) retry: Option<RetryPolicy>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) layers: Layers,
     /// How many times it was told how to find its saga.
@@ -65,7 +67,7 @@ impl<M: Message> Configured<M> {
             name: "default".to_owned(),
             former_names: Vec::new(),
             needs,
-            ladder: None,
+            retry: None,
             timeout: None,
             layers: Layers::default(),
             saga_keys: 0,

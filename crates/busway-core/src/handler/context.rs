@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::saga::SagaInHand;
 use super::transaction::SharedTransaction;
-use super::{BatchInHand, Site};
+use super::{BatchInHand, Extensions, Site};
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::{BoxError, Error};
 use crate::send::{Cancelling, Cause, Outbox, Sending, sending_methods};
@@ -28,6 +28,7 @@ struct Attempt {
     transaction: Option<SharedTransaction>,
     skipped: OnceLock<Skipped>,
     progress: Mutex<Progress>,
+    extensions: OnceLock<Arc<Extensions>>,
     /// The context of the layer that made this call, if one did.
     outer: Option<Context>,
 }
@@ -84,6 +85,16 @@ impl Context {
         &self.0.envelope.headers
     }
 
+    /// The message as it arrived: its headers, and the bytes of its body.
+    pub fn envelope(&self) -> &Envelope {
+        &self.0.envelope
+    }
+
+    /// The values that this attempt's layers, extractors and handler pass to each other.
+    pub fn extensions(&self) -> &Extensions {
+        self.outermost().extensions.get_or_init(Arc::default)
+    }
+
     /// The id of the message that began this conversation, which may be this one.
     pub fn correlation_id(&self) -> &str {
         self.headers().get(header::CORRELATION_ID).unwrap_or(self.id())
@@ -133,8 +144,20 @@ impl Context {
             transaction,
             skipped: OnceLock::new(),
             progress: Mutex::default(),
+            extensions: OnceLock::new(),
             outer: None,
         }))
+    }
+
+    /// The context of an attempt that an outer layer makes with this one. They share only their
+    /// extensions.
+    pub(crate) fn for_attempt(&self) -> Self {
+        let attempt = Self::new(self.0.envelope.clone(), Arc::clone(&self.0.site));
+        attempt
+            .0
+            .extensions
+            .get_or_init(|| Arc::clone(self.0.extensions.get_or_init(Arc::default)));
+        attempt
     }
 
     /// The context of a call that a layer makes with this one.
@@ -148,6 +171,7 @@ impl Context {
             transaction: self.transaction().map(own_or_shared),
             skipped: OnceLock::new(),
             progress: Mutex::default(),
+            extensions: OnceLock::new(),
             outer: Some(self.clone()),
         }))
     }
@@ -180,10 +204,6 @@ impl Context {
         self.outermost().progress.lock().lost_writes
     }
 
-    pub(crate) fn envelope(&self) -> &Envelope {
-        &self.0.envelope
-    }
-
     pub(crate) fn site(&self) -> &Site {
         &self.0.site
     }
@@ -210,6 +230,12 @@ impl Context {
 
     pub(crate) fn with_batch<T>(&self, look: impl FnOnce(&mut BatchInHand) -> T) -> T {
         look(self.0.progress.lock().batch.get_or_insert_default())
+    }
+
+    /// Takes over the reply of a call that was made with this context, or why it was skipped.
+    pub(crate) fn take_result_of(&self, call: &Self) {
+        call.skipped().into_iter().for_each(|why| self.skip(why));
+        call.take_reply().into_iter().for_each(|reply| self.set_reply(reply));
     }
 
     pub(super) fn set_reply(&self, body: Bytes) {
@@ -286,6 +312,7 @@ impl Context {
             handler: self.identity(),
             outbox,
             outermost: &self.outermost().outbox,
+            extensions: &self.outermost().extensions,
             transactional: site.transactional,
         }
     }

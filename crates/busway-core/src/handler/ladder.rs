@@ -37,6 +37,11 @@ impl Ladder {
         Self::new(self.0.iter().map(|wait| longest.min(*wait)))
     }
 
+    /// The wait after this attempt has failed, counting from 1, or `None` if it was the last.
+    pub fn wait_after(&self, attempt: u32) -> Option<Duration> {
+        self.0.get(attempt.checked_sub(1)? as usize).copied()
+    }
+
     /// The wait before each retry.
     pub fn waits(&self) -> &[Duration] {
         &self.0

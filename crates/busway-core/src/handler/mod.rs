@@ -9,6 +9,7 @@ mod function;
 mod input;
 mod ladder;
 mod next;
+mod retry_policy;
 mod returns;
 mod saga;
 mod saga_step;
@@ -19,10 +20,12 @@ pub(crate) mod transaction;
 mod turns;
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::message::Message;
 
+pub use crate::extensions::Extensions;
 pub use batch::{Batch, BatchResults};
 pub(crate) use batch::{BatchInHand, Batching};
 pub use configured::Configured;
@@ -36,6 +39,8 @@ pub use input::Input;
 pub use ladder::Ladder;
 pub(crate) use next::Layers;
 pub use next::{HandlerLayer, Next};
+pub use retry_policy::FailedAttempt;
+pub(crate) use retry_policy::RetryPolicy;
 pub use returns::Returns;
 use returns::{Checking, Handling};
 pub use saga::{Saga, SagaState};
@@ -94,7 +99,17 @@ pub trait Handler<M: Message, Arguments>: Sized + Send + 'static {
 
     /// Retries on this ladder, in place of the endpoint's.
     fn retry(self, ladder: Ladder) -> Configured<M> {
-        self.configured().with(|handler| handler.ladder = Some(ladder))
+        self.configured().with(|handler| handler.retry = Some(RetryPolicy::Ladder(ladder)))
+    }
+
+    /// Retries as `policy` says, in place of a ladder. See
+    /// [`Endpoint::retry_with`](crate::endpoint::Endpoint::retry_with).
+    fn retry_with(
+        self,
+        policy: impl Fn(&FailedAttempt<'_>) -> Option<Duration> + Send + Sync + 'static,
+    ) -> Configured<M> {
+        self.configured()
+            .with(|handler| handler.retry = Some(RetryPolicy::Custom(Arc::new(policy))))
     }
 
     /// Fails an attempt after this long, in place of the endpoint's timeout.

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::envelope::DeadReason;
 use crate::error::BoxError;
-use crate::failure::{Advice, advise, postpone};
+use crate::failure::{Advice, advise, try_again_soon};
 use crate::store::SagaId;
 
 /// What a turn is taken to last until one has been timed.
@@ -69,7 +69,7 @@ impl SagaTurns {
         turn.lock = Some(tokio::select! {
             biased;
             lock = lock.lock_owned() => lock,
-            () = stop.cancelled() => return Err(postpone("the worker is stopping")),
+            () = stop.cancelled() => return Err(try_again_soon("the worker is stopping")),
         });
         if let Some(instance) = self.state.lock().instances.get_mut(id) {
             instance.turn_began = Instant::now();

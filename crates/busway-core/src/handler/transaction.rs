@@ -13,7 +13,7 @@ use super::saga_turns::SagaTurn;
 use super::{Context, Extract, Needs, Skipped};
 use crate::consumer::Activity;
 use crate::error::BoxError;
-use crate::failure::{postpone, store_failure};
+use crate::failure::{store_failure, try_again_soon};
 use crate::store::{MarkState, Transaction};
 use crate::transport::BrokerErrorKind;
 use crate::transport::deadline::{self, within};
@@ -105,7 +105,7 @@ async fn begin_with_mark(ctx: &Context) -> Result<Open, BoxError> {
     match states[..] {
         [MarkState::Claimed] => Ok(transaction),
         [MarkState::Done] => Err(ctx.skip_from_extractor(Skipped::Duplicate)),
-        _ => Err(postpone("another attempt has the message's claim")),
+        _ => Err(try_again_soon("another attempt has the message's claim")),
     }
 }
 
@@ -120,7 +120,7 @@ pub(crate) async fn begin_transaction(
     let share = tokio::select! {
         biased;
         share = site.share.take() => share,
-        () = site.shutdown.cancelled() => return Err(postpone("the worker is stopping")),
+        () = site.shutdown.cancelled() => return Err(try_again_soon("the worker is stopping")),
     };
     let begun = within(deadline::SETUP, transactions.begin(marks, site.keep_marks)).await;
     site.status.report(Activity::Store, begun.as_ref().err());

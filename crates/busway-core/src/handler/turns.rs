@@ -9,7 +9,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::BoxError;
-use crate::failure::postpone;
+use crate::failure::try_again_soon;
 
 /// How many attempts may stand aside for each that may run.
 const ASIDE_PER_HANDLER: usize = 8;
@@ -63,7 +63,7 @@ impl Turns {
             tokio::time::timeout(LONGEST_WAIT, stop.run_until_cancelled(permits.acquire()));
         match Box::pin(waiting).await {
             Ok(Some(Ok(permit))) => Ok(Some(permit)),
-            _ => Err(postpone("the worker has no handler free")),
+            _ => Err(try_again_soon("the worker has no handler free")),
         }
     }
 }

@@ -11,7 +11,7 @@ use tokio::sync::{Notify, oneshot};
 
 use super::{CatchPanic, Commit, SendOutbox, Step, Timeout};
 use crate::error::BoxError;
-use crate::failure::{Advice, Failure, advise, postpone};
+use crate::failure::{Advice, Failure, try_again_soon};
 use crate::handler::transaction::begin_transaction;
 use crate::handler::{BatchInHand, Batching, Context, Next, Skipped};
 use crate::store::MarkState;
@@ -107,7 +107,7 @@ impl Batcher {
             && let Err(error) = begin(&batch, &contexts, &mut fates).await
         {
             let failure = Failure::from(error);
-            return contexts.iter().map(|_| Fate::Settled(Err(as_error(&failure)))).collect();
+            return contexts.iter().map(|_| Fate::Settled(Err(failure.clone().into()))).collect();
         }
         let undecided = contexts.iter().zip(&fates).filter(|(_, fate)| fate.is_none());
         let members: Vec<_> = undecided.map(|(ctx, _)| ctx.clone()).collect();
@@ -125,8 +125,10 @@ impl Batcher {
             (Some(error), _) => Fate::Settled(Err(error)),
             (None, Ok(())) => Fate::Settled(Ok(())),
             (None, Err(_)) if rolled_back_for_one => Fate::RunAgain,
-            (None, Err(failure)) if count == 1 || matches!(failure.advice, Advice::Postpone(_)) => {
-                Fate::Settled(Err(as_error(failure)))
+            (None, Err(failure))
+                if count == 1 || matches!(failure.advice, Advice::Postpone(_) | Advice::Skip) =>
+            {
+                Fate::Settled(Err(failure.clone().into()))
             }
             (None, Err(_)) => Fate::RunAlone,
         };
@@ -170,7 +172,7 @@ async fn begin(
                 Some(Fate::Settled(Ok(())))
             }
             Some(_) => {
-                Some(Fate::Settled(Err(postpone("another attempt has the message's claim"))))
+                Some(Fate::Settled(Err(try_again_soon("another attempt has the message's claim"))))
             }
         };
     }
@@ -196,8 +198,4 @@ impl<S: Step> Step for Gather<S> {
         }
         Ok(())
     }
-}
-
-fn as_error(failure: &Failure) -> BoxError {
-    advise(failure.reason, failure.advice, failure.text.as_str())
 }

@@ -1,7 +1,7 @@
 use super::Step;
 use super::outbox::CloseOnDrop;
 use crate::error::{BoxError, Error};
-use crate::failure::{Failure, postpone, store_failure};
+use crate::failure::{Failure, store_failure, try_again_soon};
 use crate::handler::Context;
 use crate::handler::transaction::{self, SharedTransaction};
 use crate::transport::deadline::{self, within};
@@ -40,7 +40,9 @@ async fn commit(ctx: &Context) -> Result<(), BoxError> {
         let stored = gateway.dispatch_in(open.transaction.connection(), parcels);
         match tokio::time::timeout(deadline::SETUP, stored).await {
             Ok(Ok(cancelled)) if cancelled.iter().take(promised).all(|won| *won) => {}
-            Ok(Ok(_)) => return Err(postpone("a message fell due as the handler cancelled it")),
+            Ok(Ok(_)) => {
+                return Err(try_again_soon("a message fell due as the handler cancelled it"));
+            }
             Ok(Err(Error::Broker(error))) => return Err(store_failure(error)),
             Ok(Err(error)) => return Err(error.into()),
             Err(_) => return Err(store_failure(deadline::no_answer(deadline::SETUP))),

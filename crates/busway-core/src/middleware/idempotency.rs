@@ -8,7 +8,7 @@ use super::Step;
 use super::precedence::Precedence;
 use crate::consumer::Activity;
 use crate::error::BoxError;
-use crate::failure::{Failure, postpone};
+use crate::failure::{Failure, try_again_soon};
 use crate::gateway::Claim;
 use crate::handler::{Context, Skipped};
 use crate::store::MarkState;
@@ -43,7 +43,7 @@ impl<S: Step> Idempotency<S> {
         let (state, comes_first) = tokio::join!(claim.take(lease), precedence.take(lease));
         drop(aside);
         ctx.site().status.report(Activity::Store, state.as_ref().err());
-        match (state.map_err(postpone)?, comes_first.map_err(postpone)?) {
+        match (state.map_err(try_again_soon)?, comes_first.map_err(try_again_soon)?) {
             (MarkState::Claimed, true) => {}
             (MarkState::Done, _) => {
                 precedence.end();
@@ -51,7 +51,7 @@ impl<S: Step> Idempotency<S> {
                 return Ok(());
             }
             // The other attempt may yet fail, so this delivery must not be acknowledged.
-            _ => return Err(postpone("another attempt has the message's claim").into()),
+            _ => return Err(try_again_soon("another attempt has the message's claim").into()),
         }
 
         let mut attempt = pin!(self.next.run(ctx));
@@ -60,7 +60,7 @@ impl<S: Step> Idempotency<S> {
             None => tokio::select! {
                 biased;
                 result = attempt => result,
-                () = claim.keep(lease) => Err(postpone("the message's claim was lost").into()),
+                () = claim.keep(lease) => Err(try_again_soon("the message's claim was lost").into()),
             },
         };
 

@@ -11,6 +11,7 @@ mod commit;
 mod expiry;
 mod idempotency;
 mod outbox;
+mod outer;
 mod precedence;
 mod retry;
 mod timeout;
@@ -37,6 +38,8 @@ use expiry::Expiry;
 use idempotency::Idempotency;
 pub(crate) use idempotency::Marking;
 use outbox::SendOutbox;
+use outer::Outer;
+pub use outer::{Attempted, NextAttempt, OuterLayer};
 use retry::Retry;
 pub(crate) use retry::{Policy, Role, Verdict, ending_of};
 use timeout::Timeout;
@@ -49,11 +52,13 @@ pub(crate) trait Step<Output = Result<(), Failure>>: Send + Sync + 'static {
 }
 
 /// Every step, outermost first, around users' layers and the handler.
-pub(crate) type Stack = Trace<Retry<Breaker<CatchPanic<Effects<Turn<Expiry<Timeout<Next>>>>>>>>;
+pub(crate) type Stack =
+    Trace<Outer<Retry<Breaker<CatchPanic<Effects<Turn<Expiry<Timeout<Next>>>>>>>>>;
 
 /// The settings of one handler's steps.
 pub(crate) struct Steps {
     pub(crate) policy: Policy,
+    pub(crate) outer_layers: Option<NextAttempt>,
     pub(crate) circuit: Option<Arc<Circuit>>,
     pub(crate) marking: Option<Marking>,
     pub(crate) timeout: Duration,
@@ -63,6 +68,7 @@ impl Steps {
     pub(crate) fn around(&self, site: &Site, handler: Next) -> Stack {
         ServiceBuilder::new()
             .layer_fn(|next| Trace::new(site, next))
+            .layer_fn(|next| Outer::new(self.outer_layers.clone(), self.policy.clone(), next))
             .layer_fn(|next| Retry { policy: self.policy.clone(), next })
             .layer_fn(|next| Breaker { circuit: self.circuit.clone(), next })
             .layer_fn(|next| CatchPanic { next })

@@ -6,7 +6,7 @@ use super::Step;
 use crate::clock::Clock;
 use crate::envelope::{DeadReason, Envelope, Headers, header};
 use crate::failure::{Advice, Failure};
-use crate::handler::{Context, Ladder, Skipped};
+use crate::handler::{Context, FailedAttempt, RetryPolicy, Skipped};
 use crate::observer::Ending;
 use crate::transport::Successor;
 
@@ -18,17 +18,7 @@ pub(crate) struct Retry<S> {
 
 impl<S: Step> Step<Verdict> for Retry<S> {
     fn run(&self, ctx: &Context) -> impl Future<Output = Verdict> + Send {
-        self.next.run(ctx).map(|result| match result {
-            Ok(()) if self.policy.role != Role::Reaction => Verdict::Done,
-            Ok(()) => {
-                let stamp = self.policy.stamp(ctx.envelope());
-                Verdict::Reacted(Box::new(self.policy.dead_after_reaction(ctx.envelope(), stamp)))
-            }
-            Err(failure) => {
-                let successor = self.policy.after_failure(ctx.envelope(), &failure);
-                Verdict::Failed(Box::new((failure, successor)))
-            }
-        })
+        self.next.run(ctx).map(|result| self.policy.verdict(ctx, result))
     }
 }
 
@@ -80,7 +70,7 @@ pub(crate) fn ending_of<'a>(failure: &'a Failure, successor: &Successor) -> Endi
 /// What follows one handler's failures.
 #[derive(Clone)]
 pub(crate) struct Policy {
-    pub(crate) ladder: Ladder,
+    pub(crate) retry: RetryPolicy,
     pub(crate) role: Role,
     /// The name that an event's copies carry, so that they reach this handler alone.
     pub(crate) handler: Option<String>,
@@ -103,21 +93,40 @@ impl Role {
 }
 
 impl Policy {
+    pub(super) fn verdict(&self, ctx: &Context, result: Result<(), Failure>) -> Verdict {
+        match result {
+            Err(failure) if failure.advice == Advice::Skip => {
+                tracing::info!(reason = failure.text, "the handler or a layer asked to skip");
+                ctx.skip(Skipped::Unwanted);
+            }
+            Err(failure) => {
+                let successor = self.after_failure(ctx.envelope(), &failure);
+                return Verdict::Failed(Box::new((failure, successor)));
+            }
+            Ok(()) => {}
+        }
+        if self.role != Role::Reaction {
+            return Verdict::Done;
+        }
+        let stamp = self.stamp(ctx.envelope());
+        Verdict::Reacted(Box::new(self.dead_after_reaction(ctx.envelope(), stamp)))
+    }
+
     pub(crate) fn after_failure(&self, envelope: &Envelope, failure: &Failure) -> Successor {
         let mut stamp = self.stamp(envelope);
         stamp_crashes(envelope, failure, &mut stamp);
         if let Some(setback) = failure.setback {
             stamp.set(header::FIRST_SETBACK, setback);
         }
-        let earlier_failures = envelope.count(self.role.failures_header());
-        let rung = self.ladder.waits().get(earlier_failures as usize);
+        let attempt = envelope.count(self.role.failures_header()).saturating_add(1);
+        let rung = || self.retry.wait_after(&FailedAttempt { attempt, envelope, failure });
         let wait = match failure.advice {
             Advice::Postpone(wait) => return self.retry(wait, stamp),
-            Advice::Climb => rung.copied(),
-            Advice::ClimbAfter(wait) => rung.map(|_| wait),
-            Advice::GiveUp => None,
+            Advice::Climb => rung(),
+            Advice::ClimbAfter(wait) => rung().map(|_| wait),
+            Advice::GiveUp | Advice::Skip => None,
         };
-        stamp.set(self.role.failures_header(), earlier_failures.saturating_add(1));
+        stamp.set(self.role.failures_header(), attempt);
 
         if self.role == Role::Reaction {
             return self.after_failed_reaction(envelope, failure, wait, stamp);

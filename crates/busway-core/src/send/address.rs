@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::{Cause, Options, Sender, names};
+use super::{Cause, Options, Outbound, Sender, names};
 use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::error::Error;
 use crate::gateway::Parcel;
@@ -104,25 +104,22 @@ impl Sender {
         if let Some(expiry) = options.expiry(now) {
             headers.push_time(header::EXPIRY_TIME, expiry);
         }
-        let to = if let Destination::Queue(queue) = &destination { queue } else { name };
-        telemetry::propagate(
-            self.gateway.system,
-            to,
-            cause.map(|cause| cause.incoming),
-            &mut headers,
-        );
         headers.merge(&options.headers);
         headers.merge(&options.own_headers);
-        if headers.size() > MAX_HEADER_BYTES {
-            let problem =
-                format!("the headers are {} bytes, and the limit is 32 KiB", headers.size());
-            return Err(refuse(problem));
-        }
 
-        let envelope = Envelope { headers, body };
+        let mut outgoing =
+            Outgoing { destination, due: options.due, envelope: Envelope { headers, body } };
+        let mut outbound = Outbound::new(&mut outgoing, cause);
+        telemetry::propagate(self.gateway.system, &mut outbound);
+        outbound.pass_through(&self.layers).map_err(&refuse)?;
+
+        let size = outgoing.envelope.headers.size();
+        if size > MAX_HEADER_BYTES {
+            return Err(refuse(format!("the headers are {size} bytes, and the limit is 32 KiB")));
+        }
         let transport = &self.gateway.broker().transport;
-        transport.check(&envelope).map_err(|refusal| refuse(refusal.to_string()))?;
-        Ok(Outgoing { destination, due: options.due, envelope })
+        transport.check(&outgoing.envelope).map_err(|refusal| refuse(refusal.to_string()))?;
+        Ok(outgoing)
     }
 }
 

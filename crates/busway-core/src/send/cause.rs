@@ -1,10 +1,12 @@
 use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use uuid::Uuid;
 
 use super::Outbox;
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::Error;
+use crate::extensions::Extensions;
 use crate::transport::Destination;
 
 /// The attempt that a message is sent from.
@@ -16,6 +18,7 @@ pub(crate) struct Cause<'a> {
     pub(crate) outbox: &'a Outbox,
     /// The outbox of the whole attempt. It differs from `outbox` inside a layer's call.
     pub(crate) outermost: &'a Outbox,
+    pub(crate) extensions: &'a OnceLock<Arc<Extensions>>,
     /// Whether the attempt ends in a commit.
     pub(crate) transactional: bool,
 }

@@ -4,6 +4,7 @@ mod address;
 mod cancelling;
 mod cause;
 mod in_tx;
+mod layer;
 pub(crate) mod names;
 mod options;
 mod outbox;
@@ -20,6 +21,8 @@ pub(crate) use address::Draft;
 pub use cancelling::Cancelling;
 pub(crate) use cause::Cause;
 pub use in_tx::InTx;
+pub use layer::Outbound;
+pub(crate) use layer::SendLayer;
 pub(crate) use options::Options;
 pub(crate) use outbox::Outbox;
 pub(crate) use route::Routes;
@@ -31,6 +34,7 @@ pub use sent::Sent;
 pub(crate) struct Sender {
     pub(crate) gateway: Gateway,
     pub(crate) routes: Routes,
+    pub(crate) layers: Vec<SendLayer>,
     pub(crate) observer: Option<Observer>,
 }
 

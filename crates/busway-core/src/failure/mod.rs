@@ -1,13 +1,17 @@
 //! Why an attempt failed, and what a handler can ask to happen next.
 
+mod cause;
+
 use std::error::Error as StdError;
 use std::fmt::{Display, Write};
-use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::envelope::DeadReason;
 use crate::error::BoxError;
 use crate::transport::{BrokerError, BrokerErrorKind};
+
+pub use cause::{Cause, Erased, Text, Typed};
 
 /// The most of an error's text that rides in a header.
 const MAX_TEXT_BYTES: usize = 2048;
@@ -35,59 +39,34 @@ pub fn retry_after<C: Cause<K>, K>(delay: Duration, cause: C) -> C::Advised {
     cause.advised(|error| advised(DeadReason::Failed, Advice::ClimbAfter(delay), error))
 }
 
-/// What [`permanent`] and [`retry_after`] take: a text or an error. `Kind` is always inferred.
+/// Puts the message back in the broker for `delay`, at no cost in attempts. Meanwhile it holds no
+/// slot, and nothing that this attempt sent or wrote is kept.
 ///
-/// A text gives a [`BoxError`], which tells the compiler the error type of a closure. An error gives
-/// a `Box<AdvisedError>`, which `?` can also turn into an `anyhow::Error`, as it cannot a `BoxError`.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is neither a text nor an error",
-    note = "pass a `&str`, a `String`, a `BoxError`, an `anyhow::Error` or any `std::error::Error`"
-)]
-pub trait Cause<Kind> {
-    /// The error that carries the advice.
-    type Advised;
-
-    #[doc(hidden)]
-    fn advised(self, advise: impl FnOnce(BoxError) -> Box<AdvisedError>) -> Self::Advised;
+/// ```
+/// # use busway::prelude::*;
+/// # use std::time::Duration;
+/// fn check(shop_is_open: bool) -> Result<(), BoxError> {
+///     if shop_is_open { Ok(()) } else { Err(busway::postpone(Duration::from_mins(10))) }
+/// }
+/// ```
+pub fn postpone(delay: Duration) -> BoxError {
+    advise(DeadReason::Failed, Advice::Postpone(delay), format!("postponed for {delay:?}"))
 }
 
-macro_rules! cause {
-    ($(#[$doc:meta])* $kind:ident => $advised:ty where $($bound:tt)*) => {
-        $(#[$doc])*
-        #[derive(Debug)]
-        pub enum $kind {}
-
-        impl<C: Into<BoxError> + $($bound)*> Cause<$kind> for C {
-            type Advised = $advised;
-
-            fn advised(self, advise: impl FnOnce(BoxError) -> Box<AdvisedError>) -> $advised {
-                advise(self.into())
-            }
-        }
-    };
-}
-
-cause! {
-    /// The kind of [`Cause`] that is a `&str` or a `String`.
-    Text => BoxError where AsRef<str> + AsRef<[u8]>
-}
-cause! {
-    /// The kind of [`Cause`] that implements `Error`.
-    Typed => Box<AdvisedError> where StdError
-}
-cause! {
-    /// The kind of [`Cause`] that holds any error, as a [`BoxError`] and an `anyhow::Error` do.
-    Erased => Box<AdvisedError> where Deref<Target = dyn StdError + Send + Sync>
+/// Acknowledges the message as no longer wanted, and logs the reason. Nothing that this attempt
+/// sent or wrote is kept, and it leaves no mark.
+pub fn skip(reason: impl Display) -> BoxError {
+    advise(DeadReason::Failed, Advice::Skip, reason.to_string())
 }
 
 /// An error that is no fault of the message's, which is tried again soon at no rung.
-pub(crate) fn postpone(why: impl Into<BoxError>) -> BoxError {
+pub(crate) fn try_again_soon(why: impl Into<BoxError>) -> BoxError {
     advise(DeadReason::Failed, Advice::Postpone(Duration::from_secs(1)), why)
 }
 
 /// A store's failure costs an attempt only if what the attempt did was at fault.
 pub(crate) fn store_failure(error: BrokerError) -> BoxError {
-    if error.kind() == BrokerErrorKind::Refused { error.into() } else { postpone(error) }
+    if error.kind() == BrokerErrorKind::Refused { error.into() } else { try_again_soon(error) }
 }
 
 /// What should follow a failed attempt.
@@ -101,15 +80,19 @@ pub(crate) enum Advice {
     Postpone(Duration),
     /// The dead-letter queue.
     GiveUp,
+    /// Nothing: the message is acknowledged.
+    Skip,
 }
 
 /// A failed attempt.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) reason: DeadReason,
     pub(crate) advice: Advice,
     /// Fit for a header: short, and free of NUL.
     pub(crate) text: String,
+    /// The error that was returned, unless the failure was a panic, a timeout or the like.
+    pub(crate) error: Option<Arc<dyn StdError + Send + Sync>>,
     /// The value for the `busway-first-setback` header, if a circuit breaker wants that set.
     pub(crate) setback: Option<u64>,
 }
@@ -121,7 +104,7 @@ impl Failure {
             text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES - '…'.len_utf8()));
             text.push('…');
         }
-        Self { reason, advice, text, setback: None }
+        Self { reason, advice, text, error: None, setback: None }
     }
 
     /// The text, unless it may quote the message's body.
@@ -135,21 +118,46 @@ impl Failure {
 
 impl From<BoxError> for Failure {
     fn from(error: BoxError) -> Self {
-        let first: &(dyn StdError + 'static) = &*error;
-        let chain = || std::iter::successors(Some(first), |&error| error.source()).take(32);
+        let error = match error.downcast::<Self>() {
+            Ok(failure) => return *failure,
+            Err(error) => error,
+        };
         let mut text = String::new();
-        for cause in chain().map(ToString::to_string) {
+        for cause in chain(&*error).map(ToString::to_string) {
             // Many errors repeat their source in their own text.
             if !text.ends_with(&cause) {
                 let separator = if text.is_empty() { "" } else { ": " };
                 let _ = write!(text, "{separator}{cause}");
             }
         }
-        match chain().find_map(|error| error.downcast_ref::<Advised>()) {
-            Some(advised) => Self::new(advised.reason, advised.advice, text),
-            None => Self::new(DeadReason::Failed, Advice::Climb, text),
-        }
+        let advice_in = |error: &(dyn StdError + 'static)| {
+            let advised = error.downcast_ref::<Advised>().map(|it| (it.reason, it.advice));
+            advised.or(error.downcast_ref::<Self>().map(|it| (it.reason, it.advice)))
+        };
+        let (reason, advice) =
+            chain(&*error).find_map(advice_in).unwrap_or((DeadReason::Failed, Advice::Climb));
+        Self { error: Some(error.into()), ..Self::new(reason, advice, text) }
     }
+}
+
+/// A batch's failure reaches each of its messages as an error, through their layers.
+impl StdError for Failure {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.error.as_deref()?)
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// An error and its sources, of which a faulty one may have no end.
+pub(crate) fn chain<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source()).take(32)
 }
 
 /// Attaches advice to an error, so that it passes through handlers and layers as a `BoxError`.
