@@ -188,6 +188,14 @@ impl<S: Step> Step for Gather<S> {
     async fn run(&self, batch: &Context) -> Result<(), Failure> {
         self.next.run(batch).await?;
         let members = batch.with_batch(|batch| {
+            // A message whose lease was lost, or whose layer gave up, has dropped what it sent.
+            // Its writes and its mark must not commit without that.
+            batch.errors.resize_with(batch.members.len(), || None);
+            for (member, error) in batch.members.iter().zip(&mut batch.errors) {
+                if member.outbox().is_closed() {
+                    *error = Some(try_again_soon("the message has left its batch"));
+                }
+            }
             batch.errors.iter().all(Option::is_none).then(|| batch.members.clone())
         });
         let members = members.ok_or_else(|| BoxError::from("a message of the batch failed"))?;

@@ -143,6 +143,11 @@ impl Outbox {
         }
     }
 
+    /// Whether its attempt or call is over.
+    pub(crate) fn is_closed(&self) -> bool {
+        matches!(*self.0.lock(), State::Closed)
+    }
+
     /// Ends the attempt's sending, and gives what it sent.
     pub(crate) fn close(&self) -> Vec<Parcel> {
         let Some(contents) = self.take() else { return Vec::new() };
