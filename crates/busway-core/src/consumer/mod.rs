@@ -46,6 +46,11 @@ pub(crate) trait Process: Send + Sync + 'static {
         None
     }
 
+    /// Whether the store's or broker's count of deliveries includes handlers' crashes.
+    fn counts_crashes(&self) -> bool {
+        true
+    }
+
     /// How many messages may be under way now beyond the concurrency.
     fn extra_slots(&self) -> usize {
         0

@@ -41,7 +41,7 @@ pub(crate) type Isolation = Arc<tokio::sync::Mutex<()>>;
 impl<P: Process> Consumer<P> {
     /// Adds the broker's count to each message's own, and takes out the suspects.
     pub(super) fn take_suspects(&self, deliveries: &mut Vec<Delivery>) -> Vec<Delivery> {
-        if self.settings.isolation.is_none() {
+        if !self.process.counts_crashes() {
             return Vec::new();
         }
         let is_suspect = |Delivery { envelope, redeliveries, .. }: &mut Delivery| {
@@ -49,7 +49,7 @@ impl<P: Process> Consumer<P> {
             if *redeliveries > 0 {
                 envelope.headers.set(header::CRASHES, crashes);
             }
-            crashes >= CRASHES_TO_SUSPECT
+            crashes >= CRASHES_TO_SUSPECT && self.settings.isolation.is_some()
         };
         deliveries.extract_if(.., is_suspect).collect()
     }

@@ -128,6 +128,11 @@ impl Process for Relay {
         Outcome::Replace { original: Box::new(envelope), successors: vec![successor] }
     }
 
+    /// An endpoint's lines were read by its handlers, and the message takes their count along.
+    fn counts_crashes(&self) -> bool {
+        matches!(self.source, Source::LinesOf(_))
+    }
+
     fn condemn(&self, _: Envelope, _: u32) -> Outcome {
         Outcome::Release
     }
