@@ -8,6 +8,7 @@ mod idempotent;
 mod layers;
 mod on_exhausted;
 mod ordered;
+mod outer_layer;
 mod packing;
 mod saga;
 mod saga_timeouts;
@@ -47,6 +48,7 @@ const ALL: &[(&str, Draw)] = &[
     ("layers", draw::<Layers>),
     ("on_exhausted", draw::<OnExhausted>),
     ("ordered", draw::<Ordered>),
+    ("outer layer", draw::<outer_layer::OuterLayer>),
     ("packing", draw::<Packing>),
     ("saga", draw::<Sagas>),
     ("saga timeouts", draw::<SagaTimeouts>),

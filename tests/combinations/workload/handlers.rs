@@ -148,7 +148,10 @@ impl Running {
         match behaviour {
             Behaviour::Slow => stage.sleep(LEASE * 3 / 2).await,
             Behaviour::Flaky(times) if self.earlier_calls < times => return Err("not yet".into()),
-            Behaviour::Succeeds | Behaviour::Flaky(_) => {}
+            Behaviour::Postpones if self.earlier_calls == 0 => {
+                return Err(busway::postpone(stage.time(4)));
+            }
+            Behaviour::Succeeds | Behaviour::Flaky(_) | Behaviour::Postpones => {}
             Behaviour::Fails => return Err("it never works".into()),
             Behaviour::FailsPermanently => return Err(busway::permanent("it cannot work")),
             // This way the panic hook prints nothing.

@@ -45,6 +45,8 @@ pub(crate) enum Behaviour {
     Slow,
     /// It fails this many calls, which the ladder outlasts.
     Flaky(u32),
+    /// Its first call postpones it.
+    Postpones,
     Fails,
     FailsPermanently,
     Panics,
@@ -80,6 +82,7 @@ pub(crate) fn draw(seed: u64) -> Vec<Job> {
             let behaviour = match dice.within(0..12) {
                 0 if trouble => Behaviour::Slow,
                 1 | 2 if trouble => Behaviour::Flaky(dice.within(1..LADDER.len() as u32 + 1)),
+                3 if trouble => Behaviour::Postpones,
                 _ => Behaviour::Succeeds,
             };
             jobs.push(Job { behaviour, ..job.clone() });
