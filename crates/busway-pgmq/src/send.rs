@@ -1,13 +1,23 @@
+mod key_order;
+
 use busway_core::store::Connection;
 use busway_core::transport::{Accepted, BrokerError, BrokerErrorKind, Destination, Outgoing};
 use busway_postgres::database::{
-    Database, JsonHeaders, Jsonb, Lane, Query, STATEMENT_BYTES, due_at, statements,
+    Database, Jsonb, Lane, Query, STATEMENT_BYTES, due_at, statements,
 };
+use busway_postgres::queue::SpelledHeaders;
 use busway_postgres::sqlx::{self, postgres::PgBindIterExt};
 
 use crate::{body, names};
+use key_order::{Results, splits_a_key};
 
 type Sent = Result<Accepted, BrokerError>;
+
+const SEND: &str = "CALL busway.send_batch($1, $2, $3, $4, $5, $6, $7)";
+/// Stores nothing if any queue is missing, since the cast of its name then fails the statement.
+const SEND_ALL_OR_NONE: &str = "SELECT copies, missing, \
+    ARRAY(SELECT ('pgmq.' || quote_ident('q_' || unnest(missing)))::regclass) \
+    FROM busway.enqueue_batch($1, $2, $3, $4, $5, $6, $7)";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Route<'a> {
@@ -23,36 +33,39 @@ struct Entry<'a> {
     message: &'a Outgoing,
 }
 
+/// Stores the batch's parts one after another, so that a message that fails can hold back the later
+/// ones with its key.
 pub(crate) async fn send(database: &Database, batch: &[Outgoing]) -> Vec<Sent> {
-    let mut results = Vec::with_capacity(batch.len());
-    let mut entries = Vec::with_capacity(batch.len());
-    for (place, message) in batch.iter().enumerate() {
-        let checked = body::check(&message.envelope.body);
-        if checked.is_ok() {
-            entries.push(Entry { route: Route::of(message), place, message });
-        }
-        results.push(checked.map(|()| Accepted::Stored));
-    }
+    let mut results = Results::new(batch);
+    let mut entries = entries(batch);
+    entries.retain(|entry| {
+        let checked = body::check(&entry.message.envelope.body);
+        checked.map_err(|error| results.record(entry, Err(error))).is_ok()
+    });
 
-    let mut parts = Vec::from_iter((!entries.is_empty()).then_some(&mut entries[..]));
-    while let Some(part) = parts.pop() {
+    let mut parts = vec![entries];
+    while let Some(mut part) = parts.pop() {
+        part.retain(|entry| results.failed_before(entry).is_none());
         let bytes: usize = part.iter().map(|entry| entry.message.envelope.size()).sum();
-        if bytes <= STATEMENT_BYTES || part.len() == 1 {
-            match store(database, part, &mut results).await {
-                Ok(()) => continue,
-                // The server does not say which message it refused, so halving finds out.
-                Err(error) if error.kind() == BrokerErrorKind::Refused && part.len() > 1 => {}
-                Err(error) => {
-                    part.iter().for_each(|entry| results[entry.place] = Err(error.clone()));
-                    continue;
-                }
+        if part.is_empty() {
+            continue;
+        } else if bytes <= STATEMENT_BYTES || part.len() == 1 {
+            let Err(error) = store(database, &mut part, &mut results).await else { continue };
+            // The server does not say which message it failed on, so halving finds out.
+            let may_be_one = match error.kind() {
+                BrokerErrorKind::Missing => splits_a_key(&part),
+                kind => kind == BrokerErrorKind::Refused && part.len() > 1,
+            };
+            if !may_be_one {
+                part.iter().for_each(|entry| results.record(entry, Err(error.clone())));
+                continue;
             }
         }
         part.sort_unstable_by_key(|entry| entry.place);
-        let (first, second) = part.split_at_mut(part.len() / 2);
-        parts.extend([second, first]);
+        let second = part.split_off(part.len() / 2);
+        parts.extend([second, part]);
     }
-    results
+    results.finish(batch)
 }
 
 pub(crate) async fn send_in(
@@ -64,8 +77,7 @@ pub(crate) async fn send_in(
                        WHERE busway.database_id() = $8";
     batch.iter().try_for_each(|message| body::check(&message.envelope.body))?;
     for part in statements(batch, |message| message.envelope.size()) {
-        let entry = |(place, message)| Entry { route: Route::of(message), place, message };
-        let mut entries: Vec<_> = part.iter().enumerate().map(entry).collect();
+        let mut entries = entries(part);
         entries.sort_by_key(|entry| entry.route);
         let (missing,): (Vec<Option<String>>,) =
             database.join(connection, "send", || query(SQL, &entries)).await?;
@@ -77,13 +89,13 @@ pub(crate) async fn send_in(
 }
 
 /// Stores `entries` in one statement, and writes down what became of each.
-async fn store(
+async fn store<'a>(
     database: &Database,
-    entries: &mut [Entry<'_>],
-    results: &mut [Sent],
+    entries: &mut [Entry<'a>],
+    results: &mut Results<'a>,
 ) -> Result<(), BrokerError> {
     entries.sort_unstable_by_key(|entry| (entry.route, entry.place));
-    let query = query("CALL busway.send_batch($1, $2, $3, $4, $5, $6, $7)", entries);
+    let query = query(if splits_a_key(entries) { SEND_ALL_OR_NONE } else { SEND }, entries);
     let (copies, missing): (Vec<i32>, Vec<Option<String>>) =
         database.row(Lane::Writes, "send", query).await?;
 
@@ -93,9 +105,14 @@ async fn store(
             None if copies == 0 => Ok(Accepted::NoSubscriber),
             None => Ok(Accepted::Stored),
         };
-        entries.iter().for_each(|entry| results[entry.place] = result.clone());
+        entries.iter().for_each(|entry| results.record(entry, result.clone()));
     }
     Ok(())
+}
+
+fn entries(batch: &[Outgoing]) -> Vec<Entry<'_>> {
+    let entry = |(place, message)| Entry { route: Route::of(message), place, message };
+    batch.iter().enumerate().map(entry).collect()
 }
 
 fn no_queue(database: &Database, queue: &str) -> BrokerError {
@@ -130,7 +147,7 @@ fn query(sql: &'static str, entries: &[Entry<'_>]) -> Query {
         .bind(dues.clone().map(|(time, _)| time).bind_iter())
         .bind(dues.map(|(_, delay)| delay).bind_iter())
         .bind(envelopes.clone().map(|envelope| Jsonb(&envelope.body)).bind_iter())
-        .bind(envelopes.map(|envelope| JsonHeaders(&envelope.headers)).bind_iter())
+        .bind(envelopes.map(SpelledHeaders).bind_iter())
 }
 
 impl<'a> Route<'a> {

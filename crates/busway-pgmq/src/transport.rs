@@ -11,7 +11,7 @@ use busway_core::transport::{
 };
 use busway_postgres::PostgresStore;
 use busway_postgres::database::{Database, Lane};
-use busway_postgres::queue::QueueTable;
+use busway_postgres::queue::{Counter, QueueTable};
 use busway_postgres::sqlx::{self, PgPool};
 use uuid::Uuid;
 
@@ -31,6 +31,7 @@ use crate::{body, names, pause, send, setup};
 pub struct PgmqTransport {
     database: Database,
     replies: Arc<Replies>,
+    counter: Arc<Counter>,
 }
 
 impl PgmqTransport {
@@ -54,7 +55,7 @@ impl PgmqTransport {
     }
 
     fn on(database: Database) -> Self {
-        Self { replies: Replies::new(&database), database }
+        Self { replies: Replies::new(&database), counter: Arc::default(), database }
     }
 
     fn table(&self, endpoint: &str) -> QueueTable {
@@ -65,7 +66,12 @@ impl PgmqTransport {
 #[async_trait]
 impl Transport for PgmqTransport {
     fn limits(&self) -> Limits {
-        Limits { fetches_in_flight: 2, poll: self.database.poll(), ..Limits::default() }
+        Limits {
+            fetches_in_flight: 2,
+            keeps_key_order: true,
+            poll: self.database.poll(),
+            ..Limits::default()
+        }
     }
 
     async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
@@ -121,7 +127,7 @@ impl Transport for PgmqTransport {
     }
 
     async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
-        self.table(queue).depth().await
+        self.counter.depth(&self.table(queue)).await
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {

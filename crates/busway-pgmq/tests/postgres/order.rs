@@ -1,9 +1,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use busway::envelope::header;
 use busway::prelude::*;
 use busway::store::{Keyed, Store};
-use busway::transport::{Outcome, Setup, Successor, Transport};
+use busway::transport::{
+    BrokerErrorKind, Destination, Outcome, Outgoing, Setup, Successor, Transport,
+};
 use busway::{Headers, MemoryTransport};
 use busway_postgres::PostgresStore;
 use tokio::sync::mpsc;
@@ -93,4 +96,55 @@ async fn successors_keep_their_place_in_line_and_headers_that_jsonb_refuses() {
         settle(&*receiver, &head, Outcome::Done).await;
     }
     assert_eq!(lines.depth("list").await.unwrap().ready, 0);
+}
+
+fn keyed_job(key: &str, body: &str) -> Outgoing {
+    let mut job = job(body);
+    job.envelope.headers.set(header::PARTITION_KEY, key);
+    job
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL at DATABASE_URL"]
+async fn a_refused_message_holds_back_the_later_ones_with_its_key() {
+    let database = TestDatabase::new().await;
+    let (transport, receiver) = database.jobs().await;
+    assert!(transport.limits().keeps_key_order);
+
+    // Busway refuses the first itself, and the server the second.
+    for refused in ["{", "1e999999"] {
+        let batch = [("a", "1"), ("a", refused), ("b", "2"), ("a", "3"), ("a", "}"), ("b", "4")];
+        let results = transport.send(&batch.map(|(key, body)| keyed_job(key, body))).await;
+
+        let errors = Vec::from_iter(results.into_iter().map(|sent| Some(sent.err()?.to_string())));
+        let cause = errors[1].as_deref();
+        let errors = Vec::from_iter(errors.iter().map(Option::as_deref));
+        assert_eq!(errors, [None, cause, None, cause, cause, None]);
+        let stored = take(&*receiver).await.into_iter().map(|delivery| delivery.envelope.body);
+        assert_eq!(Vec::from_iter(stored), ["1", "2", "4"]);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL at DATABASE_URL"]
+async fn an_event_that_lacks_a_queue_holds_back_later_events_of_other_types() {
+    let database = TestDatabase::new().await;
+    let (transport, receiver) = database.jobs().await;
+    database.run("SELECT busway.declare_queue('jobs', '{Placed, Paid}')").await;
+    database.run("SELECT busway.declare_queue('audit', '{Paid}'), pgmq.drop_queue('audit')").await;
+    let event = |(key, name, body)| {
+        let mut event = Outgoing { destination: Destination::Subscribers, ..keyed_job(key, body) };
+        event.envelope.headers.set(header::TYPE, name);
+        event
+    };
+
+    let batch =
+        [("a", "Placed", "1"), ("a", "Paid", "2"), ("a", "Placed", "3"), ("b", "Placed", "4")];
+    let results = transport.send(&batch.map(event)).await;
+
+    let failures = Vec::from_iter(results.into_iter().map(|sent| Some(sent.err()?.kind())));
+    let missing = Some(BrokerErrorKind::Missing);
+    assert_eq!(failures, [None, missing, missing, None]);
+    let stored = take(&*receiver).await.into_iter().map(|delivery| delivery.envelope.body);
+    assert_eq!(Vec::from_iter(stored), ["1", "4"]);
 }

@@ -3,7 +3,8 @@ use busway_core::transport::{BrokerError, Finding};
 use super::{Database, Lane};
 
 impl Database {
-    /// The server's version, and those of its settings that can lose messages.
+    /// The server's version, those of its settings that can lose messages, and what holds back
+    /// its vacuum.
     pub async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         let query = sqlx::query(
             "SELECT current_setting('server_version'), current_setting('fsync') = 'off', \
@@ -24,7 +25,20 @@ impl Database {
             self.is_pooled().then(|| Finding::Fact(pooled.to_owned())),
             no_fsync.then(|| risk("fsync")),
             no_wait.then(|| risk("synchronous_commit")),
+            self.horizon().await,
         ];
         Ok(findings.into_iter().flatten().chain(self.table_risks().await?).collect())
+    }
+
+    /// A host may keep these views from us, which is no reason to hide the other findings.
+    async fn horizon(&self) -> Option<Finding> {
+        let query = sqlx::query(include_str!("horizon.sql"));
+        let (holder, remedy, is_old): (String, String, bool) =
+            self.rows(Lane::Admin, "look for old snapshots", query).await.ok()?.pop()?;
+        let text = format!(
+            "vacuum at {} is held back by {holder}, so the queues' tables keep growing; {remedy}",
+            self.address()
+        );
+        Some(if is_old { Finding::Risk(text) } else { Finding::Fact(text) })
     }
 }

@@ -1,3 +1,4 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use busway_core::async_trait;
@@ -9,15 +10,23 @@ use sqlx::SqlStr;
 use sqlx::postgres::PgBindIterExt;
 
 use super::receiver::TableReceiver;
+use super::trail::{self, Trail};
 use super::{QueueTable, row};
 use crate::database::{Lane, TextHeaders, Timestamp, interval};
 
 const SETTLE: SqlStr =
     SqlStr::from_static("SELECT busway.settle_heads($1, $2, $3, $4, $5, $6, $7, $8)");
 
+/// An era lasts for this many settlements for each line, since beginning one rewrites every head.
+const ERA_PER_LINE: usize = 64;
+
 /// Serves the heads of a list's lines as a queue, in which settling one brings on the next.
 pub(crate) struct LinesReceiver {
     heads: TableReceiver,
+    arrivals: Trail<i64>,
+    admit: SqlStr,
+    /// How many more messages we settle before a new era is worth its cost.
+    left_of_era: AtomicUsize,
 }
 
 /// An outcome or one of its successors, as `busway.settle_heads` takes it.
@@ -31,23 +40,43 @@ struct Fate {
 
 impl LinesReceiver {
     pub(crate) async fn open(heads: QueueTable, lease: Duration) -> Result<Self, BrokerError> {
-        Ok(Self { heads: TableReceiver::open(heads, lease).await? })
+        let admit = trail::fit(include_str!("admit.sql"), "id");
+        Ok(Self {
+            arrivals: Trail::default(),
+            admit: heads.statement(&admit.replace("{table}", "busway.arrivals")),
+            left_of_era: AtomicUsize::new(ERA_PER_LINE),
+            heads: TableReceiver::open(heads, lease).await?,
+        })
+    }
+
+    /// Gives the heads keys that no dead row has, if dead rows are piling up. See `lines_2.sql`.
+    async fn begin_era_if_due(&self) -> Result<(), BrokerError> {
+        let TableReceiver { table, fetcher, .. } = &self.heads;
+        if self.left_of_era.load(Ordering::Relaxed) > 0 || !fetcher.trail.is_littered() {
+            return Ok(());
+        }
+        // Set first, so that a call that keeps failing cannot stop the fetches.
+        self.left_of_era.store(ERA_PER_LINE, Ordering::Relaxed);
+        let query = sqlx::query("SELECT busway.begin_era($1)").bind(table.bus());
+        let (lines,): (i32,) = table.database.row(Lane::Leases, table.task("tidy"), query).await?;
+        self.left_of_era.fetch_add(lines as usize * ERA_PER_LINE, Ordering::Relaxed);
+        Ok(())
     }
 }
 
 #[async_trait]
 impl Receiver for LinesReceiver {
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
-        let TableReceiver { table, watch, .. } = &self.heads;
+        let TableReceiver { table, watch, fetcher, .. } = &self.heads;
+        self.begin_era_if_due().await?;
         // Clearing the signal here keeps the fetch from swallowing that of a later arrival.
         let announced = watch.take();
-        let query = sqlx::query("SELECT busway.admit($1)").bind(table.bus());
-        let admitted = table.database.row(Lane::Leases, table.task("fetch from"), query).await;
+        let admitted = self.arrivals.look(table, (Lane::Leases, "fetch from"), &self.admit).await;
         let (more,): (bool,) = admitted.inspect_err(|_| watch.raise(Timestamp::MIN))?;
         if more {
             watch.raise(Timestamp::MAX);
         }
-        self.heads.fetch_announced(max, announced).await
+        fetcher.fetch(max, announced).await
     }
 
     async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
@@ -56,6 +85,10 @@ impl Receiver for LinesReceiver {
 
     async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
         self.heads.renew(receipts).await
+    }
+
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        self.heads.renew_on_standby(receipts).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
@@ -68,6 +101,8 @@ impl Receiver for LinesReceiver {
             .bind(table.bus());
         let (has_new_heads,) =
             table.database.row(Lane::Leases, table.task("settle messages of"), query).await?;
+        let count_down = |left: usize| Some(left.saturating_sub(batch.len()));
+        let _ = self.left_of_era.fetch_update(Ordering::Relaxed, Ordering::Relaxed, count_down);
         if has_new_heads {
             self.heads.wake_after(batch);
         }

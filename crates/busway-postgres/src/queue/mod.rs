@@ -1,24 +1,37 @@
 //! A table with the columns of a pgmq queue, served as a [`Receiver`]: an endpoint's queue, a
 //! bus's part of the waiting list, or the heads of a list's lines.
 
+mod counter;
 mod dead_letters;
+mod fetcher;
 mod lines;
 mod position;
+mod ration;
 mod receiver;
 pub(crate) mod row;
 mod sole;
+mod spelling;
+mod standby;
+mod trail;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway_core::transport::{BrokerError, DeadLetterCursor, Depth, Receiver};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Receiver};
 use sqlx::{AssertSqlSafe, SqlSafeStr, SqlStr};
 
-use crate::database::{Database, Lane, Timestamp};
+use crate::database::{Database, Lane};
 
+pub use counter::Counter;
 pub(crate) use lines::LinesReceiver;
+pub(crate) use ration::Ration;
 pub use row::envelope;
+pub use spelling::SpelledHeaders;
+
+/// The size of a row. A `jsonb` may be stored compressed, and the empty path gives it unpacked.
+const JSONB_BYTES: &str = "coalesce(pg_column_size(message #> '{}'), 0) \
+                           + coalesce(pg_column_size(headers #> '{}'), 0)";
 
 /// A table of messages, with the table of its dead letters.
 #[derive(Clone, Debug)]
@@ -27,7 +40,7 @@ pub struct QueueTable {
     kind: Kind,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Kind {
     Pgmq { queue: String },
     Waiting { bus: String },
@@ -58,26 +71,6 @@ impl QueueTable {
         Ok(Box::new(sole::SoleReceiver::open(self, lease).await?))
     }
 
-    /// Counts its messages.
-    pub async fn depth(&self) -> Result<Depth, BrokerError> {
-        let query = sqlx::query(self.statement(include_str!("depth.sql"))).bind(self.bus());
-        let (ready, in_flight, delayed, dead, oldest, now): (
-            i64,
-            i64,
-            i64,
-            i64,
-            Option<_>,
-            Timestamp,
-        ) = self.database.row(Lane::Admin, self.task("count"), query).await?;
-        Ok(Depth {
-            ready: ready as u64,
-            in_flight: Some(in_flight as u64),
-            delayed: Some(delayed as u64),
-            dead: dead as u64,
-            oldest_ready: oldest.map(|due| now.since(due)),
-        })
-    }
-
     /// Opens its dead letters.
     pub async fn dead_letters(self) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
         Ok(Box::new(dead_letters::Cursor::open(self).await?))
@@ -93,6 +86,8 @@ impl QueueTable {
     /// | `{, drop key}` | The assignment by which a fetched row gives up its key |
     /// | `{headers}` | A row's headers, as an object with an id unless it is in a line |
     /// | `{behind}` | How many messages wait in other tables to enter this one |
+    /// | `{bytes}` | About how large a row is |
+    /// | `{start}` | The part that [follows a trail](trail::fit) |
     fn statement(&self, template: &str) -> SqlStr {
         let (table, dead, ours, bus, drop_key) = match &self.kind {
             Kind::Pgmq { queue } => {
@@ -114,7 +109,13 @@ impl QueueTable {
             Kind::Heads { .. } => ("headers", include_str!("behind.sql")),
             _ => (include_str!("headers.sql"), "0"),
         };
-        let sql = template
+        let bytes = match self.kind {
+            Kind::Pgmq { .. } => JSONB_BYTES,
+            Kind::Waiting { .. } => "octet_length(message) + pg_column_size(headers #> '{}')",
+            Kind::Heads { .. } => "octet_length(message) + octet_length(headers)",
+        };
+        let sql = trail::fit(template, "msg_id")
+            .replace("{bytes}", bytes)
             .replace("{ours}", ours)
             .replace("{bus,}", bus)
             .replace("{, drop key}", drop_key)

@@ -2,12 +2,13 @@
 //!
 //! Each handled message leaves dead entries in that index until the next vacuum, and a scan from
 //! the start steps over them all. So a fetch starts where the last one stopped, or earlier if a
-//! notification says so.
+//! notification says so. A scan "from the start" may take a shortcut along a [trail](super::trail).
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::ration::Ration;
 use crate::database::Timestamp;
 
 /// How often a busy receiver scans from the start all the same, for rows that nothing announces:
@@ -15,6 +16,8 @@ use crate::database::Timestamp;
 pub(super) const RESCAN: Duration = Duration::from_secs(1);
 /// The least that a fetch looks ahead. Further on lie the dead entries of recent leases.
 const LOOK_AHEAD: Duration = Duration::from_secs(5);
+/// How far it looks while that is costly, because a snapshot keeps those entries from being skipped.
+const GLANCE: Duration = Duration::from_millis(100);
 
 /// Fetches may overlap, so what they find is merged towards the earliest.
 pub(super) struct Position {
@@ -30,6 +33,7 @@ pub(super) struct Position {
     woken: bool,
     scanned_all_at: Instant,
     look_ahead: Duration,
+    far_looks: Ration,
 }
 
 /// The part of the index that one fetch reads.
@@ -51,6 +55,7 @@ impl Position {
             woken: false,
             scanned_all_at: Instant::now(),
             look_ahead: busway_core::envelope::MAX_DELAY,
+            far_looks: Ration::default(),
         }
     }
 
@@ -68,7 +73,8 @@ impl Position {
         if scans_all {
             self.scanned_all_at = now;
         }
-        Scan { from: self.from, look_ahead: self.look_ahead, conclusive: scans_all || self.woken }
+        let look_ahead = if self.far_looks.allows() { self.look_ahead } else { GLANCE };
+        Scan { from: self.from, look_ahead, conclusive: scans_all || self.woken }
     }
 
     /// Records a full batch, whose last row was due at `reached`.
@@ -81,6 +87,13 @@ impl Position {
     pub(super) fn short(&mut self, reached: Timestamp, quiet_for: Duration) {
         self.resumes &= self.reached.is_some();
         self.end(reached, quiet_for);
+    }
+
+    /// Records what it cost a scan to look ahead.
+    pub(super) fn looked_ahead(&mut self, scan: Scan, cost: Duration) {
+        if scan.look_ahead > GLANCE {
+            self.far_looks.spend(cost);
+        }
     }
 
     /// Makes the next fetch scan from the start.

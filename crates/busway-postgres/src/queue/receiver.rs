@@ -5,14 +5,13 @@ use busway_core::envelope::Headers;
 use busway_core::transport::{
     BrokerError, Delivery, Outcome, Receipt, Receiver, Settlement, Successor,
 };
-use parking_lot::Mutex;
-use sqlx::postgres::{PgBindIterExt, PgRow};
-use sqlx::{Row, SqlStr};
+use sqlx::SqlStr;
+use sqlx::postgres::PgBindIterExt;
 use tokio::time::{Instant, timeout};
 
-use super::position::{Position, RESCAN, Scan};
-use super::{QueueTable, row};
-use crate::database::{JsonHeaders, Lane, Query, Timestamp, Watch, interval, limit};
+use super::fetcher::Fetcher;
+use super::{QueueTable, row, standby};
+use crate::database::{Database, JsonHeaders, Lane, Query, Timestamp, Watch, interval};
 
 /// A row's `vt` is its due time and then its lease's end, and its `read_ct` is the fence.
 ///
@@ -21,8 +20,7 @@ pub(super) struct TableReceiver {
     pub(super) table: QueueTable,
     lease: Duration,
     pub(super) watch: Watch,
-    position: Mutex<Position>,
-    fetch: SqlStr,
+    pub(super) fetcher: Fetcher,
     renew: SqlStr,
     done: SqlStr,
     replace: SqlStr,
@@ -41,8 +39,7 @@ impl TableReceiver {
         Ok(Self {
             lease,
             watch: table.database.watch(&table.name().await?).await,
-            position: Mutex::new(Position::new()),
-            fetch: table.statement(include_str!("fetch.sql")),
+            fetcher: Fetcher::new(&table, lease),
             renew: table.statement(include_str!("renew.sql")),
             done: table.statement(include_str!("done.sql")),
             replace: table.statement(include_str!("replace.sql")),
@@ -56,79 +53,21 @@ impl TableReceiver {
         self.watch.raise(if released { Timestamp::MIN } else { Timestamp::MAX });
     }
 
-    /// Fetches, given what was taken from the watch.
-    pub(super) async fn fetch_announced(
+    /// Renews leases through `database`, and gives the receipts that are no longer ours.
+    async fn renew_in(
         &self,
-        max: usize,
-        announced: Option<Timestamp>,
-    ) -> Result<Vec<Delivery>, BrokerError> {
-        let (mut deliveries, is_all) = self.scan(max, announced).await?;
-        if !is_all {
-            self.position.lock().forget();
-            match self.scan(max - deliveries.len(), None).await {
-                Ok((earlier, _)) => drop(deliveries.splice(..0, earlier)),
-                Err(error) if deliveries.is_empty() => return Err(error),
-                // These are leased already, and the next wait ends at once.
-                Err(_) => {}
-            }
-        }
-        Ok(deliveries)
-    }
-
-    /// Leases up to `max` rows, and says whether that is all that a fetch can do.
-    async fn scan(
-        &self,
-        max: usize,
-        announced: Option<Timestamp>,
-    ) -> Result<(Vec<Delivery>, bool), BrokerError> {
-        let scan = self.position.lock().start(announced);
-        let query = sqlx::query(self.fetch.clone())
-            .bind(self.table.bus())
-            .bind(scan.from)
-            .bind(limit(max))
-            .bind(interval(self.lease))
-            .bind(interval(scan.look_ahead));
-        let (database, task) = (&self.table.database, self.table.task("fetch from"));
-        let rows = database.run(self.table.fetch_lane(), task, query).await;
-        let deliveries = rows
-            .and_then(|rows| self.read(rows, scan).map_err(|cause| database.error(task, &cause)))
-            .inspect_err(|_| self.position.lock().forget())?;
-        let is_all = scan.conclusive || deliveries.len() == max;
-        Ok((deliveries, is_all))
-    }
-
-    fn read(&self, rows: Vec<PgRow>, scan: Scan) -> sqlx::Result<Vec<Delivery>> {
-        let mut summary = None;
-        let mut taken = Vec::with_capacity(rows.len());
-        for row in &rows {
-            let due: Timestamp = row.try_get_unchecked(5)?;
-            match row.try_get_unchecked::<Option<i64>, _>(0)? {
-                Some(id) => taken.push((due, id, row)),
-                None => summary = Some((due, row)),
-            }
-        }
-        taken.sort_unstable_by_key(|&(due, id, _)| (due, id));
-
-        if let Some((started, summary)) = summary {
-            let next_due: Option<Timestamp> = summary.try_get_unchecked("next_due")?;
-            let clock = summary.try_get_unchecked("clock")?;
-            let reasons_to_look = [
-                next_due.map(|due| due.since(clock)),
-                // Whoever had them locked has given them a lease that we did not see, or none.
-                summary.try_get::<bool, _>("passed_over")?.then_some(RESCAN),
-                (!taken.is_empty()).then_some(self.lease),
-            ];
-            let quiet_for = reasons_to_look.into_iter().flatten().fold(scan.look_ahead, Ord::min);
-            self.position.lock().short(started, quiet_for);
-        } else {
-            self.position.lock().full(taken.last().map_or(scan.from, |&(due, ..)| due));
-        }
-
-        let mut deliveries = Vec::with_capacity(taken.len());
-        for (_, _, row) in taken {
-            deliveries.push(row::delivery(row)?);
-        }
-        Ok(deliveries)
+        database: &Database,
+        receipts: &[Receipt],
+    ) -> Result<Vec<Receipt>, BrokerError> {
+        let mut receipts = receipts.to_vec();
+        receipts.sort_unstable();
+        let query = row::query_on(&self.renew, receipts.iter().copied()).bind(interval(self.lease));
+        let task = self.table.task("renew leases in");
+        let mut renewed: Vec<(i64,)> = database.rows(Lane::Leases, task, query).await?;
+        renewed.sort_unstable();
+        let lost =
+            (1..).zip(receipts).filter(|&(place, _)| renewed.binary_search(&(place,)).is_err());
+        Ok(lost.map(|(_, receipt)| receipt).collect())
     }
 
     fn replace_query(&self, rows: &[Replacement<'_>]) -> Query {
@@ -142,30 +81,27 @@ impl TableReceiver {
 #[async_trait]
 impl Receiver for TableReceiver {
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
-        self.fetch_announced(max, self.watch.take()).await
+        self.fetcher.fetch(max, self.watch.take()).await
     }
 
     async fn wait(&self, _max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
-        let next_due = self.position.lock().wait(poll);
+        let next_due = self.fetcher.position.lock().wait(poll);
         let until_due = next_due.map_or(poll, |due| due - Instant::now()).min(poll);
         let announced =
             !until_due.is_zero() && timeout(until_due, self.watch.raised()).await.is_ok();
         if announced || until_due < poll {
-            self.position.lock().woken();
+            self.fetcher.position.lock().woken();
         }
         Ok(Vec::new())
     }
 
     async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        let mut receipts = receipts.to_vec();
-        receipts.sort_unstable();
-        let query = row::query_on(&self.renew, receipts.iter().copied()).bind(interval(self.lease));
-        let task = self.table.task("renew leases in");
-        let mut renewed: Vec<(i64,)> = self.table.database.rows(Lane::Leases, task, query).await?;
-        renewed.sort_unstable();
-        let lost =
-            (1..).zip(receipts).filter(|&(place, _)| renewed.binary_search(&(place,)).is_err());
-        Ok(lost.map(|(_, receipt)| receipt).collect())
+        self.renew_in(&self.table.database, receipts).await
+    }
+
+    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+        let renew = |database| async move { self.renew_in(&database, receipts).await };
+        standby::on_new_connection(&self.table.database, renew).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use sqlx::postgres::{PgBindIterExt, PgRow};
 use sqlx::{Postgres, Row, SqlStr, Type, ValueRef};
 
+use super::spelling;
 use crate::database::{Jsonb, Query, Timestamp};
 
 /// Reads a row that starts with `msg_id, enqueued_at, read_ct, message, headers`.
@@ -41,76 +42,69 @@ pub(super) fn query_on(sql: &SqlStr, receipts: impl Iterator<Item = Receipt> + C
 
 /// Reads the body in `column`, and the object of headers in the next.
 pub fn envelope(row: &PgRow, column: usize) -> sqlx::Result<Envelope> {
-    let value = row.try_get_raw(column)?;
-    let body = if value.is_null() {
-        Bytes::new()
-    } else if *value.type_info() == <[u8] as Type<Postgres>>::type_info() {
-        Bytes::copy_from_slice(row.try_get_unchecked(column)?)
-    } else {
-        match row.try_get_unchecked(column)? {
-            Jsonb(json) if json.len() > MAX_BODY_BYTES => without_spaces(json).into(),
-            Jsonb(json) => Bytes::copy_from_slice(json),
-        }
-    };
     let json = if *row.try_get_raw(column + 1)?.type_info() == <str as Type<Postgres>>::type_info()
     {
         row.try_get_unchecked(column + 1)?
     } else {
         row.try_get_unchecked::<Jsonb<'_>, _>(column + 1)?.0
     };
-    let headers = serde_json::Deserializer::from_slice(json)
+    let (headers, spelling) = serde_json::Deserializer::from_slice(json)
         .deserialize_map(HeadersVisitor(Headers::with_capacity(json.len())))
         .map_err(|cause| sqlx::Error::Decode(cause.into()))?;
-    Ok(Envelope { headers, body })
-}
 
-/// `jsonb` prints a space after each comma and colon, which can take a body past the limit.
-fn without_spaces(json: &[u8]) -> Vec<u8> {
-    let (mut in_string, mut escaped) = (false, false);
-    let keep = |&byte: &u8| {
-        in_string ^= byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        in_string || byte != b' '
+    let value = row.try_get_raw(column)?;
+    let is_jsonb = *value.type_info() != <[u8] as Type<Postgres>>::type_info();
+    let stored = match (value.is_null(), is_jsonb) {
+        (true, _) => &[],
+        (false, true) => row.try_get_unchecked::<Jsonb<'_>, _>(column)?.0,
+        (false, false) => row.try_get_unchecked(column)?,
     };
-    json.iter().copied().filter(keep).collect()
+    let body = match spelling.and_then(|spelling| spelling::restore(stored, &spelling)) {
+        Some(sent) => sent.into(),
+        // The spaces that `jsonb` prints can take a body past the limit.
+        None if is_jsonb && stored.len() > MAX_BODY_BYTES => {
+            spelling::without_spaces(stored).into()
+        }
+        None => Bytes::copy_from_slice(stored),
+    };
+    Ok(Envelope { headers, body })
 }
 
 /// A string, which is copied only if it holds an escape.
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// Gives a value that is not a string as its JSON, and leaves out a null.
+/// Gives a value that is not a string as its JSON, and leaves out a null. The body's
+/// [spelling] is kept apart from the headers.
 struct HeadersVisitor(Headers);
 
 impl<'de> Visitor<'de> for HeadersVisitor {
-    type Value = Headers;
+    type Value = (Headers, Option<Cow<'de, str>>);
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object of headers")
     }
 
-    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Headers, M::Error> {
-        while let Some((Text(name), value)) = map.next_entry::<Text<'_>, &RawValue>()? {
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self::Value, M::Error> {
+        let mut spelling = None;
+        while let Some((Text(name), value)) = map.next_entry::<Text<'de>, &'de RawValue>()? {
             match value.get() {
-                "null" => {}
+                // A long spelling is the rest of a name.
+                "null" => {
+                    let long = name.strip_prefix(spelling::HEADER);
+                    spelling = long.map(|long| long.to_owned().into()).or(spelling);
+                }
                 json if json.starts_with('"') => {
                     let Text(text) = serde_json::from_str(json).unwrap_or(Text(json.into()));
-                    self.0.push(&name, &text);
+                    if name == spelling::HEADER {
+                        spelling = Some(text);
+                    } else {
+                        self.0.push(&name, &text);
+                    }
                 }
                 json => self.0.push(&name, json),
             }
         }
-        Ok(self.0)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn spaces_stay_only_inside_strings() {
-        let spaced = br#"{"a b": ["\" ", "\\", 1], "c": " "}"#;
-        assert_eq!(without_spaces(spaced), br#"{"a b":["\" ","\\",1],"c":" "}"#);
+        Ok((self.0, spelling))
     }
 }

@@ -1,24 +1,23 @@
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::transport::{BrokerError, Delivery, Receipt, Receiver, Settlement};
+use busway_core::transport::{BrokerError, Delivery, FETCH_BYTES, Receipt, Receiver, Settlement};
 use parking_lot::Mutex;
-use sqlx::SqlStr;
+use sqlx::{Row, SqlStr};
 use tokio::time::{Instant, timeout};
 
 use super::receiver::TableReceiver;
+use super::trail::Trail;
 use super::{QueueTable, row};
 use crate::database::{Lane, Timestamp, limit};
 
-/// How many ids are listed at once.
-const LISTED: usize = 16_384;
-
 /// Reads rows without leasing them, so whatever it leaves unsettled is still in its place.
 ///
-/// A row may commit after later ones were read, so only a scan from the start of the index keeps
-/// the order. That steps over dead entries, so one scan lists the ids for many fetches.
+/// A row may commit after later ones were read, so only a scan from the oldest row keeps the order.
+/// Finding that takes work, so one scan lists the ids for many fetches.
 pub(super) struct SoleReceiver {
     queue: TableReceiver,
+    trail: Trail<Timestamp>,
     list: SqlStr,
     read: SqlStr,
     /// The ids that are next, in order.
@@ -31,6 +30,7 @@ impl SoleReceiver {
         let reclaim = sqlx::query(table.statement(include_str!("reclaim.sql")));
         table.database.run(Lane::Admin, table.task("take over"), reclaim).await?;
         Ok(Self {
+            trail: Trail::default(),
             list: table.statement(include_str!("list_due.sql")),
             read: table.statement(include_str!("read_listed.sql")),
             queue: TableReceiver::open(table, lease).await?,
@@ -39,23 +39,30 @@ impl SoleReceiver {
         })
     }
 
-    async fn list(&self, max: usize) -> Result<Vec<i64>, BrokerError> {
+    async fn list(&self) -> Result<Vec<i64>, BrokerError> {
         let TableReceiver { table, watch, .. } = &self.queue;
         watch.take();
-        let query = sqlx::query(self.list.clone()).bind(limit(max.max(LISTED)));
         let (ids, next_due, clock): (_, Option<Timestamp>, _) =
-            table.database.row(Lane::Leases, table.task("fetch from"), query).await?;
+            self.trail.look(table, (Lane::Leases, "fetch from"), &self.list).await?;
         *self.next_due.lock() =
             next_due.and_then(|due| Instant::now().checked_add(due.since(clock)));
         Ok(ids)
     }
 
-    async fn read(&self, ids: &[i64]) -> Result<Vec<Delivery>, BrokerError> {
+    /// Reads as many of these rows as fit a fetch, or gives `None` if one of those has gone.
+    async fn read(&self, ids: &[i64]) -> Result<Option<Vec<Delivery>>, BrokerError> {
         let (database, task) = (&self.queue.table.database, self.queue.table.task("fetch from"));
-        let rows =
-            database.run(Lane::Leases, task, sqlx::query(self.read.clone()).bind(ids)).await?;
-        let deliveries: sqlx::Result<_> = rows.iter().map(row::delivery).collect();
-        deliveries.map_err(|cause| database.error(task, &cause))
+        let query = sqlx::query(self.read.clone()).bind(ids).bind(limit(FETCH_BYTES));
+        let rows = database.run(Lane::Leases, task, query).await?;
+        let read = || {
+            let Some(last) = rows.last() else { return Ok(None) };
+            let expected = match last.try_get("is_full")? {
+                true => last.try_get::<i64, _>("place")? as usize,
+                false => ids.len(),
+            };
+            (rows.len() == expected).then(|| rows.iter().map(row::delivery).collect()).transpose()
+        };
+        read().map_err(|cause| database.error(task, &cause))
     }
 }
 
@@ -65,16 +72,21 @@ impl Receiver for SoleReceiver {
         // A fetch that fails or is dropped leaves no list, and so skips nothing.
         let mut listed = std::mem::take(&mut *self.listed.lock());
         loop {
-            if listed.len() < max {
-                listed = self.list(max).await?;
+            let is_new = listed.is_empty();
+            if is_new {
+                listed = self.list().await?;
             }
-            let ids: Vec<_> = listed.drain(..max.min(listed.len())).collect();
+            let ids = &listed[..max.min(listed.len())];
             if ids.is_empty() {
                 return Ok(Vec::new());
             }
-            let deliveries = self.read(&ids).await?;
             // Otherwise somebody else has settled some since they were listed.
-            if deliveries.len() == ids.len() {
+            if let Some(deliveries) = self.read(ids).await? {
+                listed.drain(..deliveries.len());
+                // An old list may have been cut short, so its end is not the queue's.
+                if !listed.is_empty() || !is_new {
+                    *self.next_due.lock() = Some(Instant::now());
+                }
                 *self.listed.lock() = listed;
                 return Ok(deliveries);
             }

@@ -43,7 +43,7 @@ impl Lines for PostgresStore {
     }
 
     async fn depth(&self, list: &str) -> Result<Depth, BrokerError> {
-        QueueTable::heads(&self.database, list).depth().await
+        self.counter.depth(&QueueTable::heads(&self.database, list)).await
     }
 }
 

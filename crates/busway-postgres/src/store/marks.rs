@@ -1,9 +1,11 @@
 use busway_core::store::{MarkAction, MarkChange, MarkState};
 use busway_core::transport::BrokerError;
+use parking_lot::Mutex;
 use sqlx::postgres::PgBindIterExt;
 use uuid::Uuid;
 
-use crate::database::{Database, Lane, interval, limit};
+use crate::database::{Database, Lane, Timestamp, interval, limit};
+use crate::queue::Ration;
 
 pub(super) async fn change(
     database: &Database,
@@ -48,8 +50,28 @@ pub(super) async fn change(
     Ok(changes.iter().map(state).collect())
 }
 
-pub(super) async fn purge(database: &Database, max: usize) -> Result<usize, BrokerError> {
-    let query = sqlx::query(include_str!("purge.sql")).bind(limit(max));
-    let (purged,): (i64,) = database.row(Lane::Writes, "purge marks", query).await?;
-    Ok(purged as usize)
+/// Purges marks. While a snapshot keeps the purged ones in the index, it goes on from where it was.
+#[derive(Debug, Default)]
+pub(super) struct Purger {
+    reached: Mutex<Option<Timestamp>>,
+    full_scans: Mutex<Ration>,
+}
+
+impl Purger {
+    pub(super) async fn purge(
+        &self,
+        database: &Database,
+        max: usize,
+    ) -> Result<usize, BrokerError> {
+        let is_full = self.full_scans.lock().claim();
+        let from = self.reached.lock().filter(|_| !is_full).unwrap_or(Timestamp::MIN);
+        let query = sqlx::query(include_str!("purge.sql")).bind(limit(max)).bind(from);
+        let (purged, reached, began, ended): (i64, _, _, Timestamp) =
+            database.row(Lane::Writes, "purge marks", query).await?;
+        *self.reached.lock() = Some(reached);
+        if is_full {
+            self.full_scans.lock().spend(ended.since(began));
+        }
+        Ok(purged as usize)
+    }
 }

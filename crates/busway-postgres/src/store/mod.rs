@@ -1,26 +1,33 @@
+mod backlogs;
+mod held_keys;
 mod lines;
 mod marks;
 mod transactions;
 mod waiting;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use busway_core::async_trait;
 use busway_core::store::{
-    Lines, MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange,
+    Backlog, Lines, MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange,
 };
 use busway_core::transport::{BrokerError, DeadLetterCursor, Finding, Receiver, Setup};
 use sqlx::PgPool;
 
 use crate::database::{Database, Migration, Schema};
-use crate::queue::QueueTable;
+use crate::queue::{Counter, QueueTable};
 use crate::transaction::{Lender, sagas};
+use held_keys::HeldKeys;
+use marks::Purger;
 
 const SCHEMA: Schema = Schema(&[
     Migration::SHARED,
     Migration { name: "store_1", sql: include_str!("../../migrations/store_1.sql") },
     Migration { name: "lines_1", sql: include_str!("../../migrations/lines_1.sql") },
+    Migration { name: "store_2", sql: include_str!("../../migrations/store_2.sql") },
+    Migration { name: "lines_2", sql: include_str!("../../migrations/lines_2.sql") },
+    Migration { name: "backlogs_1", sql: include_str!("../../migrations/backlogs_1.sql") },
 ]);
 
 /// Transactions, sagas, idempotency marks, waiting lists and lines in a PostgreSQL database.
@@ -34,6 +41,9 @@ const SCHEMA: Schema = Schema(&[
 pub struct PostgresStore {
     database: Database,
     lender: Arc<Lender>,
+    held_keys: Arc<HeldKeys>,
+    counter: Arc<Counter>,
+    purger: Arc<Purger>,
 }
 
 impl PostgresStore {
@@ -64,7 +74,13 @@ impl PostgresStore {
 #[doc(hidden)]
 impl From<Database> for PostgresStore {
     fn from(database: Database) -> Self {
-        Self { lender: Arc::new(Lender::new(&database)), database }
+        Self {
+            lender: Arc::new(Lender::new(&database)),
+            held_keys: Arc::default(),
+            counter: Arc::default(),
+            purger: Arc::default(),
+            database,
+        }
     }
 }
 
@@ -79,7 +95,7 @@ impl Store for PostgresStore {
     }
 
     async fn purge(&self, max: usize) -> Result<usize, BrokerError> {
-        let purged = marks::purge(&self.database, max).await?;
+        let purged = self.purger.purge(&self.database, max).await?;
         Ok(purged + sagas::purge(&self.database, max - purged).await?)
     }
 
@@ -89,6 +105,32 @@ impl Store for PostgresStore {
         changes: &[WaitingChange],
     ) -> Result<Vec<bool>, BrokerError> {
         waiting::change(&self.database, bus, changes).await
+    }
+
+    async fn change_waiting_each(
+        &self,
+        bus: &str,
+        changes: &[WaitingChange],
+    ) -> Vec<Result<bool, BrokerError>> {
+        self.held_keys.change_each(&self.database, bus, changes).await
+    }
+
+    async fn record_rule(
+        &self,
+        bus: &str,
+        name: &str,
+        rule: &str,
+        latest: SystemTime,
+    ) -> Result<(), BrokerError> {
+        waiting::record_rule(&self.database, bus, name, rule, latest).await
+    }
+
+    async fn backlogs(&self) -> Result<Vec<Backlog>, BrokerError> {
+        backlogs::list(&self.database).await
+    }
+
+    async fn move_backlog(&self, from: &str, to: &str, max: usize) -> Result<usize, BrokerError> {
+        backlogs::transfer(&self.database, from, to, max).await
     }
 
     async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {

@@ -1,3 +1,5 @@
+use std::time::SystemTime;
+
 use busway_core::envelope::Envelope;
 use busway_core::store::{Connection, Scheduled, WaitingChange};
 use busway_core::transport::{BrokerError, Due};
@@ -7,7 +9,7 @@ use sqlx::postgres::{PgBindIterExt, PgRow};
 use crate::database::{Database, JsonHeaders, Lane, Query, Timestamp, due_at, limit};
 use crate::queue::row;
 
-const CHANGE: &str = "change the waiting list";
+pub(super) const CHANGE: &str = "change the waiting list";
 
 pub(super) async fn change(
     database: &Database,
@@ -31,6 +33,18 @@ pub(super) async fn change_in(
     Ok(answers(changes, yeses))
 }
 
+pub(super) async fn record_rule(
+    database: &Database,
+    bus: &str,
+    name: &str,
+    rule: &str,
+    latest: SystemTime,
+) -> Result<(), BrokerError> {
+    let (latest, _) = due_at(Due::At(latest), 0);
+    let query = sqlx::query(include_str!("record_rule.sql")).bind(bus).bind(name).bind(rule);
+    database.run(Lane::Writes, "record a schedule's rule", query.bind(latest)).await.map(drop)
+}
+
 pub(super) async fn has_key(
     database: &Database,
     bus: &str,
@@ -42,7 +56,7 @@ pub(super) async fn has_key(
     Ok(!database.run(Lane::Leases, "look for a scheduled message", query).await?.is_empty())
 }
 
-fn answers(changes: &[WaitingChange], yeses: Vec<i64>) -> Vec<bool> {
+pub(super) fn answers(changes: &[WaitingChange], yeses: Vec<i64>) -> Vec<bool> {
     let mut answers = vec![false; changes.len()];
     for place in yeses {
         answers[place as usize - 1] = true;
@@ -50,7 +64,7 @@ fn answers(changes: &[WaitingChange], yeses: Vec<i64>) -> Vec<bool> {
     answers
 }
 
-fn change_query(sql: &'static str, bus: &str, changes: &[WaitingChange]) -> Query {
+pub(super) fn change_query(sql: &'static str, bus: &str, changes: &[WaitingChange]) -> Query {
     let parts = changes.iter().map(Parts::of);
     let dues = parts.clone().enumerate().map(|(place, parts)| due_at(parts.due, place));
     let envelopes = parts.clone().map(|parts| parts.envelope);
