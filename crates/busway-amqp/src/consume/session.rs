@@ -31,7 +31,7 @@ pub(super) struct Session {
     pub(super) stragglers: Notify,
     /// Wakes the task that sends early messages back to wait.
     pub(super) early: Notify,
-    /// How often the core has renewed or settled.
+    /// How often the core has fetched, renewed or settled.
     pub(super) attended: AtomicU64,
     turn: u64,
     state: Mutex<State>,
@@ -191,6 +191,7 @@ impl Session {
         max: usize,
         patience: Duration,
     ) -> Result<Vec<Delivery>, BrokerError> {
+        self.attend();
         let mut deadline = pin!(tokio::time::sleep(patience));
         loop {
             let news = self.news.0.notified();

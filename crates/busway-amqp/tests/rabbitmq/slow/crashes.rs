@@ -32,16 +32,25 @@ async fn the_diagnosis_names_a_queue_that_has_no_leader_and_its_advice_works() {
     let node = Node::reserve();
     let vhost = Vhost::on(node.start("").as_str());
     vhost.transport().await;
-    vhost.delete("jobs").await;
-    tokio::time::sleep(Duration::from_secs(2)).await;
-    let (foreign, kill) = (vhost.foreign().await, node.killer());
     let mut quorum = FieldTable::default();
     quorum.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
-    foreign.queue_declare("jobs".into(), QueueDeclareOptions::durable(), quorum).await.unwrap();
-    kill();
-    node.restart();
 
-    let found = risks(&vhost.connect().await).await;
+    // On a busy machine the kill can come too late to do any harm.
+    let mut found = Vec::new();
+    for _ in 0..4 {
+        vhost.delete("jobs").await;
+        // Time for RabbitMQ to forget the queue on disk too.
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        let (foreign, kill) = (vhost.foreign().await, node.killer());
+        let durable = QueueDeclareOptions::durable();
+        foreign.queue_declare("jobs".into(), durable, quorum.clone()).await.unwrap();
+        kill();
+        node.restart();
+        found = risks(&vhost.connect().await).await;
+        if !found.is_empty() {
+            break;
+        }
+    }
 
     assert!(
         matches!(&found[..], [risk] if risk.contains("'jobs' on RabbitMQ has no leader")),

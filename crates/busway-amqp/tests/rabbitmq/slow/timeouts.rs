@@ -59,6 +59,23 @@ async fn a_receiver_learns_the_consumer_timeout_and_does_not_take_it_for_a_delet
     assert_eq!(take(&*receiver, 1).await[0].redeliveries, 1);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs RabbitMQ's programs"]
+async fn a_handler_that_outlasts_the_consumer_timeout_uses_up_its_attempts() {
+    let node = Node::reserve();
+    let vhost = Vhost::on(node.start("consumer_timeout = 8000\n").as_str());
+    let bus = vhost.bus().await;
+    let hangs = async |_: Job| pending::<()>().await;
+    let endpoint = Endpoint::new("jobs").retry(Ladder::new([SOON])).handle(hangs);
+    let _worker = bus.start(endpoint).await.unwrap();
+
+    bus.send(Job(0)).await.unwrap();
+
+    until(async || vhost.ready("busway.dead.jobs").await == 1).await;
+    let letters = bus.admin().dead_letters("jobs").list().await.unwrap();
+    assert_eq!(letters[0].attempts(), 2, "{}", letters[0].error());
+}
+
 struct Ended(mpsc::UnboundedSender<(u32, u32)>, (u32, u32));
 
 impl Drop for Ended {
