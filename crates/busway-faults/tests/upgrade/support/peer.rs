@@ -126,9 +126,13 @@ impl Peer {
         Ok(self.child.lock().await.kill().await?)
     }
 
-    /// The runs so far that `keep` picks, in the order in which they were reported.
+    /// Goes through its runs so far, in the order in which they were reported.
+    pub(crate) fn pick<T>(&self, pick: impl Fn(&Run) -> Option<T>) -> Vec<T> {
+        self.heard.lock().runs.iter().filter_map(pick).collect()
+    }
+
     pub(crate) fn runs(&self, keep: impl Fn(&Run) -> bool) -> Vec<Run> {
-        self.heard.lock().runs.iter().filter(|run| keep(run)).cloned().collect()
+        self.pick(|run| keep(run).then(|| run.clone()))
     }
 
     pub(crate) fn runs_of(&self, job: &Job) -> Vec<Run> {

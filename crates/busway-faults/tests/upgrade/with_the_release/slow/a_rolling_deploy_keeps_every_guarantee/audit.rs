@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::traffic::{KEYS, Traffic};
 use crate::support::*;
@@ -6,16 +6,13 @@ use crate::support::*;
 /// The runs of each job in all workers, by its number, earliest first.
 type Runs = HashMap<u64, Vec<Run>>;
 
+/// The number of each job that a handler is done with, and whether that is an event's second one.
+type Ends = HashSet<(u64, bool)>;
+
 /// Waits until every job has ended, and checks how. The last worker must still be running.
 pub(super) async fn check(traffic: &Traffic, workers: &[Peer]) -> Result<()> {
-    let drained = until("every job has ended", async || {
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        let runs = gather(workers);
-        Ok(traffic.jobs.iter().all(|job| has_ended(job, &runs)).then_some(()))
-    });
-    let (drained, runs) = (drained.await, gather(workers));
-    let lost: Vec<_> = traffic.jobs.iter().filter(|job| !has_ended(job, &runs)).collect();
-    drained.with_context(|| format!("{} are lost, such as {:?}", lost.len(), lost.first()))?;
+    keep_up(traffic, workers, 0).await?;
+    let runs = gather(workers);
     println!("{} jobs ended in {} runs", traffic.jobs.len(), runs.values().flatten().count());
 
     let mut line_ends = HashMap::new();
@@ -36,6 +33,22 @@ pub(super) async fn check(traffic: &Traffic, workers: &[Peer]) -> Result<()> {
     check_sagas(traffic, workers, survivor).await
 }
 
+/// Waits until no more than `most` jobs are unfinished.
+pub(super) async fn keep_up(traffic: &Traffic, workers: &[Peer], most: usize) -> Result<()> {
+    let unfinished = || {
+        let ends: Ends = workers.iter().flat_map(|worker| worker.pick(end_of)).collect();
+        traffic.jobs.iter().filter(|job| !has_ended(job, &ends)).collect::<Vec<_>>()
+    };
+    let caught_up = until("the workers have caught up", async || {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        Ok((unfinished().len() <= most).then_some(()))
+    });
+    caught_up.await.with_context(|| {
+        let unfinished = unfinished();
+        format!("{} jobs are stuck or lost, such as {:?}", unfinished.len(), unfinished.first())
+    })
+}
+
 fn gather(workers: &[Peer]) -> Runs {
     let mut all: Vec<_> = workers.iter().flat_map(|worker| worker.runs(|_| true)).collect();
     all.sort_by_key(|run| run.span.start);
@@ -44,12 +57,14 @@ fn gather(workers: &[Peer]) -> Runs {
     runs
 }
 
-fn has_ended((kind, Post { job, .. }): &(Kind, Post), runs: &Runs) -> bool {
-    let handlers =
-        if *kind == Kind::Subscriber { &["default", "second"][..] } else { &["default"] };
-    let runs = runs.get(&job.number).map_or(&[][..], Vec::as_slice);
-    let is_last = |run: &Run| run.succeeded || job.script == Script::Doomed;
-    handlers.iter().all(|name| runs.iter().any(|run| run.handler == *name && is_last(run)))
+fn end_of(run: &Run) -> Option<(u64, bool)> {
+    let is_last = run.succeeded || run.job.script == Script::Doomed;
+    is_last.then(|| (run.job.number, run.handler == "second"))
+}
+
+fn has_ended((kind, Post { job, .. }): &(Kind, Post), ends: &Ends) -> bool {
+    let second_has = *kind != Kind::Subscriber || ends.contains(&(job.number, true));
+    ends.contains(&(job.number, false)) && second_has
 }
 
 async fn check_dead_letters(traffic: &Traffic, reader: &Peer) -> Result<()> {

@@ -29,7 +29,14 @@ const WORKERS: [Build; 6] =
 /// How many jobs each worker completes on each endpoint before the deploy takes its next step.
 const SHARE: usize = 10;
 
+/// The senders wait for the workers beyond this, so a slow machine builds up no backlog.
+const MOST_UNFINISHED: usize = 100;
+
+/// A deploy keeps five processes and dozens of connections busy, so there is one at a time.
+static MACHINE: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 async fn scenario(site: &Site) -> Result<()> {
+    let _alone = MACHINE.lock().await;
     let endpoints = site.endpoints("rolling", &KINDS);
     let spawn = |build: Build| build.spawn(site.settings());
     let workers = WORKERS.map(spawn).into_iter().collect::<Result<Vec<_>>>()?;
@@ -55,6 +62,7 @@ async fn scenario(site: &Site) -> Result<()> {
         while !is_over.get() {
             // Today's first connection is a worker's, so it migrates under the released traffic.
             traffic.send_round(&senders[..=usize::from(has_begun.get())], &endpoints).await?;
+            audit::keep_up(&traffic, &workers, MOST_UNFINISHED).await?;
         }
         anyhow::Ok(())
     };

@@ -40,9 +40,7 @@ impl Traffic {
                 self.jobs.push((*kind, post));
             }
         }
-        try_join_all(orders).await?;
-        tokio::time::sleep(Duration::from_millis(100)).await;
-        Ok(())
+        try_join_all(orders).await.map(drop)
     }
 
     fn draw(&self, endpoint: &str, kind: Kind) -> Vec<Post> {
