@@ -34,7 +34,8 @@ impl Broker {
 /// The positions of the messages that share each entry.
 fn group(batch: &[Outgoing]) -> Vec<Vec<usize>> {
     let (mut groups, mut open): (Vec<Vec<usize>>, HashMap<_, (usize, usize)>) = Default::default();
-    for (position, Outgoing { destination, due, envelope }) in batch.iter().enumerate() {
+    for (position, outgoing) in batch.iter().enumerate() {
+        let Outgoing { destination, due, envelope } = outgoing;
         // One with a partition key could pass an earlier one of another type, and a suspect or a
         // dead letter has left a pack so as to be alone.
         let fits_a_pack = *due == Due::Now
@@ -46,8 +47,8 @@ fn group(batch: &[Outgoing]) -> Vec<Vec<usize>> {
             groups.push(vec![position]);
             continue;
         }
-        let (index, bytes) =
-            open.entry((destination, envelope.message_type())).or_insert((usize::MAX, 0));
+        let kind = (destination, envelope.message_type(), outgoing.continues_work());
+        let (index, bytes) = open.entry(kind).or_insert((usize::MAX, 0));
         *bytes += envelope.size();
         match groups.get_mut(*index) {
             Some(group) if group.len() < pack::MAX_MESSAGES && *bytes <= pack::MAX_BYTES => {
@@ -67,6 +68,10 @@ fn entry(batch: &[Outgoing], group: &[usize]) -> Outgoing {
     if group.len() == 1 {
         return first.clone();
     }
-    let envelope = pack::pack(group.iter().map(|&position| &batch[position].envelope));
+    let mut envelope = pack::pack(group.iter().map(|&position| &batch[position].envelope));
+    // A full broker tells by this header that handlers sent the pack, and still takes it.
+    if let Some(cause) = first.envelope.headers.get(header::CAUSATION_ID) {
+        envelope.headers.push(header::CAUSATION_ID, cause);
+    }
     Outgoing { destination: first.destination.clone(), due: Due::Now, envelope }
 }

@@ -36,6 +36,22 @@ async fn handlers_that_publish_drain_it_for_a_subscriber_that_is_new() {
 
 #[tokio::test]
 #[ignore = "needs REDIS_URL"]
+async fn handlers_whose_sends_are_packed_drain_it() {
+    let server = Server::start("").await;
+    bus(&server.url()).await.send_all((0..10).map(Job)).await.unwrap();
+    server.run("CONFIG SET maxmemory 1");
+
+    let pass_on = async |Job(number): Job, context: Context| {
+        context.publish_all((number * 5..number * 5 + 5).map(Tick)).await
+    };
+    let (bus, seen) = (busway::connect(server.url()).packing().await.unwrap(), Seen::default());
+    let _audit = bus.start(seen.endpoint("audit")).await.unwrap();
+    let _jobs = bus.start(Endpoint::new("jobs").handle(pass_on)).await.unwrap();
+    seen.all_of(0..50).await;
+}
+
+#[tokio::test]
+#[ignore = "needs REDIS_URL"]
 async fn a_waiting_list_drains_into_its_queues_and_a_schedule_starts() {
     let server = Server::start("").await;
     let transport = declared(&server.url()).await;

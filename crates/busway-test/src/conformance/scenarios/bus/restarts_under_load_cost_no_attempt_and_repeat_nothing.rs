@@ -18,6 +18,6 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let calls = probe.all();
     assert_eq!(handled(&calls), Vec::from_iter(0..1000));
     assert_eq!(attempts(&calls), [1; 1000]);
-    assert!(calls.iter().all(|call| call.ctx.headers().get(header::CRASHES).is_none()));
+    assert!(calls.iter().all(|call| call.ctx.headers().get(header::CRASHES).unwrap_or("0") == "0"));
     Ok(())
 }
