@@ -1,12 +1,16 @@
 //! The core of Busway. Applications depend on the `busway` crate, and transports on this one.
 //!
-//! A message travels one way, and each module is one stop on it:
+//! A message travels one way, and each of these modules is one stop on it:
 //!
 //! ```text
-//! message -> send -> gateway -> transport -> receive -> consumer -> endpoint -> middleware -> handler
+//! message -> send -> gateway -> transport -> consumer -> endpoint -> middleware -> handler
 //! ```
+//!
+//! A feature has a module of its own, such as `retry`, `order` or `saga`.
 
 pub mod admin;
+mod batch;
+mod breaker;
 pub mod bus;
 pub mod clock;
 mod consumer;
@@ -17,16 +21,22 @@ mod extensions;
 pub mod failure;
 mod gateway;
 pub mod handler;
+mod idempotency;
 pub mod memory;
 pub mod message;
 mod middleware;
 pub mod observer;
-mod receive;
+mod order;
+mod packing;
+mod recurring;
 mod relay;
 pub mod request;
+mod retry;
+mod saga;
 pub mod send;
 pub mod store;
 mod telemetry;
+mod transaction;
 pub mod transport;
 pub mod worker;
 

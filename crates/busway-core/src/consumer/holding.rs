@@ -109,8 +109,9 @@ impl Holding {
 
     pub(super) fn settle(&mut self, receipt: Receipt, outcome: Outcome) {
         self.suspects.remove(&receipt);
-        let lane = if matches!(outcome, Outcome::Done) { &mut self.acks } else { &mut self.copies };
-        lane.push(Settlement { receipt, outcome });
+        let unsettled =
+            if matches!(outcome, Outcome::Done) { &mut self.acks } else { &mut self.copies };
+        unsettled.push(Settlement { receipt, outcome });
     }
 
     pub(super) fn receipts(&self) -> Vec<Receipt> {

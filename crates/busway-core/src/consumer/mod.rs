@@ -29,7 +29,7 @@ use crate::gateway::Claim;
 use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Receiver};
 
 use holding::Holding;
-use settle::Lane;
+use settle::Settling;
 pub(crate) use status::{Activity, Status};
 pub(crate) use suspects::Isolation;
 pub(crate) use throttle::Throttle;
@@ -122,8 +122,8 @@ impl<P: Process> Consumer<P> {
         let mut fetching = JoinSet::new();
         fetching.spawn(Arc::clone(&self).fetch_until_stopped());
         let mut chores = JoinSet::new();
-        chores.spawn(Arc::clone(&self).settle_forever(Lane::Acks));
-        chores.spawn(Arc::clone(&self).settle_forever(Lane::Copies));
+        chores.spawn(Arc::clone(&self).settle_forever(Settling::Acks));
+        chores.spawn(Arc::clone(&self).settle_forever(Settling::Copies));
         chores.spawn(Arc::clone(&self).renew_forever());
         chores.spawn(Arc::clone(&self).try_suspects_forever());
         self.start_standby(&mut chores);

@@ -6,15 +6,15 @@ use super::{Activity, Consumer, Process};
 use crate::transport::deadline::{self, Backoff, within};
 use crate::transport::{Receipt, Settlement};
 
-/// Acknowledgements have a lane of their own, so that they never wait behind a copy, which is
+/// Acknowledgements are settled by a task of their own, so that they never wait behind a copy, which is
 /// slower and can fail for longer.
 #[derive(Clone, Copy)]
-pub(super) enum Lane {
+pub(super) enum Settling {
     Acks,
     Copies,
 }
 
-impl Lane {
+impl Settling {
     fn of(self, holding: &mut Holding) -> &mut Unsettled {
         match self {
             Self::Acks => &mut holding.acks,
@@ -23,7 +23,7 @@ impl Lane {
     }
 }
 
-/// The outcomes of one lane that the broker has not confirmed.
+/// The outcomes of one kind that the broker has not confirmed.
 #[derive(Default)]
 pub(super) struct Unsettled {
     waiting: VecDeque<Settlement>,
@@ -62,14 +62,14 @@ impl Unsettled {
 }
 
 impl<P: Process> Consumer<P> {
-    pub(super) async fn settle_forever(self: Arc<Self>, lane: Lane) {
-        let (signal, activity, full_batch) = match lane {
-            Lane::Acks => (&self.signals.acks, Activity::Ack, 2048),
-            Lane::Copies => (&self.signals.copies, Activity::Copy, 512),
+    pub(super) async fn settle_forever(self: Arc<Self>, kind: Settling) {
+        let (signal, activity, full_batch) = match kind {
+            Settling::Acks => (&self.signals.acks, Activity::Ack, 2048),
+            Settling::Copies => (&self.signals.copies, Activity::Copy, 512),
         };
         let (mut batch, mut max, mut backoff) = (Vec::new(), full_batch, Backoff::new());
         loop {
-            self.change(|holding| lane.of(holding).exchange(&mut batch, max));
+            self.change(|holding| kind.of(holding).exchange(&mut batch, max));
             if batch.is_empty() {
                 signal.notified().await;
                 // Lets the slots that are ready to finish join this batch.

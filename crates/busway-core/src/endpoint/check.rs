@@ -6,8 +6,10 @@ use std::time::Duration;
 use super::Endpoint;
 use crate::error::Error;
 use crate::gateway::Gateway;
-use crate::handler::{Late, Needs, Registration, RetryPolicy};
+use crate::handler::{Needs, Registration};
 use crate::message::{Clash, Kind, shared_name};
+use crate::retry::RetryPolicy;
+use crate::saga::Late;
 use crate::send::{Routes, Sender, names};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);

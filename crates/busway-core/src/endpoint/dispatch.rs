@@ -7,16 +7,19 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use uuid::Uuid;
 
-use super::route::{Route, RouteBuilder, Surroundings};
-use super::{Endpoint, reply};
+use super::Endpoint;
+use super::binding::{Binder, Binding, Surroundings};
 use crate::consumer::Process;
 use crate::envelope::{DeadReason, Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::failure::{Advice, Failure};
 use crate::gateway::Claim;
-use crate::handler::{Context, SagaTurns, Turns};
+use crate::handler::{Context, Turns};
 use crate::message::json;
-use crate::middleware::{NextAttempt, Policy, Role, Step, ending_of};
+use crate::middleware::{NextAttempt, Step};
 use crate::observer::Report;
+use crate::request::reply;
+use crate::retry::{Policy, Role, ending_of};
+use crate::saga::SagaTurns;
 use crate::send::Sender;
 use crate::transport::{BrokerError, Outcome, QueueSpec, Successor};
 
@@ -27,7 +30,7 @@ const STAMP_BYTES: usize = 8 << 10;
 pub(crate) struct Dispatcher {
     queue: QueueSpec,
     sender: Arc<Sender>,
-    routes: BTreeMap<&'static str, Vec<Route>>,
+    bindings: BTreeMap<&'static str, Vec<Binding>>,
     /// What follows for a message that no handler takes.
     unhandled: Policy,
     turns: Arc<Turns>,
@@ -39,16 +42,10 @@ impl Dispatcher {
         let turns = Arc::new(Turns::new(endpoint.slots(), endpoint.marks_every_message()));
         let (sender, saga_turns) = (worker.sender, SagaTurns::new(endpoint.slots()));
         let outer_layers = NextAttempt::inside(&endpoint.outer_layers);
-        let builder = RouteBuilder {
-            endpoint: &endpoint,
-            states,
-            turns: &turns,
-            outer_layers,
-            saga_turns,
-            worker,
-        };
-        let (routes, unhandled) = (builder.routes(), builder.policy());
-        Self { queue: endpoint.queue(), sender: Arc::clone(sender), routes, unhandled, turns }
+        let builder =
+            Binder { endpoint: &endpoint, states, turns: &turns, outer_layers, saga_turns, worker };
+        let (bindings, unhandled) = (builder.bindings(), builder.policy());
+        Self { queue: endpoint.queue(), sender: Arc::clone(sender), bindings, unhandled, turns }
     }
 
     /// Gives a message its id, or its outcome if it is only fit for the dead-letter queue.
@@ -64,14 +61,16 @@ impl Dispatcher {
     }
 
     /// The handlers that a message is for: all of its type, or the one that it names.
-    fn pick(&self, envelope: &Envelope) -> Result<&[Route], Failure> {
+    fn pick(&self, envelope: &Envelope) -> Result<&[Binding], Failure> {
         let message_type = check_headers(envelope).map_err(malformed)?;
-        let routes = self.routes.get(message_type).map_or(&[][..], Vec::as_slice);
+        let bindings = self.bindings.get(message_type).map_or(&[][..], Vec::as_slice);
         let named = envelope.headers.get(header::HANDLER);
         let picked = match named {
-            Some(name) => (routes.iter().find(|route| route.names.iter().any(|own| own == name)))
-                .map_or(&[][..], std::slice::from_ref),
-            None => routes,
+            Some(name) => {
+                (bindings.iter().find(|binding| binding.names.iter().any(|own| own == name)))
+                    .map_or(&[][..], std::slice::from_ref)
+            }
+            None => bindings,
         };
         if picked.is_empty() {
             json::check(&envelope.body).map_err(malformed)?;
@@ -121,15 +120,15 @@ impl Dispatcher {
     }
 
     /// Returns the attempt beside its successor, so that a success never copies the envelope.
-    async fn attempt(&self, route: &Route, envelope: Envelope) -> Option<(Context, Successor)> {
-        let route = route.stage(&envelope);
-        let reaction_is_gone =
-            route.policy.role == Role::Handler && envelope.headers.get(header::REACTIONS).is_some();
-        let ctx = Context::new(envelope, Arc::clone(&route.site));
+    async fn attempt(&self, binding: &Binding, envelope: Envelope) -> Option<(Context, Successor)> {
+        let binding = binding.stage(&envelope);
+        let reaction_is_gone = binding.policy.role == Role::Handler
+            && envelope.headers.get(header::REACTIONS).is_some();
+        let ctx = Context::new(envelope, Arc::clone(&binding.site));
         let successor = if reaction_is_gone {
-            Some(route.policy.dead(route.policy.stamp(ctx.envelope())))
+            Some(binding.policy.dead(binding.policy.stamp(ctx.envelope())))
         } else {
-            route.stack.run(&ctx).await.into_successor()
+            binding.stack.run(&ctx).await.into_successor()
         };
         if successor.is_none()
             && let Some(reply) = reply::of_success(&ctx)
@@ -139,9 +138,9 @@ impl Dispatcher {
         successor.map(|successor| (ctx, successor))
     }
 
-    async fn attempt_all(&self, routes: &[Route], envelope: Envelope) -> Outcome {
+    async fn attempt_all(&self, bindings: &[Binding], envelope: Envelope) -> Outcome {
         let failed =
-            join_all(routes.iter().map(|route| self.attempt(route, envelope.clone()))).await;
+            join_all(bindings.iter().map(|binding| self.attempt(binding, envelope.clone()))).await;
         let successors: Vec<_> = failed.into_iter().flatten().map(|(_, copy)| copy).collect();
         if successors.is_empty() {
             return Outcome::Done;
@@ -190,7 +189,9 @@ impl Process for Arc<Dispatcher> {
         );
         let failure = Failure::new(DeadReason::Crashed, Advice::GiveUp, text);
         let policies = match self.pick(&envelope) {
-            Ok(routes) => routes.iter().map(|route| &route.stage(&envelope).policy).collect(),
+            Ok(bindings) => {
+                bindings.iter().map(|binding| &binding.stage(&envelope).policy).collect()
+            }
             Err(_) => vec![&self.unhandled],
         };
         self.answer_if_dead(self.reject(envelope, &failure, policies))

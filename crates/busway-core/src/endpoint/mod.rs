@@ -1,11 +1,8 @@
 //! An endpoint: a name, one queue, one dead-letter queue and a set of handlers.
 
+mod binding;
 mod check;
 mod dispatch;
-mod recurring;
-mod reply;
-mod route;
-mod schedule;
 
 use std::any::{TypeId, type_name};
 use std::fmt;
@@ -13,20 +10,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::envelope::MAX_DELAY;
-use crate::handler::{
-    FailedAttempt, Handler, HandlerLayer, Ladder, Layers, Registration, RetryPolicy, States,
-};
+use crate::handler::{Handler, HandlerLayer, Layers, Registration, States};
 use crate::message::{Event, Kind, Message};
+use crate::recurring::Recurring;
+use crate::retry::{FailedAttempt, Ladder, RetryPolicy};
 use crate::send::Draft;
 use crate::transport::QueueSpec;
 
+pub(crate) use binding::Surroundings;
 pub(crate) use check::problems;
 pub(crate) use dispatch::Dispatcher;
-pub(crate) use recurring::Recurring;
-pub(crate) use route::Surroundings;
-pub use schedule::Schedule;
 
-pub use crate::middleware::{Attempted, CircuitBreaker, NextAttempt, OuterLayer};
+pub use crate::breaker::CircuitBreaker;
+pub use crate::middleware::{Attempted, NextAttempt, OuterLayer};
+pub use crate::recurring::Schedule;
 
 /// A named queue and the handlers that serve it. Run it in more processes to scale.
 ///

@@ -4,7 +4,6 @@ mod dead_reason;
 mod derived;
 pub mod header;
 mod headers;
-pub(crate) mod pack;
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
@@ -58,11 +57,6 @@ impl Envelope {
     /// The time in a header, if it holds one.
     pub fn time(&self, name: &str) -> Option<SystemTime> {
         self.headers.get(name)?.trim().parse::<Timestamp>().ok()?.try_into().ok()
-    }
-
-    /// The messages in it, if it is a sound pack.
-    pub fn unpack(&self) -> Option<Vec<Self>> {
-        pack::unpack(self)
     }
 
     /// The bytes in the body and the headers together.

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::transport::BrokerError;
 
 /// Whoever waits for the answer to one request.
-pub(super) struct Caller<R> {
+pub(crate) struct Caller<R> {
     pub(super) reply: oneshot::Sender<Result<R, BrokerError>>,
     pub(super) maybe_carried_out: bool,
     /// When it made the request, which is when its deadline began.

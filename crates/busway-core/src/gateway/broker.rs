@@ -20,7 +20,7 @@ pub(crate) struct Broker {
 }
 
 impl Broker {
-    pub(super) fn new(transport: Arc<dyn Transport>, setup: Setup, packing: bool) -> Self {
+    pub(crate) fn new(transport: Arc<dyn Transport>, setup: Setup, packing: bool) -> Self {
         Self { transport, setup, packing, declared: RwLock::default() }
     }
 
@@ -39,7 +39,7 @@ impl Broker {
         self.declare(&QueueSpec::new(queue)).await
     }
 
-    pub(super) fn forget_declarations(&self) {
+    pub(crate) fn forget_declarations(&self) {
         self.declared.write().clear();
     }
 
@@ -74,7 +74,7 @@ impl Broker {
     }
 
     /// Gives the message back unless the transport could store it without waiting.
-    pub(super) fn send_at_once(&self, outgoing: Outgoing) -> Option<Outgoing> {
+    pub(crate) fn send_at_once(&self, outgoing: Outgoing) -> Option<Outgoing> {
         if self.packing {
             return Some(outgoing);
         }
@@ -82,7 +82,7 @@ impl Broker {
     }
 
     /// Stores each envelope as one entry of the broker's.
-    pub(super) async fn send_entries(&self, batch: &[Outgoing]) -> Results {
+    pub(crate) async fn send_entries(&self, batch: &[Outgoing]) -> Results {
         while let Some(queue) = self.first_undeclared(batch) {
             if let Err(error) = Box::pin(self.ensure(queue)).await {
                 return self.send_without(queue, error, batch).await;
@@ -103,7 +103,7 @@ impl Broker {
     }
 }
 
-pub(super) type Results = Vec<Result<Accepted, BrokerError>>;
+pub(crate) type Results = Vec<Result<Accepted, BrokerError>>;
 
 impl Batched for Broker {
     const NEEDS_ITS_CALLER: bool = true;

@@ -22,7 +22,7 @@ const BATCH_BYTES: usize = 1 << 20;
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
 /// Something that answers requests in batches.
-pub(super) trait Batched: Send + Sync + 'static {
+pub(crate) trait Batched: Send + Sync + 'static {
     /// Whether a request is let go if its caller drops the answer before it has left.
     const NEEDS_ITS_CALLER: bool = false;
 
@@ -50,7 +50,7 @@ pub(super) trait Batched: Send + Sync + 'static {
     }
 }
 
-pub(super) struct Coalescer<B: Batched>(Arc<Shared<B>>);
+pub(crate) struct Coalescer<B: Batched>(Arc<Shared<B>>);
 
 struct Shared<B: Batched> {
     target: B,
@@ -72,7 +72,7 @@ struct Queue<B: Batched> {
 type Batch<B> = (Vec<<B as Batched>::Request>, Vec<Caller<<B as Batched>::Reply>>);
 
 impl<B: Batched> Coalescer<B> {
-    pub(super) fn new(target: B, batch: usize, lanes: usize) -> Self {
+    pub(crate) fn new(target: B, batch: usize, lanes: usize) -> Self {
         let queue = Queue {
             waiting: VecDeque::new(),
             open_lanes: 0,
@@ -83,39 +83,39 @@ impl<B: Batched> Coalescer<B> {
         Self(Arc::new(Shared { target, batch, lanes, queue, latest_error }))
     }
 
-    pub(super) fn target(&self) -> &B {
+    pub(crate) fn target(&self) -> &B {
         &self.0.target
     }
 
-    pub(super) fn latest_error(&self) -> Option<BrokerError> {
+    pub(crate) fn latest_error(&self) -> Option<BrokerError> {
         self.0.latest_error.lock().clone()
     }
 
     /// Queues a request, which goes out without its answer being polled.
-    pub(super) fn submit(&self, request: B::Request) -> Answer<B::Reply> {
+    pub(crate) fn submit(&self, request: B::Request) -> Answer<B::Reply> {
         let (caller, answer) = Caller::new(Instant::now());
         self.0.enqueue([(request, caller)]);
         answer
     }
 
     /// Begins a set of requests of which none leaves before the last is added.
-    pub(super) fn together(&self) -> Together<B> {
+    pub(crate) fn together(&self) -> Together<B> {
         Together { shared: Arc::clone(&self.0), batch: Batch::<B>::default(), bytes: 0 }
     }
 }
 
-pub(super) struct Together<B: Batched> {
+pub(crate) struct Together<B: Batched> {
     shared: Arc<Shared<B>>,
     batch: Batch<B>,
     bytes: usize,
 }
 
 impl<B: Batched> Together<B> {
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.batch.0.len() >= self.shared.batch || self.bytes >= BATCH_BYTES
     }
 
-    pub(super) fn add(&mut self, request: B::Request) -> Answer<B::Reply> {
+    pub(crate) fn add(&mut self, request: B::Request) -> Answer<B::Reply> {
         let since = self.batch.1.first().map_or_else(Instant::now, |first| first.since);
         let (caller, answer) = Caller::new(since);
         self.bytes += B::size(&request);
@@ -124,14 +124,14 @@ impl<B: Batched> Together<B> {
     }
 
     /// Queues them all at once, so that no lane sets off with a part of them.
-    pub(super) fn submit(self) {
+    pub(crate) fn submit(self) {
         if !self.batch.0.is_empty() {
             self.shared.enqueue(self.batch.0.into_iter().zip(self.batch.1));
         }
     }
 
     /// Sends them as one batch, which shares its round trip with no other requests.
-    pub(super) fn send_apart(self) {
+    pub(crate) fn send_apart(self) {
         if !self.batch.0.is_empty() {
             tokio::spawn(async move { self.shared.send(self.batch).await });
         }

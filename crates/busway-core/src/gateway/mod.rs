@@ -4,13 +4,11 @@ mod answer;
 mod broker;
 mod claim;
 mod coalesce;
-mod fate;
-mod in_order;
-mod packing;
+mod dispatched;
 mod presence;
 mod replies;
+mod stand_in;
 mod store;
-mod transaction;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -23,15 +21,16 @@ use crate::transport::{
     Accepted, BrokerError, BrokerErrorKind, Finding, Limits, Outgoing, QueueSpec, Reply, Setup,
     Transport,
 };
+use crate::{order, packing};
 
 use answer::Answer;
-pub(crate) use broker::Broker;
+pub(crate) use broker::{Broker, Results};
 pub(crate) use claim::Claim;
 use coalesce::Coalescer;
-pub(crate) use fate::Fate;
+pub(crate) use dispatched::Dispatched;
 use replies::ReplySender;
+pub(crate) use stand_in::{send_singly, stand_in};
 pub(crate) use store::StoreGateway;
-pub(crate) use transaction::OUTBOX_LINES;
 
 /// The most that one `dispatch_all` puts in the way of other senders.
 const MOST_BATCHES_PENDING: usize = 9;
@@ -57,9 +56,9 @@ pub(crate) struct Gateway {
     pub(crate) clock: Clock,
     pub(crate) limits: Limits,
     pub(crate) system: &'static str,
-    sends: Coalescer<Broker>,
+    pub(crate) sends: Coalescer<Broker>,
     replies: Coalescer<ReplySender>,
-    store: Option<StoreGateway>,
+    pub(crate) store: Option<StoreGateway>,
     pub(crate) broker_shares_database: bool,
     /// Whether the store holds messages for later runs of a broker that is in this process.
     pub(crate) store_outlives_broker: bool,
@@ -171,19 +170,25 @@ impl Gateway {
     }
 
     /// Queues one parcel now, and gives what awaits its fate.
-    pub(crate) fn dispatch(&self, parcel: Parcel) -> Fate {
+    pub(crate) fn dispatch(&self, parcel: Parcel) -> Dispatched {
         self.dispatch_by(parcel, |outgoing| self.sends.submit(outgoing))
     }
 
-    fn dispatch_by(&self, parcel: Parcel, send: impl FnOnce(Outgoing) -> Answer<Accepted>) -> Fate {
+    fn dispatch_by(
+        &self,
+        parcel: Parcel,
+        send: impl FnOnce(Outgoing) -> Answer<Accepted>,
+    ) -> Dispatched {
         match (parcel, &self.store) {
             (Parcel::Direct(outgoing), _) => match self.broker().send_at_once(outgoing) {
-                None => Fate::Known(Some(Ok(()))),
-                Some(outgoing) => Fate::Sent(send(outgoing)),
+                None => Dispatched::Known(Some(Ok(()))),
+                Some(outgoing) => Dispatched::Sent(send(outgoing)),
             },
-            (Parcel::Waiting(change), Some(store)) => Fate::Listed(store.change_waiting(change)),
+            (Parcel::Waiting(change), Some(store)) => {
+                Dispatched::Listed(store.change_waiting(change))
+            }
             (Parcel::Waiting(_), None) => {
-                Fate::Known(Some(Err(BrokerError::refused("the bus has no store"))))
+                Dispatched::Known(Some(Err(BrokerError::refused("the bus has no store"))))
             }
         }
     }
@@ -191,7 +196,7 @@ impl Gateway {
     /// Dispatches parcels a few batches at a time, so that other senders get their turn between
     /// them. It stops feeding a broker that has failed.
     pub(crate) async fn dispatch_all(&self, parcels: Vec<Parcel>) -> Result<(), Undelivered> {
-        if in_order::repeats_a_key(&parcels) {
+        if order::repeats_a_key(&parcels) {
             return Box::pin(self.dispatch_in_order(parcels)).await;
         }
         let batch = self.limits.send_batch;

@@ -1,10 +1,11 @@
 //! One call that a layer makes to what it wraps.
 //!
 //! A layer may swallow an error, call again, or give up on a call that is running. So each call
-//! has an outbox and a transaction of its own, which join the layer's only if the call succeeds.
+//! has pending sends and a transaction of its own, which join the layer's only if the call succeeds.
 
-use super::{Context, Next, transaction};
+use super::{Context, Next};
 use crate::error::BoxError;
+use crate::transaction;
 
 struct Call<'a> {
     outer: &'a Context,
@@ -32,7 +33,7 @@ pub(super) async fn run(next: &Next, outer: &Context) -> Result<(), BoxError> {
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
-        self.outer.outbox().end_call(self.inner.outbox(), self.succeeded);
+        self.outer.pending().end_call(self.inner.pending(), self.succeeded);
         if !self.succeeded {
             self.inner.transaction().into_iter().for_each(transaction::roll_back);
             if self.shares_transaction {

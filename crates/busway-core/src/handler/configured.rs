@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::saga_step::{KeyOf, Late, SagaStep};
-use super::{
-    Batching, Checking, Function, Handler, Handling, Input, Layers, Needs, Next, RetryPolicy,
-};
+use super::{Checking, Function, Handler, Handling, Input, Layers, Needs, Next};
+use crate::batch::Batching;
 use crate::message::{Kind, Message};
+use crate::retry::RetryPolicy;
+use crate::saga::{KeyOf, Late, SagaStep};
 
 /// A handler of `M`, with the settings that [`Handler`]'s methods gave it.
 #[must_use = "pass it to `Endpoint::handle`"]

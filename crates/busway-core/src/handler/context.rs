@@ -7,12 +7,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::saga::SagaInHand;
-use super::transaction::SharedTransaction;
-use super::{BatchInHand, Extensions, Site};
+use super::{Extensions, Site};
+use crate::batch::BatchInHand;
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::{BoxError, Error};
-use crate::send::{Cancelling, Cause, Outbox, Sending, sending_methods};
+use crate::saga::SagaInHand;
+use crate::send::{Cancelling, Cause, PendingSends, Sending, sending_methods};
+use crate::transaction::SharedTransaction;
 
 /// One attempt at one message, as its handler sees it.
 ///
@@ -24,7 +25,7 @@ pub struct Context(Arc<Attempt>);
 struct Attempt {
     envelope: Envelope,
     site: Arc<Site>,
-    outbox: Outbox,
+    pending: PendingSends,
     transaction: Option<SharedTransaction>,
     skipped: OnceLock<Skipped>,
     progress: Mutex<Progress>,
@@ -140,7 +141,7 @@ impl Context {
         Self(Arc::new(Attempt {
             envelope,
             site,
-            outbox: Outbox::new(),
+            pending: PendingSends::new(),
             transaction,
             skipped: OnceLock::new(),
             progress: Mutex::default(),
@@ -167,7 +168,7 @@ impl Context {
         Self(Arc::new(Attempt {
             envelope: self.0.envelope.clone(),
             site: Arc::clone(&self.0.site),
-            outbox: self.0.outbox.begin_call(),
+            pending: self.0.pending.begin_call(),
             transaction: self.transaction().map(own_or_shared),
             skipped: OnceLock::new(),
             progress: Mutex::default(),
@@ -187,11 +188,11 @@ impl Context {
 
     /// Records that a batch has committed the message's mark and what was sent for it so far.
     pub(crate) fn note_batch_commit(&self) {
-        self.lineage().for_each(|ctx| ctx.outbox().forget_copied());
+        self.lineage().for_each(|ctx| ctx.pending().forget_copied());
         self.outermost().progress.lock().committed_in_a_batch = true;
     }
 
-    pub(super) fn was_committed_in_a_batch(&self) -> bool {
+    pub(crate) fn was_committed_in_a_batch(&self) -> bool {
         self.outermost().progress.lock().committed_in_a_batch
     }
 
@@ -208,15 +209,15 @@ impl Context {
         &self.0.site
     }
 
-    pub(crate) fn outbox(&self) -> &Outbox {
-        &self.0.outbox
+    pub(crate) fn pending(&self) -> &PendingSends {
+        &self.0.pending
     }
 
     pub(crate) fn transaction(&self) -> Option<&SharedTransaction> {
         self.0.transaction.as_ref()
     }
 
-    pub(super) fn swap_saga(&self, saga: Option<SagaInHand>) -> Option<SagaInHand> {
+    pub(crate) fn swap_saga(&self, saga: Option<SagaInHand>) -> Option<SagaInHand> {
         std::mem::replace(&mut self.0.progress.lock().saga, saga.map(Box::new)).map(|saga| *saga)
     }
 
@@ -270,7 +271,7 @@ impl Context {
     }
 
     /// An extractor can keep the handler from running only by failing. This error goes no further.
-    pub(super) fn skip_from_extractor(&self, why: Skipped) -> BoxError {
+    pub(crate) fn skip_from_extractor(&self, why: Skipped) -> BoxError {
         self.skip(why);
         "the message is skipped".into()
     }
@@ -305,13 +306,13 @@ impl Context {
     }
 
     fn cause(&self) -> Cause<'_> {
-        let Attempt { envelope, site, outbox, .. } = &*self.0;
+        let Attempt { envelope, site, pending, .. } = &*self.0;
         Cause {
             incoming: envelope,
             endpoint: &site.endpoint,
             handler: self.identity(),
-            outbox,
-            outermost: &self.outermost().outbox,
+            pending,
+            outermost: &self.outermost().pending,
             extensions: &self.outermost().extensions,
             transactional: site.transactional,
         }

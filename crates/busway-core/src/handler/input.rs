@@ -4,7 +4,7 @@ use crate::error::BoxError;
 use crate::failure::permanent;
 use crate::message::{Message, json};
 
-/// A handler's first argument: a message, or a [`Batch`](super::Batch) of them.
+/// A handler's first argument: a message, or a [`Batch`](crate::handler::Batch) of them.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a message, and a handler takes one first",
     label = "its first argument is not a command or an event",

@@ -1,33 +1,26 @@
 //! Handlers: plain async functions that take a message, and then extractors.
 
-mod batch;
 mod call;
 mod configured;
 mod context;
 mod extract;
 mod function;
 mod input;
-mod ladder;
 mod next;
-mod retry_policy;
 mod returns;
-mod saga;
-mod saga_step;
-mod saga_turns;
-mod shares;
 mod site;
-pub(crate) mod transaction;
 mod turns;
 
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::batch::Batching;
 use crate::message::Message;
+use crate::retry::RetryPolicy;
+use crate::saga::Late;
 
 pub use crate::extensions::Extensions;
-pub use batch::{Batch, BatchResults};
-pub(crate) use batch::{BatchInHand, Batching};
 pub use configured::Configured;
 pub(crate) use configured::Registration;
 pub use context::Context;
@@ -36,20 +29,17 @@ pub(crate) use extract::States;
 pub use extract::{Extract, Needs, State};
 pub use function::Function;
 pub use input::Input;
-pub use ladder::Ladder;
 pub(crate) use next::Layers;
 pub use next::{HandlerLayer, Next};
-pub use retry_policy::FailedAttempt;
-pub(crate) use retry_policy::RetryPolicy;
 pub use returns::Returns;
 use returns::{Checking, Handling};
-pub use saga::{Saga, SagaState};
-pub(crate) use saga_step::Late;
-pub(crate) use saga_turns::SagaTurns;
-pub(crate) use shares::{Share, Shares};
 pub(crate) use site::Site;
-pub use transaction::InTransaction;
 pub(crate) use turns::Turns;
+
+pub use crate::batch::{Batch, BatchResults};
+pub use crate::retry::{FailedAttempt, Ladder};
+pub use crate::saga::{Saga, SagaState};
+pub use crate::transaction::InTransaction;
 
 /// An async function or closure that handles one type of message.
 ///

@@ -4,9 +4,11 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{SagaTurns, Share, States, Turns};
+use super::{States, Turns};
 use crate::consumer::Status;
+use crate::saga::SagaTurns;
 use crate::send::Sender;
+use crate::transaction::Share;
 
 /// What all the attempts of one handler in one worker share.
 pub(crate) struct Site {

@@ -10,7 +10,7 @@ use crate::handler::Context;
 
 /// Turns a panic into a failed attempt.
 pub(crate) struct CatchPanic<S> {
-    pub(super) next: S,
+    pub(crate) next: S,
 }
 
 impl<S: Step> Step for CatchPanic<S> {

@@ -2,7 +2,7 @@ use super::Step;
 use crate::envelope::{DeadReason, header};
 use crate::failure::{Advice, Failure};
 use crate::handler::Context;
-use crate::handler::transaction::is_marked_done;
+use crate::transaction::is_marked_done;
 
 /// Gives up on a message that is past its expiry time.
 pub(crate) struct Expiry<S> {

@@ -1,19 +1,13 @@
-//! The steps around a handler, one to a file.
+//! The steps around a handler, and their order. A step that belongs to a feature is in that
+//! feature's folder.
 //!
 //! They are stacked as tower layers. Unlike a tower `Service`, a step is shared and its future
 //! has no name, so the whole stack runs without a lock or an allocation of its own.
 
-mod batch;
-mod breaker;
 mod catch_panic;
-mod circuit;
-mod commit;
 mod expiry;
-mod idempotency;
-mod outbox;
 mod outer;
-mod precedence;
-mod retry;
+mod send_pending;
 mod timeout;
 mod trace;
 mod turn;
@@ -24,25 +18,20 @@ use std::time::Duration;
 use futures_util::future::Either;
 use tower::ServiceBuilder;
 
+use crate::breaker::{Breaker, Circuit};
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
 use crate::handler::{Context, Next, Site};
+use crate::idempotency::{Idempotency, Marking};
+use crate::retry::{Policy, Retry, Role};
+use crate::transaction::Commit;
 
-pub(crate) use batch::batched;
-use breaker::Breaker;
-use catch_panic::CatchPanic;
-pub use circuit::CircuitBreaker;
-pub(crate) use circuit::{Circuit, CircuitState};
-use commit::Commit;
+pub(crate) use catch_panic::CatchPanic;
 use expiry::Expiry;
-use idempotency::Idempotency;
-pub(crate) use idempotency::Marking;
-use outbox::SendOutbox;
 use outer::Outer;
 pub use outer::{Attempted, NextAttempt, OuterLayer};
-use retry::Retry;
-pub(crate) use retry::{Policy, Role, Verdict, ending_of};
-use timeout::Timeout;
+pub(crate) use send_pending::{CloseOnDrop, SendPending};
+pub(crate) use timeout::Timeout;
 use trace::Trace;
 use turn::Turn;
 
@@ -87,7 +76,7 @@ impl Steps {
         }
         Effects::InTurn(Idempotency::new(
             self.marking,
-            SendOutbox { patience: self.timeout, for_batch: false, next },
+            SendPending { patience: self.timeout, for_batch: false, next },
         ))
     }
 }
@@ -95,7 +84,7 @@ impl Steps {
 /// How a successful attempt's sends and its mark are stored.
 pub(crate) enum Effects<S> {
     /// Send, and then mark.
-    InTurn(Idempotency<SendOutbox<S>>),
+    InTurn(Idempotency<SendPending<S>>),
     /// In the attempt's transaction.
     Together(Commit<S>),
 }
@@ -114,7 +103,7 @@ impl Step for Next {
         Next::run(self, ctx).await.map_err(|error| {
             let mut failure = Failure::from(error);
             // Each further attempt would repeat the handler's side effects, and end the same way.
-            if failure.advice == Advice::Climb && ctx.outbox().caused(&failure.text) {
+            if failure.advice == Advice::Climb && ctx.pending().caused(&failure.text) {
                 (failure.reason, failure.advice) = (DeadReason::Permanent, Advice::GiveUp);
             }
             failure

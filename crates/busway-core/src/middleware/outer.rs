@@ -9,11 +9,12 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Either};
 use tower::{Layer, Service, ServiceExt};
 
+use super::Step;
 use super::catch_panic::failure_of;
-use super::{Policy, Step, Verdict};
 use crate::error::BoxError;
 use crate::handler::Context;
 use crate::observer::Ending;
+use crate::retry::{Policy, Verdict};
 
 type Call = BoxFuture<'static, Result<Attempted, BoxError>>;
 
@@ -145,7 +146,7 @@ impl<S: Step<Verdict>> Step<Verdict> for Outer<S> {
 }
 
 async fn run_layered(layers: &NextAttempt, policy: &Policy, ctx: &Context) -> Verdict {
-    ctx.outbox().close();
+    ctx.pending().close();
     // Nothing would commit a transaction that a layer began here, so this keeps it from one.
     let _no_transaction = ctx.transaction().map(|shared| shared.try_lock());
     match AssertUnwindSafe(layers.0(ctx.clone())).catch_unwind().await {

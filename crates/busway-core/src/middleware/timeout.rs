@@ -11,8 +11,8 @@ use crate::handler::Context;
 
 /// Fails an attempt that runs too long. Waiting for a layer to be ready does not count.
 pub(crate) struct Timeout<S> {
-    pub(super) limit: Duration,
-    pub(super) next: S,
+    pub(crate) limit: Duration,
+    pub(crate) next: S,
 }
 
 impl<S: Step> Step for Timeout<S> {

@@ -4,9 +4,10 @@ use metrics::{Counter, Gauge, Histogram, IntoF64, counter, gauge, histogram};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use super::{Step, Verdict};
+use super::Step;
 use crate::handler::{Context, Site};
 use crate::observer::{Ending, Report};
+use crate::retry::Verdict;
 use crate::telemetry;
 
 /// Runs an attempt in a span, and logs, counts and reports how it ended.

@@ -10,9 +10,10 @@ use tokio_util::sync::CancellationToken;
 use crate::consumer::{Consumer, Process, Settings, Status};
 use crate::envelope::{DeadReason, Envelope, Headers, header};
 use crate::failure::{Advice, Failure};
-use crate::gateway::{OUTBOX_LINES, Parcel};
+use crate::gateway::Parcel;
 use crate::send::Sender;
 use crate::store::WaitingChange;
+use crate::transaction::OUTBOX_LINES;
 use crate::transport::deadline::{self, within};
 use crate::transport::{BrokerError, BrokerErrorKind, Due, Outcome, Outgoing, Receiver, Successor};
 

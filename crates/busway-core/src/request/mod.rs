@@ -1,6 +1,7 @@
 //! The caller's side of request and reply.
 
 mod inbox;
+pub(crate) mod reply;
 
 use std::fmt::{self, Display};
 use std::marker::PhantomData;

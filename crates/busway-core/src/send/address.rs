@@ -126,7 +126,7 @@ impl Sender {
 /// Makes the error for a message that can never be sent, and tells its attempt, if it has one.
 pub(super) fn refuse(message_type: &str, cause: Option<&Cause<'_>>) -> impl Fn(String) -> Error {
     move |problem| {
-        cause.into_iter().for_each(|cause| cause.outbox.note_refusal(&problem));
+        cause.into_iter().for_each(|cause| cause.pending.note_refusal(&problem));
         Error::invalid(message_type, problem)
     }
 }

@@ -23,7 +23,7 @@ impl<'a> Cancelling<'a> {
         let key = key.to_string();
         let key = names::check_key("schedule key", &key).map(|()| key);
         if let (Err(problem), Some(cause)) = (&key, &cause) {
-            cause.outbox.note_refusal(problem);
+            cause.pending.note_refusal(problem);
         }
         Self { sender, cause, key: key.map_err(Error::BadName) }
     }
@@ -57,7 +57,7 @@ impl<'a> IntoFuture for Cancelling<'a> {
                 Some(cause) => {
                     let (store, transactions) = sender.gateway.transactions("`cancel`")?;
                     let waiting = within(deadline::CALL, transactions.is_waiting(&store.bus, &key));
-                    waiting.await? && cause.outbox.promise_cancel(key)?
+                    waiting.await? && cause.pending.promise_cancel(key)?
                 }
                 None => {
                     let store = sender.gateway.store("`cancel`")?;

@@ -3,7 +3,7 @@ use std::sync::{Arc, OnceLock};
 
 use uuid::Uuid;
 
-use super::Outbox;
+use super::PendingSends;
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::Error;
 use crate::extensions::Extensions;
@@ -15,9 +15,9 @@ pub(crate) struct Cause<'a> {
     pub(crate) endpoint: &'a str,
     /// The handler's identity, which the ids of outgoing messages derive from.
     pub(crate) handler: Uuid,
-    pub(crate) outbox: &'a Outbox,
-    /// The outbox of the whole attempt. It differs from `outbox` inside a layer's call.
-    pub(crate) outermost: &'a Outbox,
+    pub(crate) pending: &'a PendingSends,
+    /// Those of the whole attempt, which differ from `pending` inside a layer's call.
+    pub(crate) outermost: &'a PendingSends,
     pub(crate) extensions: &'a OnceLock<Arc<Extensions>>,
     /// Whether the attempt ends in a commit.
     pub(crate) transactional: bool,
@@ -38,7 +38,7 @@ impl Cause<'_> {
         let incoming_id = self.incoming.id().unwrap_or_default();
         let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
         // What a repeated attempt sends again is thus a duplicate too.
-        let purpose = self.outbox.issue([name, queue].join("\0"))?;
+        let purpose = self.pending.issue([name, queue].join("\0"))?;
         headers.push_id(header::ID, self.incoming.derive_id(&self.handler, &purpose));
         headers.push(header::SOURCE, self.endpoint);
         headers.push(header::CORRELATION_ID, &sendable(correlation_id.unwrap_or(incoming_id)));
@@ -48,7 +48,7 @@ impl Cause<'_> {
 
     /// Takes back what the attempt has scheduled under `key`, and says whether there was any.
     pub(super) fn withdraw(&self, key: &str) -> Result<bool, Error> {
-        Ok(self.outbox.withdraw(key)? | self.outermost.withdraw(key)?)
+        Ok(self.pending.withdraw(key)? | self.outermost.withdraw(key)?)
     }
 }
 

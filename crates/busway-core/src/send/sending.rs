@@ -100,7 +100,7 @@ impl<'a, Kind, Count> Sending<'a, Kind, Count> {
         drafts: Result<Count, Error>,
     ) -> Self {
         if let (Err(Error::Invalid { problem, .. }), Some(cause)) = (&drafts, &cause) {
-            cause.outbox.note_refusal(problem);
+            cause.pending.note_refusal(problem);
         }
         Self { sender, cause, drafts, options: Options::default(), kind: PhantomData }
     }
@@ -173,11 +173,11 @@ impl<Kind> Sending<'_, Kind, One> {
         self.header(header::IDEMPOTENCY_KEY, key)
     }
 
-    /// Puts a handler's message in its outbox, with one of the headers that are Busway's own.
+    /// Holds a handler's message until its attempt succeeds, with one of the headers that are Busway's own.
     pub(crate) fn hold_with(mut self, name: &str, value: &str) -> Result<(), Error> {
         self.options.own_headers.push(name, value);
         let parcel = self.sender.parcel(self.drafts?.0, &self.options, self.cause.as_ref())?;
-        self.cause.ok_or(Error::AttemptOver)?.outbox.hold([parcel])
+        self.cause.ok_or(Error::AttemptOver)?.pending.hold([parcel])
     }
 }
 
@@ -199,7 +199,7 @@ impl<'a, Kind> IntoFuture for Sending<'a, Kind, Many> {
         Box::pin(async move {
             let parcels = drafts?.address(sender, &options, cause.as_ref())?;
             if let Some(cause) = cause {
-                return cause.outbox.hold(parcels);
+                return cause.pending.hold(parcels);
             }
             let total = parcels.len();
             sender.gateway.dispatch_all(parcels).await.map_err(|undelivered| Error::PartlySent {

@@ -4,7 +4,7 @@ use std::task::{Context, Poll};
 
 use super::{Cause, One, Options, Sender};
 use crate::error::Error;
-use crate::gateway::Fate;
+use crate::gateway::Dispatched;
 
 /// The future of one send or publish. The message is on its way whether or not it is awaited.
 ///
@@ -12,7 +12,7 @@ use crate::gateway::Fate;
 /// yet left the process, and may be stored otherwise.
 #[must_use = "only awaiting this tells whether the message was stored"]
 pub struct Sent {
-    fate: Result<Fate, Option<Error>>,
+    fate: Result<Dispatched, Option<Error>>,
     awaited: bool,
 }
 
@@ -25,7 +25,7 @@ impl Sent {
     ) -> Self {
         let parcel = draft.and_then(|One(draft)| sender.parcel(draft, &options, cause.as_ref()));
         let fate = parcel.and_then(|parcel| match cause {
-            Some(cause) => cause.outbox.hold([parcel]).map(|()| Fate::Known(Some(Ok(())))),
+            Some(cause) => cause.pending.hold([parcel]).map(|()| Dispatched::Known(Some(Ok(())))),
             None => Ok(sender.gateway.dispatch(parcel)),
         });
         Self { fate: fate.map_err(Some), awaited: false }
@@ -48,7 +48,7 @@ impl Future for Sent {
 impl Drop for Sent {
     fn drop(&mut self) {
         if !self.awaited
-            && let Ok(fate @ Fate::Sent(_)) = std::mem::replace(&mut self.fate, Err(None))
+            && let Ok(fate @ Dispatched::Sent(_)) = std::mem::replace(&mut self.fate, Err(None))
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(fate);

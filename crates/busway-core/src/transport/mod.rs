@@ -70,7 +70,7 @@ pub trait Transport: Any + Debug + Send + Sync {
     /// Refuses an envelope that this broker can never hold, without asking the broker.
     ///
     /// The core calls it where the application sends, also for a message that first waits in a
-    /// store or a handler's outbox. `send` must itself refuse whatever this refuses.
+    /// store, or until its handler has succeeded. `send` must itself refuse whatever this refuses.
     fn check(&self, _envelope: &Envelope) -> Result<(), BrokerError> {
         Ok(())
     }

@@ -4,15 +4,16 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{Health, Worker, pause};
+use crate::breaker::{Circuit, CircuitState};
 use crate::consumer::{Consumer, Isolation, Settings, Status, Throttle};
 use crate::endpoint::{self, Dispatcher, Endpoint, Surroundings};
 use crate::error::Error;
-use crate::handler::Shares;
 use crate::message::{Clash, Kind};
-use crate::middleware::{Circuit, CircuitState};
-use crate::receive::{Ingester, Ordered, Unpacking};
+use crate::order::{Ingester, Ordered};
+use crate::packing::Unpacking;
 use crate::relay::left_in_lines;
 use crate::send::Sender;
+use crate::transaction::Shares;
 use crate::transport::Receiver;
 use crate::transport::deadline::{self, within};
 

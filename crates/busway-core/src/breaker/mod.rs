@@ -1,0 +1,55 @@
+//! The circuit breaker, which keeps an outage from using up every ladder.
+
+mod circuit;
+
+use std::sync::Arc;
+
+use crate::envelope::{DeadReason, header};
+use crate::failure::{Advice, Failure};
+use crate::handler::Context;
+use crate::middleware::Step;
+use circuit::Judgement;
+
+pub use circuit::CircuitBreaker;
+pub(crate) use circuit::{Circuit, CircuitState};
+
+/// Tells the circuit how each attempt went, and spares the ladder while that is open.
+pub(crate) struct Breaker<S> {
+    pub(crate) circuit: Option<Arc<Circuit>>,
+    pub(crate) next: S,
+}
+
+impl<S: Step> Step for Breaker<S> {
+    async fn run(&self, ctx: &Context) -> Result<(), Failure> {
+        let Some(circuit) = &self.circuit else { return self.next.run(ctx).await };
+        let setback = ctx.headers().get(header::FIRST_SETBACK).and_then(|time| time.parse().ok());
+        let mut failure = if circuit.sets_aside() {
+            // With jitter, a whole pause ends after the next trial has begun. So that trial is of
+            // a message that is new to the breaker, if there is one.
+            let wait = circuit.pause().mul_f64(if setback.is_some() { 1.0 } else { 0.75 });
+            Failure::new(DeadReason::Failed, Advice::Postpone(wait), "the circuit is open")
+        } else {
+            match self.next.run(ctx).await {
+                Ok(()) if ctx.skipped().is_some() => return Ok(()),
+                Ok(()) => {
+                    circuit.record_success();
+                    return Ok(());
+                }
+                Err(failure) if !may_be_an_outage(&failure) => return Err(failure),
+                Err(failure) => match circuit.record_failure(ctx.id(), setback) {
+                    Judgement::UsesARung => failure,
+                    Judgement::Spared => {
+                        Failure { advice: Advice::Postpone(circuit.pause()), ..failure }
+                    }
+                },
+            }
+        };
+        failure.setback = setback.is_none().then(|| circuit.tick());
+        Err(failure)
+    }
+}
+
+fn may_be_an_outage(failure: &Failure) -> bool {
+    matches!(failure.reason, DeadReason::Failed | DeadReason::TimedOut)
+        && matches!(failure.advice, Advice::Climb | Advice::ClimbAfter(_))
+}

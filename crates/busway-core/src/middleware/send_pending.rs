@@ -1,0 +1,79 @@
+use std::mem::ManuallyDrop;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::Step;
+use crate::consumer::Activity;
+use crate::envelope::DeadReason;
+use crate::failure::{Advice, Failure};
+use crate::gateway::Parcel;
+use crate::handler::{Context, Site};
+use crate::send::PendingSends;
+use crate::transport::BrokerErrorKind;
+use crate::transport::deadline::Backoff;
+
+/// Sends what the handler sent, if it succeeded.
+pub(crate) struct SendPending<S> {
+    /// How long to keep trying a broker that is down, rather than run the handler again.
+    pub(crate) patience: Duration,
+    /// A batch's messages keep their slots while it sends, so it has none to give up.
+    pub(crate) for_batch: bool,
+    pub(crate) next: S,
+}
+
+impl<S: Step> Step for SendPending<S> {
+    async fn run(&self, ctx: &Context) -> Result<(), Failure> {
+        let open = CloseOnDrop(ctx.pending());
+        self.next.run(ctx).await?;
+        let parcels = open.close();
+        if parcels.is_empty() || ctx.skipped().is_some() {
+            return Ok(());
+        }
+        let _aside = (!self.for_batch).then(|| ctx.site().turns.after_handler());
+        // What waits in the store goes first, since the handler of another of these may cancel it.
+        let (waiting, direct) =
+            parcels.into_iter().partition(|parcel| matches!(parcel, Parcel::Waiting(_)));
+        Box::pin(async {
+            send(ctx.site(), waiting, self.patience).await?;
+            send(ctx.site(), direct, self.patience).await
+        })
+        .await
+    }
+}
+
+async fn send(site: &Site, mut parcels: Vec<Parcel>, patience: Duration) -> Result<(), Failure> {
+    if parcels.is_empty() {
+        return Ok(());
+    }
+    let (give_up, mut backoff) = (Instant::now() + patience, Backoff::new());
+    while let Err(undelivered) = site.sender.gateway.dispatch_all(parcels.clone()).await {
+        let text = format!("what the handler sent could not be stored: {}", undelivered.cause);
+        if undelivered.cause.kind() == BrokerErrorKind::Refused {
+            return Err(Failure::new(DeadReason::Permanent, Advice::GiveUp, text));
+        }
+        site.status.report(Activity::Send, Some(&undelivered.cause));
+        if Instant::now() >= give_up {
+            return Err(Failure::new(DeadReason::Failed, Advice::Climb, text));
+        }
+        parcels = undelivered.positions.iter().map(|&position| parcels[position].clone()).collect();
+        backoff.pause().await;
+    }
+    site.status.report(Activity::Send, None);
+    Ok(())
+}
+
+/// However the attempt ends, a task that outlives it must learn that its sends go nowhere.
+pub(crate) struct CloseOnDrop<'a>(pub(crate) &'a PendingSends);
+
+impl CloseOnDrop<'_> {
+    fn close(self) -> Vec<Parcel> {
+        ManuallyDrop::new(self).0.close()
+    }
+}
+
+impl Drop for CloseOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}

@@ -1,0 +1,177 @@
+//! Moves an ordered endpoint's messages from its queue into their lines, in the queue's order.
+//!
+//! One worker at a time does it, under a claim in the store. The order does not rest on the claim:
+//! each ingester starts at the oldest unsettled message, so the first copy of each message to
+//! reach its line is in order, and the endpoint's marks skip any later copy.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::allowance::Allowance;
+use crate::consumer::{Activity, Settings, Status};
+use crate::envelope::{Envelope, header};
+use crate::error::Error;
+use crate::gateway::Claim;
+use crate::packing::Unpacking;
+use crate::send::{Sender, names};
+use crate::store::{Keyed, MarkState};
+use crate::transport::deadline::{self, Backoff, within};
+use crate::transport::{BrokerErrorKind, Delivery, Outcome, QueueSpec, Receiver, Settlement};
+
+const BATCH: usize = 256;
+
+/// How a worker's try at ingesting went.
+enum Turn {
+    Ended,
+    /// Another worker has the claim.
+    Taken,
+    NoRoom,
+}
+
+pub(crate) struct Ingester<F> {
+    pub(crate) queue: QueueSpec,
+    pub(crate) sender: Arc<Sender>,
+    pub(crate) status: Arc<Status>,
+    pub(crate) settings: Settings,
+    /// Gives a message its id, or its outcome if it is only fit for the dead-letter queue.
+    pub(crate) screen: F,
+}
+
+impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
+    pub(crate) async fn run(self, stop: CancellationToken) {
+        let out_of_time = async {
+            stop.cancelled().await;
+            tokio::time::sleep(self.settings.shutdown_timeout).await;
+        };
+        tokio::select! {
+            biased;
+            () = self.take_turns(&stop) => {}
+            () = out_of_time => {}
+        }
+    }
+
+    async fn take_turns(&self, stop: &CancellationToken) {
+        let (mut backoff, mut allowance) = (Backoff::new(), Allowance::default());
+        while stop.run_until_cancelled(self.status.until_paused(false)).await.is_some() {
+            let turn = self.take_a_turn(stop, &mut allowance).await;
+            let error = if let Err(Error::Broker(error)) = &turn { Some(error) } else { None };
+            self.status.report(Activity::Ingest, error);
+            if error.is_some_and(|error| error.kind() == BrokerErrorKind::Missing) {
+                // If this fails, so will the next turn, and that reports it.
+                let _ = self.sender.gateway.declare_again(&self.queue).await;
+            }
+            if matches!(turn, Ok(Turn::Ended | Turn::Taken)) {
+                backoff = Backoff::new();
+            }
+            let pause = match turn {
+                Ok(Turn::Taken) => self.settings.poll.min(self.settings.lease / 6),
+                _ => backoff.next_pause(),
+            };
+            stop.run_until_cancelled(tokio::time::sleep(pause)).await;
+        }
+    }
+
+    /// Counts the lines, and says whether they have room.
+    async fn has_room(&self, allowance: &mut Allowance) -> Result<bool, Error> {
+        let (list, lines) = self.sender.gateway.lines(&self.queue.name)?;
+        let depth = within(deadline::CALL, lines.depth(&list)).await?;
+        Ok(allowance.recount(depth, self.status.is_circuit_open()))
+    }
+
+    /// Ingests for as long as this worker has the claim, is not paused and finds room in the lines.
+    async fn take_a_turn(
+        &self,
+        stop: &CancellationToken,
+        allowance: &mut Allowance,
+    ) -> Result<Turn, Error> {
+        let gateway = &self.sender.gateway;
+        let (list, _) = gateway.lines(&self.queue.name)?;
+        let key =
+            Uuid::new_v5(&Uuid::NAMESPACE_OID, ["busway", "ingest", &list].join("\0").as_bytes());
+        let mut claim = Claim::new(gateway.store("`.ordered()`")?, key, gateway.clock.new_id());
+        if claim.take(self.settings.lease).await? != MarkState::Claimed {
+            return Ok(Turn::Taken);
+        }
+        if !self.has_room(allowance).await? {
+            claim.free().await?;
+            return Ok(Turn::NoRoom);
+        }
+        let receiver =
+            gateway.broker().transport.sole_receiver(&self.queue.name, self.settings.lease);
+        let receiver =
+            Unpacking::new(within(deadline::CALL, receiver).await?, &self.queue.name, &self.sender);
+        let result = tokio::select! {
+            biased;
+            () = stop.cancelled() => Ok(()),
+            () = self.status.until_paused(true) => Ok(()),
+            () = claim.keep(self.settings.lease) => Ok(()),
+            result = self.ingest(&receiver, allowance) => result,
+        };
+        // Whatever is unsettled stays at the head of the queue, whether or not this works.
+        let _ = within(deadline::CALL, receiver.close()).await;
+        let _ = claim.free().await;
+        result.map(|()| Turn::Ended)
+    }
+
+    async fn ingest(&self, receiver: &Unpacking, allowance: &mut Allowance) -> Result<(), Error> {
+        receiver.set_window(BATCH * 2);
+        let mut may_have_more = true;
+        while !allowance.may_be_used_up(self.status.is_circuit_open())
+            || self.has_room(allowance).await?
+        {
+            let batch = if may_have_more {
+                within(deadline::CALL, receiver.fetch_once(BATCH)).await?
+            } else {
+                within(
+                    self.settings.poll + deadline::CALL,
+                    receiver.wait(BATCH, self.settings.poll),
+                )
+                .await?
+            };
+            // A fetch is repeated until it is empty, and a wait that only signals is followed by one.
+            may_have_more = may_have_more != batch.is_empty() || batch.len() >= BATCH;
+            self.status.report(Activity::Ingest, None);
+            allowance.add(batch.len(), batch.iter().map(|it| it.envelope.size()).sum());
+            self.move_into_lines(receiver, batch).await?;
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    async fn move_into_lines(
+        &self,
+        receiver: &impl Receiver,
+        batch: Vec<Delivery>,
+    ) -> Result<(), Error> {
+        let (mut keyed, mut acks, mut letters) = (Vec::new(), Vec::new(), Vec::new());
+        for Delivery { envelope, receipt, .. } in batch {
+            match (self.screen)(envelope) {
+                Ok(envelope) => {
+                    keyed.push(Keyed { key: line_of(&envelope), envelope });
+                    acks.push(Settlement { receipt, outcome: Outcome::Done });
+                }
+                Err(outcome) => letters.push(Settlement { receipt, outcome }),
+            }
+        }
+        if !keyed.is_empty() {
+            let (list, lines) = self.sender.gateway.lines(&self.queue.name)?;
+            within(deadline::CALL, lines.append(&list, &keyed)).await?;
+        }
+        for settlements in [acks, letters].iter().filter(|settlements| !settlements.is_empty()) {
+            within(deadline::CALL, receiver.settle(settlements)).await?;
+        }
+        Ok(())
+    }
+}
+
+/// A message with no partition key has a line of its own. A foreign key may be any text.
+fn line_of(envelope: &Envelope) -> String {
+    let key = envelope.headers.get(header::PARTITION_KEY).filter(|key| !key.is_empty());
+    let key = key.or(envelope.id()).unwrap_or_default();
+    match names::check_key("key", key) {
+        Ok(()) => key.to_owned(),
+        Err(_) => Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes()).to_string(),
+    }
+}

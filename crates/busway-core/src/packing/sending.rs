@@ -1,0 +1,78 @@
+//! Lets the small messages of a batch that go the same way share the broker's entries.
+
+use std::collections::HashMap;
+
+use crate::envelope::header;
+use crate::gateway::{Broker, Results};
+use crate::packing;
+use crate::transport::{BrokerError, BrokerErrorKind, Due, Outgoing};
+
+/// How many times more messages a batch may have, when they are packed.
+pub(crate) const BATCH_FACTOR: usize = 8;
+
+impl Broker {
+    pub(crate) async fn send_packed(&self, batch: &[Outgoing]) -> Results {
+        let groups = group(batch);
+        let entries: Vec<_> = groups.iter().map(|group| entry(batch, group)).collect();
+        let mut results =
+            vec![Err(BrokerError::unknown("the transport gave no result")); batch.len()];
+        for (group, result) in groups.iter().zip(self.send_entries(&entries).await) {
+            let refused =
+                result.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Refused);
+            for &position in group {
+                results[position] = if refused && group.len() > 1 {
+                    // One message must not have its neighbours refused.
+                    Box::pin(self.send_entries(&batch[position..=position])).await.remove(0)
+                } else {
+                    result.clone()
+                };
+            }
+        }
+        results
+    }
+}
+
+/// The positions of the messages that share each entry.
+fn group(batch: &[Outgoing]) -> Vec<Vec<usize>> {
+    let (mut groups, mut open): (Vec<Vec<usize>>, HashMap<_, (usize, usize)>) = Default::default();
+    for (position, outgoing) in batch.iter().enumerate() {
+        let Outgoing { destination, due, envelope } = outgoing;
+        // One with a partition key could pass an earlier one of another type, and a suspect or a
+        // dead letter has left a pack so as to be alone.
+        let fits_a_pack = *due == Due::Now
+            && envelope.size() <= packing::MAX_MESSAGE_BYTES
+            && [header::PARTITION_KEY, header::CRASHES, header::DOOMED]
+                .iter()
+                .all(|name| envelope.headers.get(name).is_none());
+        if !fits_a_pack {
+            groups.push(vec![position]);
+            continue;
+        }
+        let kind = (destination, envelope.message_type(), outgoing.continues_work());
+        let (index, bytes) = open.entry(kind).or_insert((usize::MAX, 0));
+        *bytes += envelope.size();
+        match groups.get_mut(*index) {
+            Some(group) if group.len() < packing::MAX_MESSAGES && *bytes <= packing::MAX_BYTES => {
+                group.push(position)
+            }
+            _ => {
+                (*index, *bytes) = (groups.len(), envelope.size());
+                groups.push(vec![position]);
+            }
+        }
+    }
+    groups
+}
+
+fn entry(batch: &[Outgoing], group: &[usize]) -> Outgoing {
+    let first = &batch[group[0]];
+    if group.len() == 1 {
+        return first.clone();
+    }
+    let mut envelope = packing::pack(group.iter().map(|&position| &batch[position].envelope));
+    // A full broker tells by this header that handlers sent the pack, and still takes it.
+    if let Some(cause) = first.envelope.headers.get(header::CAUSATION_ID) {
+        envelope.headers.push(header::CAUSATION_ID, cause);
+    }
+    Outgoing { destination: first.destination.clone(), due: Due::Now, envelope }
+}

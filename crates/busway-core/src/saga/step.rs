@@ -1,0 +1,112 @@
+//! Loads a saga's instance before its handler, and saves it after.
+
+use std::sync::Arc;
+
+use super::SagaInHand;
+use crate::envelope::{DeadReason, header};
+use crate::error::BoxError;
+use crate::failure::{Advice, advise, permanent, store_failure};
+use crate::handler::{Context, Next, Skipped};
+use crate::send::names;
+use crate::store::{SagaId, SagaRecord};
+use crate::transaction;
+use crate::transport::deadline::{self, within};
+
+pub(crate) type KeyOf = Arc<dyn Fn(&Context) -> Result<String, BoxError> + Send + Sync>;
+
+/// What becomes of a message whose saga has finished.
+#[derive(Clone)]
+pub(crate) enum Late {
+    DeadLetter,
+    Skip,
+    Restart,
+    Handle(Next),
+}
+
+pub(crate) struct SagaStep {
+    pub(crate) name: &'static str,
+    pub(crate) starts: bool,
+    /// Reads the correlation key from the message.
+    pub(crate) key_of: KeyOf,
+    pub(crate) late: Late,
+    pub(crate) handler: Next,
+}
+
+impl SagaStep {
+    pub(crate) async fn run(&self, ctx: &Context) -> Result<(), BoxError> {
+        let key = (self.key_of)(ctx)?;
+        names::check_key("saga's key", &key).map_err(permanent)?;
+        let id = SagaId { name: self.name.to_owned(), key };
+
+        let record = match lock(ctx, &id).await {
+            Err(_) if ctx.skipped().is_some() => return Ok(()),
+            record => record?,
+        };
+        let is_timeout = ctx.headers().get(header::SAGA_TIMEOUT).is_some();
+        let stored = match (record, &self.late) {
+            (SagaRecord::Running(record), _) => Some(record),
+            // Finishing cancelled the timeout, which had already left for the broker.
+            _ if is_timeout => return skip(ctx),
+            (SagaRecord::Absent, _) if self.starts => None,
+            // Its starter may be on the way, so this climbs the ladder.
+            (SagaRecord::Absent, _) => {
+                return Err(
+                    format!("the saga `{}` has no instance {:?} yet", id.name, id.key).into()
+                );
+            }
+            (SagaRecord::Finished, Late::Restart) => None,
+            (SagaRecord::Finished, Late::Skip) => return skip(ctx),
+            (SagaRecord::Finished, Late::Handle(handler)) => return handler.run(ctx).await,
+            (SagaRecord::Finished, Late::DeadLetter) => {
+                let text = format!(
+                    "the saga `{}` has already finished its instance {:?}: say what a late message \
+                     does with `.on_late(..)`, `.skip_late()` or `.restart_late()`",
+                    id.name, id.key
+                );
+                return Err(advise(DeadReason::Late, Advice::GiveUp, text));
+            }
+        };
+
+        ctx.swap_saga(Some(SagaInHand::Loaded(id.clone(), stored)));
+        self.handler.run(ctx).await?;
+        if ctx.skipped().is_some() {
+            return Ok(());
+        }
+
+        let mut open = transaction::begin(ctx).await?;
+        let transaction = &mut open.transaction;
+        let saved = match ctx.swap_saga(None) {
+            Some(SagaInHand::Saved(Ok(record))) => transaction.save_saga(&id, &record).await,
+            Some(SagaInHand::Saved(Err(problem))) => {
+                return Err(permanent(format!("the saga's state cannot be stored: {problem}")));
+            }
+            Some(SagaInHand::Finished) => transaction.finish_saga(&id, ctx.site().keep_marks).await,
+            _ => {
+                return Err(
+                    "the handler returned while a task of its own still held its saga".into()
+                );
+            }
+        };
+        saved.map_err(store_failure)
+    }
+}
+
+/// Waits for the instance's other messages, first those of this process and then all, and reads it.
+async fn lock(ctx: &Context, id: &SagaId) -> Result<SagaRecord, BoxError> {
+    // That wait is no fault of this message's.
+    let _off_the_clock = ctx.stop_the_clock();
+    let site = ctx.site();
+    let turn = match transaction::is_open(ctx) {
+        // Whoever has the turn may be waiting for the connection that this attempt holds.
+        true => None,
+        false => Some(site.saga_turns.take(id, &site.shutdown).await?),
+    };
+    let mut open = transaction::begin(ctx).await?;
+    open.saga_turn = turn.or(open.saga_turn.take());
+    within(deadline::SETUP, open.transaction.lock_saga(id)).await.map_err(store_failure)
+}
+
+fn skip(ctx: &Context) -> Result<(), BoxError> {
+    ctx.skip(Skipped::Late);
+    Ok(())
+}

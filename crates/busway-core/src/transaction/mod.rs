@@ -1,0 +1,156 @@
+//! The transaction of an attempt whose handler takes one. It begins with the first extractor that
+//! asks, and the commit step ends it.
+
+mod commit;
+mod sending;
+mod shares;
+
+use std::any::{Any, type_name};
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard, OwnedSemaphorePermit};
+use uuid::Uuid;
+
+use crate::consumer::Activity;
+use crate::error::BoxError;
+use crate::failure::{store_failure, try_again_soon};
+use crate::handler::{Context, Extract, Needs, Skipped};
+use crate::saga::SagaTurn;
+use crate::store::{MarkState, Transaction};
+use crate::transport::BrokerErrorKind;
+use crate::transport::deadline::{self, within};
+
+pub(crate) use commit::Commit;
+pub(crate) use sending::OUTBOX_LINES;
+pub(crate) use shares::{Share, Shares};
+
+pub(crate) type SharedTransaction = Arc<Mutex<Option<Open>>>;
+type Held<T> = OwnedMappedMutexGuard<Option<Open>, T>;
+
+/// A transaction, and what others wait for until it has ended.
+pub(crate) struct Open {
+    pub(crate) transaction: Box<dyn Transaction>,
+    pub(crate) saga_turn: Option<SagaTurn>,
+    _share: Option<OwnedSemaphorePermit>,
+}
+
+/// The attempt's database transaction, on a connection of type `C`. `busway::Tx` is this for
+/// PostgreSQL.
+///
+/// If the handler succeeds, its writes, what it sent and the mark that the message is done commit
+/// together. A message that is already marked never reaches the handler.
+pub struct InTransaction<C>(Held<C>);
+
+impl<C: Any + Send> Extract for InTransaction<C> {
+    fn needs(needs: &mut Needs) {
+        needs.connections.push(std::any::TypeId::of::<C>());
+    }
+
+    async fn extract(ctx: &Context) -> Result<Self, BoxError> {
+        let held = OwnedMappedMutexGuard::try_map(begin(ctx).await?, |open| {
+            open.transaction.connection().downcast_mut::<C>()
+        });
+        let wrong_store = |_| format!("the store has no connection of type `{}`", type_name::<C>());
+        Ok(Self(held.map_err(wrong_store)?))
+    }
+}
+
+impl<C> Deref for InTransaction<C> {
+    type Target = C;
+
+    fn deref(&self) -> &C {
+        &self.0
+    }
+}
+
+impl<C> DerefMut for InTransaction<C> {
+    fn deref_mut(&mut self) -> &mut C {
+        &mut self.0
+    }
+}
+
+impl<C> fmt::Debug for InTransaction<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tx").finish_non_exhaustive()
+    }
+}
+
+/// Takes hold of the attempt's transaction, and begins it if nothing has yet.
+pub(crate) async fn begin(ctx: &Context) -> Result<Held<Open>, BoxError> {
+    let shared =
+        ctx.transaction().ok_or("an extractor that takes `Tx` must pass on its `needs`")?;
+    let mut held =
+        Arc::clone(shared).try_lock_owned().map_err(|_| "the attempt's `Tx` is held elsewhere")?;
+    let transaction = match held.take() {
+        Some(transaction) => transaction,
+        None => begin_with_mark(ctx).await?,
+    };
+    Ok(OwnedMutexGuard::map(held, |held| held.insert(transaction)))
+}
+
+/// Takes the attempt's transaction in order to commit it, if one was begun.
+pub(crate) fn take(ctx: &Context) -> Result<Option<Open>, BoxError> {
+    let escaped = |_| "the handler returned while a task of its own still held its `Tx`";
+    let shared = ctx.transaction().map(|shared| shared.try_lock().map_err(escaped)).transpose()?;
+    Ok(shared.and_then(|mut shared| shared.take()))
+}
+
+/// Begins the transaction if nothing has, and says whether one has committed for this message before.
+pub(crate) async fn is_marked_done(ctx: &Context) -> Result<bool, BoxError> {
+    match begin(ctx).await {
+        Err(_) if ctx.skipped().is_some() => Ok(true),
+        begun => begun.map(|_| false),
+    }
+}
+
+async fn begin_with_mark(ctx: &Context) -> Result<Open, BoxError> {
+    if ctx.was_committed_in_a_batch() {
+        return Ok(begin_transaction(ctx, &[]).await?.0);
+    }
+    let (transaction, states) = begin_transaction(ctx, &[ctx.mark_key()]).await?;
+    match states[..] {
+        [MarkState::Claimed] => Ok(transaction),
+        [MarkState::Done] => Err(ctx.skip_from_extractor(Skipped::Duplicate)),
+        _ => Err(try_again_soon("another attempt has the message's claim")),
+    }
+}
+
+pub(crate) async fn begin_transaction(
+    ctx: &Context,
+    marks: &[Uuid],
+) -> Result<(Open, Vec<MarkState>), BoxError> {
+    // The wait for a connection is no fault of the handler's.
+    let _off_the_clock = ctx.stop_the_clock();
+    let site = ctx.site();
+    let (store, transactions) = site.sender.gateway.transactions("`Tx`")?;
+    let share = tokio::select! {
+        biased;
+        share = site.share.take() => share,
+        () = site.shutdown.cancelled() => return Err(try_again_soon("the worker is stopping")),
+    };
+    let begun = within(deadline::SETUP, transactions.begin(marks, site.keep_marks)).await;
+    site.status.report(Activity::Store, begun.as_ref().err());
+    if begun.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Missing) {
+        store.prepare_again().await.map_err(store_failure)?;
+    }
+    let (transaction, states) = begun.map_err(store_failure)?;
+    Ok((Open { transaction, saga_turn: None, _share: share }, states))
+}
+
+/// Whether something has begun the transaction, or is beginning it.
+pub(crate) fn is_open(ctx: &Context) -> bool {
+    ctx.transaction().is_some_and(|shared| shared.try_lock().map_or(true, |open| open.is_some()))
+}
+
+/// Rolls the transaction back, as soon as nothing holds it. A `Context` may outlive its attempt,
+/// so dropping that is not enough.
+pub(crate) fn roll_back(shared: &SharedTransaction) {
+    if let Ok(mut open) = shared.try_lock() {
+        *open = None;
+    } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        let shared = Arc::clone(shared);
+        runtime.spawn(async move { *shared.lock().await = None });
+    }
+}
