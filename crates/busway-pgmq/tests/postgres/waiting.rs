@@ -2,6 +2,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use busway::store::WaitingChange;
 use busway::transport::{BrokerErrorKind, Due};
+use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use crate::receivers::{Rig, Source};
 use crate::support::*;
@@ -56,16 +57,17 @@ async fn sends_with_other_keys_go_on_while_one_waits_for_an_open_transaction() {
     let mut open = database.pool.begin().await.unwrap();
     send(0).in_tx(&mut open).await.unwrap();
 
-    let others = async {
-        futures_util::future::try_join_all((1..200).map(|key| send(key).into_future()))
-            .await
-            .unwrap();
-        open.commit().await.unwrap();
-    };
-    let (waited, ()) = tokio::join!(biased; send(0).into_future(), others);
+    // They alternate, so that the batches mix the held key with free ones.
+    let keys = (1..=10).flat_map(|key| [0, key]);
+    let sends = keys.map(|key| async move { send(key).await.map(|_| key).unwrap() });
+    let mut sends = FuturesUnordered::from_iter(sends);
+    for _ in 1..=10 {
+        assert_ne!(sends.next().await, Some(0));
+    }
+    open.commit().await.unwrap();
 
-    waited.unwrap();
-    assert_eq!(database.ask("SELECT count(*) FROM busway.waiting").await, "200");
+    assert_eq!(sends.collect::<Vec<_>>().await, [0; 10]);
+    assert_eq!(database.ask("SELECT count(*) FROM busway.waiting").await, "11");
 }
 
 #[tokio::test(flavor = "multi_thread")]
