@@ -3,7 +3,8 @@
 use crate::case::Case;
 use crate::faults::{Crash, FullQueue, Outage, Pause, Redeploy, Renamed};
 use crate::options::{
-    Batched, Breaker, Idempotent, Late, Layer, Layers, OnExhausted, Ordered, Sagas, Transactional,
+    Batched, Breaker, Concurrency, Idempotent, Late, Layer, Layers, OnExhausted, Ordered, Sagas,
+    Transactional,
 };
 use crate::search::holds;
 use crate::stage::{Moment, Step};
@@ -119,4 +120,11 @@ fn a_batch_commits_nothing_for_a_message_that_its_layer_gave_up_on() {
 fn a_killer_keeps_its_count_when_order_is_given_up() {
     let case = Case::of([job(Succeeds), job(Kills)]);
     holds(case.with(Ordered).then(Redeploy { at: 60, rolling: false }));
+}
+
+#[test]
+fn busy_workers_with_and_without_order_do_not_pass_a_message_back_and_forth_without_rest() {
+    let jobs = (0..8).map(|n| Job { at: 10 + n * 2, ..job(Slow) });
+    let case = Case { workers: 3, ..Case::of(jobs) }.with(Ordered).with(Concurrency(1));
+    holds(case.then(Redeploy { at: 12, rolling: true }).with(Concurrency(1)));
 }

@@ -13,6 +13,7 @@ use super::process::Role;
 use super::reader::Reader;
 use super::record::Cut;
 use super::{Ledger, Process};
+use crate::options::Ordered;
 use crate::tap::{Answer, StoreCall, StoreTap, Tap};
 use crate::workload::messages::{Body, SUBJECT};
 
@@ -171,7 +172,9 @@ impl StoreTap for Process {
     }
 
     fn reader(self: Arc<Self>, list: &str, _: Duration) -> Arc<dyn Tap> {
-        Reader::tap(&self, true, list.rsplit('/').next() == Some(SUBJECT))
+        // A worker that is not ordered only relays what is left in the lines.
+        let runs_them = self.options.has::<Ordered>() && list.rsplit('/').next() == Some(SUBJECT);
+        Reader::tap(&self, true, runs_them)
     }
 
     fn wrap(&self, transaction: Box<dyn Transaction>) -> Box<dyn Transaction> {

@@ -19,6 +19,7 @@ use crate::transport::{BrokerError, BrokerErrorKind, Due, Outcome, Outgoing, Rec
 
 const LEASE: Duration = Duration::from_secs(10);
 const TRY_AGAIN: Duration = Duration::from_secs(1);
+const BEFORE_RETURNING: Duration = Duration::from_millis(250);
 
 /// Starts the relay and the purging of marks, if the bus has a store. Gives the relay's statuses.
 pub(crate) async fn start(
@@ -89,7 +90,11 @@ impl Relay {
 
     async fn forward(&self, envelope: Envelope) -> Result<(), BrokerError> {
         let Sender { gateway, routes, .. } = &*self.sender;
-        let outgoing = Outgoing::from_waiting(envelope);
+        let mut outgoing = Outgoing::from_waiting(envelope);
+        // Until the deploy is over, an ordered worker may put it straight back into its line.
+        if matches!(self.source, Source::LinesOf(_)) {
+            outgoing.due = Due::After(BEFORE_RETURNING);
+        }
         // It would end with this process, unhandled, and another run may have its endpoint.
         if gateway.store_outlives_broker && !routes.has_started(&outgoing.destination) {
             return Err(BrokerError::unavailable("this process has no worker for the message"));
