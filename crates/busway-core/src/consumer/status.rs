@@ -17,6 +17,7 @@ pub(crate) enum Activity {
     Ack,
     Copy,
     Renew,
+    /// Moving messages into an endpoint's lines, or back out of them.
     Ingest,
     /// An attempt's claim or transaction.
     Store,

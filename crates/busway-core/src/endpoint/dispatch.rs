@@ -54,7 +54,7 @@ impl Dispatcher {
         if is_doomed(&envelope) {
             return Err(bury(envelope));
         }
-        match check_headers(&envelope).and_then(|_| json::check(&envelope.body)) {
+        match check_headers(&envelope).and_then(|_| check_body(&envelope)) {
             Ok(()) => Ok(envelope),
             Err(problem) => Err(self.reject(envelope, &malformed(problem), [&self.unhandled])),
         }
@@ -73,7 +73,7 @@ impl Dispatcher {
             None => bindings,
         };
         if picked.is_empty() {
-            json::check(&envelope.body).map_err(malformed)?;
+            check_body(envelope).map_err(malformed)?;
             let text = match named {
                 Some(name) => format!(
                     "this worker has no handler named {name:?} for the type {message_type:?}: if \
@@ -226,6 +226,10 @@ fn check_headers(envelope: &Envelope) -> Result<&str, String> {
     }
     let message_type = envelope.message_type().filter(|name| !name.is_empty());
     message_type.ok_or_else(|| "the message has no `type` header".to_owned())
+}
+
+fn check_body(envelope: &Envelope) -> Result<(), String> {
+    json::check(json::without_byte_order_mark(&envelope.body))
 }
 
 fn malformed(problem: String) -> Failure {

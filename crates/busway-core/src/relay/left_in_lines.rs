@@ -3,49 +3,56 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{LEASE, Relay, Source};
+use crate::consumer::{Activity, Status};
 use crate::error::Error;
 use crate::send::Sender;
 use crate::transport::deadline::{self, within};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// The longest pause while the lines have messages, or cannot be counted.
-const LONGEST_BUSY_PAUSE: Duration = Duration::from_mins(1);
+const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(4);
 
 /// Ordered workers may go on filling the lines until a deploy is over, so this looks again and
 /// again. Its pauses double, which costs an endpoint that never had lines next to nothing.
-pub(crate) async fn return_to_queue(sender: Arc<Sender>, endpoint: String) {
+pub(crate) async fn return_to_queue(sender: Arc<Sender>, endpoint: Arc<Status>) {
     let (mut pause, mut relay) = (FIRST_PAUSE, None);
     loop {
-        let is_empty = match are_empty(&sender, &endpoint).await {
-            Err(Error::NeedsStore(_)) => return,
-            is_empty => is_empty.unwrap_or(false),
+        let failure = match look(&sender, endpoint.name(), &mut relay).await {
+            Ok(()) => relay.as_ref().and_then(|(status, _)| status.error()),
+            Err(Error::Broker(error)) => Some(error),
+            // The bus has no store with lines.
+            Err(_) => return,
         };
-        if is_empty {
-            relay = None;
-        } else {
+        endpoint.report(Activity::Ingest, failure.as_ref());
+        if relay.is_some() || failure.is_some() {
             pause = pause.min(LONGEST_BUSY_PAUSE);
-            if relay.is_none() {
-                relay = start(&sender, &endpoint).await.ok().map(CancellationToken::drop_guard);
-            }
         }
         tokio::time::sleep(pause).await;
         pause = pause.saturating_mul(2);
     }
 }
 
-async fn are_empty(sender: &Sender, endpoint: &str) -> Result<bool, Error> {
-    let (list, lines) = sender.gateway.lines(endpoint)?;
-    Ok(within(deadline::CALL, lines.depth(&list)).await?.unfinished() == 0)
-}
+/// A relay's status, and what stops it when dropped.
+type Running = (Arc<Status>, DropGuard);
 
-/// Starts a relay, and gives what stops it.
-async fn start(sender: &Arc<Sender>, endpoint: &str) -> Result<CancellationToken, Error> {
+/// Has a relay run if the lines have messages, and none if they are empty.
+async fn look(
+    sender: &Arc<Sender>,
+    endpoint: &str,
+    relay: &mut Option<Running>,
+) -> Result<(), Error> {
     let (list, lines) = sender.gateway.lines(endpoint)?;
-    let receiver = within(deadline::CALL, lines.receiver(&list, LEASE)).await?;
-    let (source, stop) = (Source::LinesOf(endpoint.to_owned()), CancellationToken::new());
-    tokio::spawn(Relay::consumer(sender, source, receiver, &stop).run());
-    Ok(stop)
+    if within(deadline::CALL, lines.depth(&list)).await?.unfinished() == 0 {
+        *relay = None;
+    } else if relay.is_none() {
+        let receiver = within(deadline::CALL, lines.receiver(&list, LEASE)).await?;
+        let (source, stop) = (Source::LinesOf(endpoint.to_owned()), CancellationToken::new());
+        let consumer = Relay::consumer(sender, source, receiver, &stop);
+        *relay = Some((consumer.status(), stop.drop_guard()));
+        tokio::spawn(consumer.run());
+    }
+    Ok(())
 }

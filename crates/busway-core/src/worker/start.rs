@@ -151,7 +151,7 @@ impl Starting<'_> {
         let circuit = endpoint.breaker.map(|it| Circuit::new(it, sender.gateway.clock.clone()));
         let ingested = endpoint.ordered.then(|| endpoint.queue());
         if !endpoint.ordered {
-            self.spawn(left_in_lines::return_to_queue(Arc::clone(sender), endpoint.name.clone()));
+            self.spawn(left_in_lines::return_to_queue(Arc::clone(sender), Arc::clone(&status)));
         }
         if endpoint.has_transactions() {
             self.spawn(self.commons.transactions.set_one_aside());

@@ -123,3 +123,17 @@ async fn a_tag_stays_ahead_of_its_content_in_packs_lines_the_waiting_list_and_re
         }
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL at DATABASE_URL"]
+async fn json_that_begins_with_a_byte_order_mark_is_sent_and_packed() {
+    let database = TestDatabase::new().await;
+    let bus = Bus::builder(database.transport().await).packing().await.unwrap();
+    let (endpoint, mut handled) = recording("jobs");
+    let _worker = bus.start(endpoint).await.unwrap();
+
+    let bodies = ["1", "\u{feff}2", "3"].map(Into::into);
+    bus.admin().send_json("Job", bodies).to("jobs").await.unwrap();
+
+    assert_eq!(handled.next(3).await, [1, 2, 3]);
+}
