@@ -21,7 +21,9 @@ use crate::store::SagaId;
 /// What a turn is taken to last until one has been timed.
 const FIRST_GUESS: Duration = Duration::from_millis(2);
 const SHORTEST_ABSENCE: Duration = Duration::from_millis(50);
-const LONGEST_ABSENCE: Duration = Duration::from_mins(5);
+/// One slow turn makes all later ones look slow. So a message stays away no longer than its
+/// instance has been busy, within these bounds, and is sent back again if need be.
+const LONGEST_ABSENCE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));
 
 pub(crate) struct SagaTurns {
     most_waiting: usize,
@@ -38,6 +40,7 @@ struct State {
 struct Instance {
     lock: Arc<tokio::sync::Mutex<()>>,
     present: u32,
+    busy_since: Instant,
     turn_began: Instant,
     /// A moving average of how long a turn lasts.
     pace: Duration,
@@ -84,6 +87,7 @@ impl SagaTurns {
         let instance = state.instances.entry(id.clone()).or_insert_with(|| Instance {
             lock: Arc::default(),
             present: 0,
+            busy_since: now,
             turn_began: now,
             pace: FIRST_GUESS,
             booked_until: now,
@@ -92,7 +96,8 @@ impl SagaTurns {
             // A little early, so that the instance is not left idle.
             let pace = instance.pace.max(now - instance.turn_began) * 3 / 4;
             let booked = instance.booked_until.max(now + pace * instance.present) + pace;
-            instance.booked_until = booked.min(now + LONGEST_ABSENCE);
+            let longest = (now - instance.busy_since).clamp(LONGEST_ABSENCE.0, LONGEST_ABSENCE.1);
+            instance.booked_until = booked.min(now + longest);
             return Err((instance.booked_until - now).max(SHORTEST_ABSENCE));
         }
         instance.present += 1;
