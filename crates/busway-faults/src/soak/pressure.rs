@@ -11,8 +11,6 @@ use crate::{Broker, Server};
 /// open a dozen.
 const CONNECTIONS: usize = 3 * (WORKERS + 2) + 2;
 
-const POLICY: &str = "soak-full";
-
 /// A shortage, which lasts until it is lifted.
 pub(super) enum Pressure<'a> {
     /// Redis has no memory left, as if a neighbour had taken it all.
@@ -27,14 +25,7 @@ impl<'a> Pressure<'a> {
     pub(super) async fn put_on(server: &'a Server) -> Result<Self> {
         match server.broker() {
             Broker::Redis => set_maxmemory(server, 1).await.map(|()| Self::Memory(server)),
-            Broker::RabbitMq => {
-                let (queue, limit) =
-                    (format!("^{MAIN}$"), r#"{"max-length":100,"overflow":"reject-publish"}"#);
-                server
-                    .rabbitmqctl(&["set_policy", "--apply-to=queues", POLICY, &queue, limit])
-                    .await?;
-                Ok(Self::Length(server))
-            }
+            Broker::RabbitMq => set_max_length(server, 100).await.map(|()| Self::Length(server)),
             Broker::Pgmq => {
                 let mut own = PgConnection::connect(server.url()).await?;
                 limit_connections(&mut own, CONNECTIONS.cast_signed()).await?;
@@ -55,7 +46,8 @@ impl<'a> Pressure<'a> {
     pub(super) async fn lift(self) -> Result<()> {
         match self {
             Self::Memory(server) => set_maxmemory(server, 0).await,
-            Self::Length(server) => server.rabbitmqctl(&["clear_policy", POLICY]).await,
+            // If the limit were removed, RabbitMQ 3 would not tell what waits for a full queue.
+            Self::Length(server) => set_max_length(server, 8_000_000).await,
             Self::Connections(mut own) => limit_connections(&mut own, -1).await,
         }
     }
@@ -77,6 +69,12 @@ async fn set_maxmemory(server: &Server, bytes: u64) -> Result<()> {
             .exec(&mut client.get_connection()?)
     };
     Ok(tokio::task::spawn_blocking(set).await??)
+}
+
+async fn set_max_length(server: &Server, length: u32) -> Result<()> {
+    let queue = format!("^{MAIN}$");
+    let limit = format!(r#"{{"max-length":{length},"overflow":"reject-publish"}}"#);
+    server.rabbitmqctl(&["set_policy", "--apply-to=queues", "soak", &queue, &limit]).await
 }
 
 async fn limit_connections(own: &mut PgConnection, limit: isize) -> Result<()> {
