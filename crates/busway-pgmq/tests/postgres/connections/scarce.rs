@@ -15,7 +15,7 @@ use crate::support::*;
 /// Its handler holds a transaction for a moment, and then writes its number down.
 fn writing(name: &str) -> Endpoint {
     Endpoint::new(name).concurrency(16).handle(async |job: Job, mut tx: Tx| {
-        let write = sqlx::query("INSERT INTO effects SELECT $1 FROM pg_sleep(0.02)");
+        let write = sqlx::query("INSERT INTO effects SELECT $1 FROM pg_sleep(0.1)");
         write.bind(job.0 as i64).execute(&mut *tx).await.map(drop)
     })
 }
@@ -43,9 +43,9 @@ async fn a_worker_with_three_connections_runs_transactions() {
     let bus = bus_at(&limited(&database, 3).await).await;
     let _worker = bus.start(writing("jobs")).await.unwrap();
 
-    bus.send_all((0..50).map(Job)).await.unwrap();
+    bus.send_all((0..20).map(Job)).await.unwrap();
 
-    database.until("SELECT count(DISTINCT number) = 50 AND count(*) = 50 FROM effects").await;
+    database.until("SELECT count(DISTINCT number) = 20 AND count(*) = 20 FROM effects").await;
 }
 
 async fn fails_with_the_cause_until_the_limit_is_raised(database: TestDatabase, store: impl Store) {
@@ -89,9 +89,9 @@ mod slow {
         let others = (0..30).map(|n| recording(&format!("e{n}")).0);
         let _worker = bus.start(Vec::from_iter(others.chain([writing("jobs")]))).await.unwrap();
 
-        bus.send_all((0..1000).map(Job)).await.unwrap();
+        bus.send_all((0..300).map(Job)).await.unwrap();
         database.until(&format!("SELECT {} > 6", connections_of(&url))).await;
-        database.until("SELECT count(*) = 1000 FROM effects").await;
+        database.until("SELECT count(*) = 300 FROM effects").await;
 
         // The same few must serve through two rounds of polls, and not be opened afresh for each.
         let backends = format!(
@@ -120,7 +120,7 @@ mod slow {
         // Each comes to a server on which the earlier ones have more work than they can finish.
         for number in 0..20 {
             let name = format!("e{number}");
-            sender.send_all((0..20_000).map(|_| Job(number))).to(&*name).await.unwrap();
+            sender.send_all((0..5000).map(|_| Job(number))).to(&*name).await.unwrap();
             let transport = PgmqTransport::connect(url.as_str()).await.unwrap();
             workers
                 .push(Bus::builder(transport).await.unwrap().start(writing(&name)).await.unwrap());

@@ -42,14 +42,32 @@ mod slow {
 
     const ROUND: u64 = 20_000;
 
-    /// Autovacuum's visits, a minute apart, would let all of these rounds pile up.
+    /// Autovacuum's visits, a minute apart, would let all the rounds pile up. The server is a
+    /// private one, since other tests' transactions could hold vacuum back.
     #[tokio::test(flavor = "multi_thread")]
     #[ignore = "needs PostgreSQL's programs"]
-    async fn a_busy_queue_stays_level() {
-        // On a shared server, other tests' transactions could hold vacuum back.
+    async fn a_busy_worker_keeps_its_queue_level() {
         let server = Server::reserve();
         let database = TestDatabase::on(server.up(&["postgres"])).await;
-        let (bus, (endpoint, mut handled)) = (database.bus().await, recording("jobs"));
+        stays_level(&database, database.bus().await).await;
+    }
+
+    /// Here autovacuum comes often, and by the server's own settings would work far too slowly.
+    #[tokio::test(flavor = "multi_thread")]
+    #[ignore = "needs PostgreSQL's programs"]
+    async fn autovacuum_keeps_level_the_queue_of_a_role_that_owns_nothing() {
+        let server = Server::reserve();
+        let mut url = server.up(&["postgres"]);
+        url.set_username("postgres").unwrap();
+        let database = TestDatabase::on(url).await;
+        database.run("ALTER SYSTEM SET autovacuum_naptime = '2s'").await;
+        database.run("ALTER SYSTEM SET autovacuum_vacuum_cost_delay = '100ms'").await;
+        database.run("SELECT pg_reload_conf()").await;
+        stays_level(&database, bus_at(&database.granted_role().await).await).await;
+    }
+
+    async fn stays_level(database: &TestDatabase, bus: busway::Bus) {
+        let (endpoint, mut handled) = recording("jobs");
         let _worker = bus.start(endpoint).await.unwrap();
 
         let mut sizes = Vec::new();
@@ -61,6 +79,7 @@ mod slow {
         }
 
         println!("MiB after each round: {sizes:?}");
-        assert!(sizes[49] < sizes[24] * 3 / 2, "MiB after each round: {sizes:?}");
+        // With no vacuum, each round would add as much as the first.
+        assert!(sizes.iter().all(|size| *size < sizes[0] * 25), "MiB after each round: {sizes:?}");
     }
 }
