@@ -61,7 +61,8 @@ pub struct Plan {
     /// Fail if the oldest messages of one kind make no progress for this many seconds
     ///
     /// The time does not run while a server is dead or paused, nor for 5 seconds after. A restart of
-    /// RabbitMQ 3.10 also excuses its delays and retries for 200 seconds.
+    /// RabbitMQ 3.10 also excuses its delays and retries for 200 seconds, and a full queue its
+    /// delayed events.
     #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
     pub(super) stall: u32,
 

@@ -21,16 +21,18 @@ const LEAST_PRESSURE: Duration = Duration::from_secs(8);
 /// How long workers may take to notice that a server is back.
 const RECOVERY: Duration = Duration::from_secs(5);
 
-/// RabbitMQ 3.10 holds back some delayed messages for three minutes after a restart.
+/// RabbitMQ offers a delayed message again only three minutes after a full queue has refused it.
+/// Version 3.10 also holds some back for that long after a restart.
 const DELAYS_HELD_BACK: Duration = Duration::from_secs(200);
 
-/// The reasons why work may stand still. Pressure is none, and neither is a fault of one worker or
-/// one connection, since the others go on.
+/// The reasons why work may stand still. A fault of one worker or one connection is none, since the
+/// others go on. Nor is pressure, except for the delayed events that a full RabbitMQ queue refuses.
 #[derive(Clone, Default)]
 pub(super) struct Excuses {
     servers_away: u32,
     all_until: Option<Instant>,
     delays_until: Option<Instant>,
+    delayed_events_until: Option<Instant>,
 }
 
 impl Excuses {
@@ -38,7 +40,10 @@ impl Excuses {
         use Work::{DelayedEvents, DelayedJobs, FailingJobs, Transfers};
         let now = Some(Instant::now());
         let is_delayed = matches!(work, DelayedEvents | DelayedJobs | FailingJobs | Transfers);
-        self.servers_away > 0 || now < self.all_until || (is_delayed && now < self.delays_until)
+        self.servers_away > 0
+            || now < self.all_until
+            || (is_delayed && now < self.delays_until)
+            || (matches!(work, DelayedEvents) && now < self.delayed_events_until)
     }
 }
 
@@ -78,11 +83,18 @@ impl Havoc {
         let _pressing = self.pressure.read().await;
         let pressure = Pressure::put_on(server).await?;
         self.count(pressure.name());
+        let excuse_refused_events = || {
+            if server.broker() == Broker::RabbitMq {
+                self.excuses.lock().delayed_events_until = Some(Instant::now() + DELAYS_HELD_BACK);
+            }
+        };
+        excuse_refused_events();
         sleep(LEAST_PRESSURE).await;
         let mark = self.stalls.lock().mark();
         while !self.stalls.lock().is_past(&mark, |work| self.excuses.lock().cover(work)) {
             sleep(Duration::from_millis(250)).await;
         }
+        excuse_refused_events();
         self.site.whisper("the pressure ends");
         pressure.lift().await
     }
