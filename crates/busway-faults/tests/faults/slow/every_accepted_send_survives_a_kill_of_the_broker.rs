@@ -22,9 +22,6 @@ async fn scenario(stage: &Stage) -> Result<()> {
             let enough = accepted.borrow().len() + 3000;
             within(secs(60), "sends are accepted", || accepted.borrow().len() >= enough).await
         };
-        // RabbitMQ takes up to a second to write down that it has a new queue.
-        more_sends().await?;
-        tokio::time::sleep(secs(2)).await;
         more_sends().await?;
         server.kill().await?;
         server.restart().await?;
