@@ -56,6 +56,8 @@ pub(super) struct State {
     pub(super) acks_sent: usize,
     pub(super) acks_paused: bool,
     pub(super) cancelling: bool,
+    /// There is no consumer, and all that the core had not taken has been handed back.
+    pub(super) retired: bool,
     pub(super) closing: bool,
     pub(super) failure: Option<BrokerError>,
 }
@@ -204,6 +206,20 @@ impl Session {
                     () = &mut deadline => return Ok(nothing),
                 },
             }
+        }
+    }
+
+    /// Waits until a window of zero has taken effect, if that is the window.
+    pub(super) async fn until_retired(&self) {
+        loop {
+            let news = self.news.0.notified();
+            {
+                let state = self.state();
+                if state.retired || state.failure.is_some() || self.wanted_prefetch() > 0 {
+                    return;
+                }
+            }
+            news.await;
         }
     }
 

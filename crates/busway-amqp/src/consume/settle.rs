@@ -103,6 +103,8 @@ impl Session {
 
     /// Acks all that is finished. No ack is answered, but a later request is.
     pub(super) async fn flush(&self) -> Result<(), BrokerError> {
+        // A crash would be counted against whatever is still prefetched.
+        self.until_retired().await;
         loop {
             let is_all = {
                 let mut state = self.state();

@@ -71,6 +71,8 @@ impl Steward<'_> {
             if wanted == 0 {
                 shrink_at = None;
                 self.retire().await?;
+                session.state().retired = true;
+                session.announce();
                 session.chores.notified().await;
                 continue;
             }
@@ -153,6 +155,7 @@ impl Steward<'_> {
     }
 
     async fn start(&mut self) -> Result<(), BrokerError> {
+        self.session.state().retired = false;
         // To RabbitMQ, zero is no limit.
         self.started_after = self.session.consume(self.session.wanted_prefetch().max(1)).await?;
         Ok(())

@@ -66,7 +66,8 @@ pub trait Receiver: Send + Sync {
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError>;
 
     /// Returns once no crash of this process can undo a settlement, where `settle` does not wait
-    /// for the broker. The core calls it before it runs a message that may kill the process.
+    /// for the broker, and once a [window](Self::set_window) of zero has handed back what was
+    /// pushed. The core calls it before it runs a message that may kill the process.
     async fn flush(&self) -> Result<(), BrokerError> {
         Ok(())
     }

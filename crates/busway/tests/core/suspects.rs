@@ -92,7 +92,7 @@ async fn crashes_that_come_before_its_trial_begins_do_not_condemn_a_suspect() {
     let broker = MemoryTransport::new();
     let bus = Bus::builder(broker.clone()).await.unwrap();
     bus.start(jobs().handle(ignore::<Job>)).await.unwrap().shutdown().await.unwrap();
-    let headers = [("type", "Job"), ("id", "unlucky"), ("busway-suspect", "true")];
+    let headers = [("type", "Job"), ("id", "unlucky"), ("busway-crashes", "4")];
     Rig::on(&broker).send_foreign(&headers, "0").await;
     for _ in 0..6 {
         let dying = broker.receiver("jobs", secs(1)).await.unwrap();
@@ -186,4 +186,23 @@ async fn after_a_crash_the_message_that_began_goes_before_others_with_its_key() 
     let _worker = bus.start(jobs().state(runs.clone()).handle(work)).await.unwrap();
     sleep(secs(60)).await;
     assert_eq!((runs.take(), depth(&bus).await.delayed), (vec![1], Some(0)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn suspects_that_are_held_together_in_crashes_are_not_condemned_for_them() {
+    let rig = Rig::new().without_store();
+    let bus = rig.bus().await;
+    bus.start(jobs().handle(ignore::<Job>)).await.unwrap().shutdown().await.unwrap();
+    for number in ["1", "2"] {
+        rig.send_foreign(&[("type", "Job"), ("id", number), ("busway-crashes", "4")], number).await;
+    }
+    for _ in 0..5 {
+        let dying = rig.broker.receiver("jobs", secs(1)).await.unwrap();
+        assert_eq!(dying.fetch(2).await.unwrap().len(), 2);
+        sleep(secs(2)).await;
+    }
+    let notes = Notes::<Job>::new();
+    let _worker = bus.start(jobs().state(notes.clone()).handle(note::<Job>)).await.unwrap();
+    sleep(secs(10)).await;
+    assert_eq!(notes.take().len(), 2);
 }
