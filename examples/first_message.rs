@@ -1,4 +1,5 @@
-pub(crate) const MAIN: crate::Main = main;
+//! The first step of the book's tutorial. It is a program apart from the later steps, since their
+//! `PlaceOrder` has the same wire name.
 
 // ANCHOR: program
 use busway::prelude::*;

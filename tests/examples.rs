@@ -1,5 +1,5 @@
-//! Runs the examples as the README says to. All but `hello`, `service` and `tutorial` check
-//! themselves.
+//! Runs the examples as the README says to. All but `hello`, `service` and the tutorial's
+//! check themselves.
 
 #![cfg(test)]
 

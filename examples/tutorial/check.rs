@@ -13,7 +13,8 @@ use crate::{KillOnDrop, example};
 
 #[test]
 fn the_steps_in_memory_print_what_the_book_shows() {
-    for name in ["first-message", "events", "retries", "reminder"] {
+    Running::start(&mut example("first_message")).assert_prints("first-message");
+    for name in ["events", "retries", "reminder"] {
         Running::start(example("tutorial").arg(name)).assert_prints(name);
     }
 }

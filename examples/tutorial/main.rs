@@ -12,7 +12,6 @@ mod library;
 mod steps {
     pub(crate) mod broker;
     pub(crate) mod events;
-    pub(crate) mod first_message;
     pub(crate) mod production;
     pub(crate) mod reminder;
     pub(crate) mod retries;
@@ -25,8 +24,7 @@ use library::*;
 
 type Main = fn() -> Result<(), BoxError>;
 
-const STEPS: [(&str, Main); 8] = [
-    ("first-message", steps::first_message::MAIN),
+const STEPS: [(&str, Main); 7] = [
     ("events", steps::events::MAIN),
     ("retries", steps::retries::MAIN),
     ("reminder", steps::reminder::MAIN),
