@@ -13,7 +13,7 @@ use crate::tap::{Answer, StoreCall, StoreTap, Tap};
 impl Link {
     async fn pass(&self, when: &str, call: StoreCall) -> Result<(), &'static str> {
         let what = match call {
-            StoreCall::Purge => return self.plain_call(async { Ok(()) }).await,
+            StoreCall::Upkeep => return self.plain_call(async { Ok(()) }).await,
             StoreCall::Claim => "a claim",
             StoreCall::Mark => "the mark",
             StoreCall::Schedule => "scheduling or cancelling",

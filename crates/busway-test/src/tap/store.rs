@@ -18,7 +18,7 @@ use super::{Answer, Tap};
 pub(crate) enum StoreCall {
     Claim,
     Mark,
-    Purge,
+    Upkeep,
     Schedule,
     Append,
     Begin,
@@ -94,12 +94,19 @@ impl Store for TappedStore {
 
     async fn mark(&self, changes: &[MarkChange]) -> Answer<Vec<MarkState>> {
         let completes = |change: &MarkChange| matches!(change.action, MarkAction::Complete(_));
-        let call = if changes.iter().any(completes) { StoreCall::Mark } else { StoreCall::Claim };
+        // A bus keeps one claim under its own key, to show that it is running.
+        let call = if changes.iter().all(|change| change.key == change.owner) {
+            StoreCall::Upkeep
+        } else if changes.iter().any(completes) {
+            StoreCall::Mark
+        } else {
+            StoreCall::Claim
+        };
         through(&*self.tap, call, self.inner.mark(changes)).await
     }
 
     async fn purge(&self, max: usize) -> Answer<usize> {
-        through(&*self.tap, StoreCall::Purge, self.inner.purge(max)).await
+        through(&*self.tap, StoreCall::Upkeep, self.inner.purge(max)).await
     }
 
     async fn change_waiting(&self, bus: &str, changes: &[WaitingChange]) -> Answer<Vec<bool>> {

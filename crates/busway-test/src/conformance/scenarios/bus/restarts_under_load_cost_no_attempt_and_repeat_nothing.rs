@@ -18,6 +18,8 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let calls = probe.all();
     assert_eq!(handled(&calls), Vec::from_iter(0..1000));
     assert_eq!(attempts(&calls), [1; 1000]);
-    assert!(calls.iter().all(|call| call.ctx.headers().get(header::CRASHES).unwrap_or("0") == "0"));
+    // RabbitMQ counts a delivery that is under way when its consumer stops, which makes no suspect.
+    let mut crashes = calls.iter().filter_map(|call| call.ctx.headers().get(header::CRASHES));
+    assert!(crashes.all(|count| matches!(count, "0" | "1")));
     Ok(())
 }
