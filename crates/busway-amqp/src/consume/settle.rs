@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use busway_core::transport::{BrokerError, Outcome, Settlement, Successor};
 use lapin::options::ChannelFlowOptions;
+use tokio::time::{Instant, sleep};
 
 use super::prefetch;
 use super::session::Session;
@@ -14,6 +15,10 @@ use crate::publish::{Publication, QUEUE_REFUSED};
 
 /// How much is read into memory at a time, in order to be handed back.
 const HAND_BACK_BYTES: usize = 8 << 20;
+
+/// How long copies are offered to a full queue. Its buffer is the last resort, since RabbitMQ
+/// offers a message from there only every three minutes.
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(3);
 
 impl Session {
     pub(super) async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
@@ -44,13 +49,18 @@ impl Session {
     }
 
     async fn replace(&self, batch: &[(u64, &Outcome)]) -> Result<(), BrokerError> {
-        match self.replace_after(Duration::ZERO, batch).await {
-            // A full queue drains only if its workers can let go of what they hold. With a delay,
-            // their copies wait in the queue's buffer.
-            Err(error) if error.to_string() == QUEUE_REFUSED => {
-                self.replace_after(Duration::from_millis(1), batch).await
+        let give_up = Instant::now() + WAIT_FOR_ROOM;
+        loop {
+            match self.replace_after(Duration::ZERO, batch).await {
+                Err(error) if error.to_string() == QUEUE_REFUSED => {}
+                replaced => return replaced,
             }
-            replaced => replaced,
+            if Instant::now() >= give_up {
+                // A full queue drains only if its workers can let go of what they hold. With a
+                // delay, their copies wait in the queue's buffer.
+                return self.replace_after(Duration::from_millis(1), batch).await;
+            }
+            sleep(Duration::from_millis(5)).await;
         }
     }
 
