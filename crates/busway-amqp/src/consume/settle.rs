@@ -27,7 +27,12 @@ impl Session {
         let is_done = |(_, outcome): &(u64, &Outcome)| matches!(outcome, Outcome::Done);
         self.finish(ours.clone().filter(is_done).map(|(tag, _)| tag));
         let replaced: Vec<_> = ours.filter(|one| !is_done(one)).collect();
-        if replaced.is_empty() { Ok(()) } else { Box::pin(self.replace(&replaced)).await }
+        if replaced.is_empty() {
+            return Ok(());
+        }
+        // A copy that is on its way to a consumer as that stops would be counted as delivered.
+        self.until_retired().await;
+        Box::pin(self.replace(&replaced)).await
     }
 
     /// Leaves to other workers messages that the core was never given.

@@ -44,18 +44,13 @@ impl<P: Process> Consumer<P> {
         if !self.process.counts_crashes() {
             return Vec::new();
         }
-        // Several that come back together from one crash were not running alone in it.
-        let was_tried =
-            |it: &&Delivery| it.redeliveries > 0 && it.envelope.crashes() >= CRASHES_TO_RUN_ALONE;
-        let were_alone = deliveries.iter().filter(was_tried).nth(1).is_none();
         let is_suspect = |Delivery { envelope, redeliveries, .. }: &mut Delivery| {
             let crashes = match envelope.crashes() {
                 // However many came before its first trial, they do not count as trials.
                 earlier @ ..CRASHES_TO_RUN_ALONE => {
                     earlier.saturating_add(*redeliveries).min(CRASHES_TO_RUN_ALONE)
                 }
-                earlier if were_alone => earlier.saturating_add(*redeliveries),
-                earlier => earlier,
+                earlier => earlier.saturating_add(*redeliveries),
             };
             if *redeliveries > 0 {
                 envelope.headers.set(header::CRASHES, crashes);

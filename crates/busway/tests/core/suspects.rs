@@ -189,14 +189,11 @@ async fn after_a_crash_the_message_that_began_goes_before_others_with_its_key() 
 }
 
 #[tokio::test(start_paused = true)]
-async fn suspects_that_are_held_together_in_crashes_are_not_condemned_for_them() {
+async fn however_many_crashes_came_before_its_first_trial_a_suspect_has_one() {
     let rig = Rig::new().without_store();
     let bus = rig.bus().await;
-    bus.start(jobs().handle(ignore::<Job>)).await.unwrap().shutdown().await.unwrap();
-    for number in ["1", "2"] {
-        rig.send_foreign(&[("type", "Job"), ("id", number), ("busway-crashes", "4")], number).await;
-    }
-    for _ in 0..5 {
+    bus.send_all([Job(1), Job(2)]).await.unwrap();
+    for _ in 0..9 {
         let dying = rig.broker.receiver("jobs", secs(1)).await.unwrap();
         assert_eq!(dying.fetch(2).await.unwrap().len(), 2);
         sleep(secs(2)).await;
