@@ -20,7 +20,7 @@ pub struct Headers {
     /// Every name and value end to end, so that a message's headers cost one allocation.
     text: String,
     /// Where each name and its value end in `text`.
-    ends: SmallVec<[(u32, u32); 4]>,
+    ends: SmallVec<(u32, u32), 4>,
     /// The [`bit`] of each name. Most lookups are for a header that is absent, and end here.
     names: u64,
 }
@@ -149,7 +149,7 @@ fn bit(name: &str) -> u64 {
 /// `SmallVec`'s own `clone` goes item by item.
 impl Clone for Headers {
     fn clone(&self) -> Self {
-        Self { text: self.text.clone(), ends: SmallVec::from_slice(&self.ends), names: self.names }
+        Self { text: self.text.clone(), ends: self.ends[..].into(), names: self.names }
     }
 }
 

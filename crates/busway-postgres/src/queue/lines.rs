@@ -102,7 +102,7 @@ impl Receiver for LinesReceiver {
         let (has_new_heads,) =
             table.database.row(Lane::Leases, table.task("settle messages of"), query).await?;
         let count_down = |left: usize| Some(left.saturating_sub(batch.len()));
-        let _ = self.left_of_era.fetch_update(Ordering::Relaxed, Ordering::Relaxed, count_down);
+        let _ = self.left_of_era.try_update(Ordering::Relaxed, Ordering::Relaxed, count_down);
         if has_new_heads {
             self.heads.wake_after(batch);
         }

@@ -18,7 +18,7 @@ struct Member<'a> {
     start: usize,
 }
 
-type Positions = SmallVec<[usize; 16]>;
+type Positions = SmallVec<usize, 16>;
 
 /// The order of a body's keys, or `None` if `jsonb` changes more than that and the spaces.
 pub(super) fn describe(sent: &[u8]) -> Option<Vec<u8>> {
@@ -80,8 +80,8 @@ fn walk<'a>(
     mut on_object: impl FnMut(&mut Vec<u8>, &[Member<'a>]) -> Option<()>,
 ) -> Option<Vec<u8>> {
     // The members so far of each object that is open, and where each object's members begin.
-    let mut members = SmallVec::<[Member<'a>; 16]>::new();
-    let mut firsts = SmallVec::<[usize; 8]>::new();
+    let mut members = SmallVec::<Member<'a>, 16>::new();
+    let mut firsts = SmallVec::<usize, 8>::new();
     let mut previous = Member { key: &[], start: 0 };
     for token in tokens::of(json) {
         let current = Member { key: token, start: output.len() };
@@ -110,7 +110,7 @@ fn rearrange(output: &mut Vec<u8>, members: &[Member<'_>], order: &[usize]) {
     if start == end || order.is_sorted() {
         return;
     }
-    let parts = SmallVec::<[u8; 512]>::from_slice(&output[start..]);
+    let parts = SmallVec::<u8, 512>::from(&output[start..]);
     output.truncate(start);
     for &member in order {
         let part_end = members.get(member + 1).map_or(end, |next| next.start);
