@@ -23,9 +23,6 @@ mod options;
 mod regressions;
 mod search;
 mod stage;
-#[allow(dead_code, unused_imports, reason = "the simulator and the conformance kit use the rest")]
-#[path = "../../crates/busway-test/src/tap/mod.rs"]
-mod tap;
 mod teeth;
 mod workload;
 

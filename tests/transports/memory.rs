@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use busway::store::Store;
-use busway::transport::{Destination, Due, Outgoing, Transport};
+use busway::transport::{Admin, Destination, Due, Outgoing, Transport};
 use busway::{BoxError, Clock, Envelope, MemoryTransport, async_trait, header};
 use busway_test::conformance::{
     Fixture, StoreFixture, TransportFixture, packed_suite, patterns_suite, store_suite,
@@ -11,7 +11,7 @@ use busway_test::conformance::{
 transport_suite!(Memory { leases_run_out: true, holds_any_bytes: true });
 patterns_suite!(Memory);
 packed_suite!(Memory);
-store_suite!(Memory);
+store_suite!(Memory { transactions: true });
 stored_bus_suite!(Memory);
 
 pub(crate) struct Memory(MemoryTransport);
@@ -41,7 +41,7 @@ impl TransportFixture for Memory {
         let headers = kind.map(|kind| (header::TYPE, kind)).into_iter().collect();
         let envelope = Envelope { headers, body: body.to_vec().into() };
         let destination = Destination::Queue(queue.into());
-        self.0.send(&[Outgoing { destination, due: Due::Now, envelope }]).await.remove(0)?;
+        self.0.send(&[Outgoing::new(destination, Due::Now, envelope)], None).await.remove(0)?;
         Ok(())
     }
 
@@ -57,6 +57,6 @@ impl StoreFixture for Memory {
     }
 
     fn clock(&self) -> Clock {
-        self.0.clock()
+        self.0.capabilities().clock
     }
 }

@@ -30,7 +30,7 @@ mod slow {
 }
 store_suite! {
     #[ignore = "needs PostgreSQL at DATABASE_URL"]
-    Database
+    Database { transactions: true }
 }
 stored_bus_suite! {
     #[ignore = "needs PostgreSQL at DATABASE_URL"]

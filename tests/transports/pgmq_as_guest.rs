@@ -18,7 +18,7 @@ use crate::pgmq::Database;
 
 store_suite! {
     #[ignore = "needs PostgreSQL at DATABASE_URL"]
-    Guest
+    Guest { transactions: true }
 }
 mod slow {
     use super::*;

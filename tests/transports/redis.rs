@@ -26,7 +26,7 @@ packed_suite! {
 }
 store_suite! {
     #[ignore = "needs Redis at REDIS_URL"]
-    Prefix
+    Prefix { transactions: false }
 }
 stored_bus_suite! {
     #[ignore = "needs Redis at REDIS_URL"]

@@ -62,7 +62,7 @@ pub(crate) fn probe(queue: &str) -> String {
     format!("{queue}.probe")
 }
 
-pub(crate) fn inbox(address: Uuid) -> String {
+pub(crate) fn inbox(address: &str) -> String {
     format!("busway.replies.{address}")
 }
 

@@ -1,25 +1,24 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use busway_core::async_trait;
 use busway_core::envelope::Envelope;
 use busway_core::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Destination, Finding, Inbox, Limits, Outgoing,
-    QueueSpec, Receiver, Reply, Setup, Transport,
+    Accepted, Access, Admin, BrokerError, Capabilities, Connection, DeadLetterCursor, Depth,
+    Destination, Finding, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup,
+    Transport,
 };
 use futures_util::FutureExt;
-use uuid::Uuid;
 
 use crate::connection::{Connections, Dialer};
 use crate::consume::{QueueReceiver, SoleReceiver, Source};
 use crate::dead_letters::{self, DeadLetters};
-use crate::inbox::ReplyQueue;
 use crate::message::Draft;
 use crate::publish::{Congestion, Publication, Publisher};
 use crate::topology::Topology;
-use crate::{AmqpBuilder, Delays, delay, diagnose, names};
+use crate::{AmqpBuilder, Delays, delay, diagnose, inbox, names};
 
 /// RabbitMQ, as a Busway transport.
 ///
@@ -76,34 +75,23 @@ impl AmqpTransport {
             was_prepared,
         })
     }
-
-    fn source(&self, queue: &str) -> Result<Arc<Source>, BrokerError> {
-        Source::new(
-            queue,
-            self.delays,
-            Arc::clone(&self.publisher),
-            Arc::clone(&self.dialer.intake),
-        )
-    }
 }
 
 #[async_trait]
 impl Transport for AmqpTransport {
-    fn limits(&self) -> Limits {
-        Limits {
-            send_batch: 256,
-            // Batches share one channel, so a send gains nothing by waiting for the last confirm.
-            sends_in_flight: 64,
-            max_delay: self.delays.longest(),
-            delays_events: true,
-            ..Limits::default()
-        }
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::new("rabbitmq");
+        (can.delays_events, can.exclusive_reader, can.inboxes) = (true, true, true);
+        can.max_delay = self.delays.longest();
+        // Batches share one channel, so a send gains nothing by waiting for the last confirm.
+        (can.send_batch, can.sends_in_flight) = (256, 64);
+        can
     }
 
-    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
+    async fn prepare(&self, setup: Setup) -> Result<Identity, BrokerError> {
         self.topology.prepare(setup).boxed().await?;
         self.is_starting.store(!self.was_prepared.swap(true, Relaxed), Relaxed);
-        Ok(())
+        Ok(Identity::new(self.topology.identity().boxed().await))
     }
 
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
@@ -120,7 +108,14 @@ impl Transport for AmqpTransport {
         Draft::check(envelope)
     }
 
-    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+    async fn send(
+        &self,
+        batch: &[Outgoing],
+        _: Option<&mut Connection>,
+    ) -> Vec<Result<Accepted, BrokerError>> {
+        if batch.first().is_some_and(Outgoing::is_reply) {
+            return vec![self.publisher.reply(batch).await.map(|()| Accepted::Stored); batch.len()];
+        }
         let (now, was_clear) = (SystemTime::now(), self.congestion.is_clear());
         let is_due = |one: &Outgoing| one.due.delay(now).is_zero();
         let mut publications = Vec::with_capacity(batch.len());
@@ -146,30 +141,24 @@ impl Transport for AmqpTransport {
     async fn receiver(
         &self,
         queue: &str,
-        lease: Duration,
+        options: ReceiverOptions,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
-        let source = self.source(queue)?;
-        Ok(Box::new(QueueReceiver::new(source, lease, Arc::clone(&self.connections))))
+        let (publisher, intake) = (Arc::clone(&self.publisher), Arc::clone(&self.dialer.intake));
+        let source = Source::new(queue, self.delays, publisher, intake, options.longest_hold)?;
+        let (lease, connections) = (options.lease, Arc::clone(&self.connections));
+        Ok(match options.access {
+            Access::Shared => Box::new(QueueReceiver::new(source, lease, connections)),
+            Access::Exclusive => {
+                let channel = connections.channel_with_lease(lease).await?;
+                Box::new(SoleReceiver::open(source, channel).await?)
+            }
+            Access::Inbox => inbox::open(&connections.channel().await?, queue).await?,
+        })
     }
+}
 
-    async fn sole_receiver(
-        &self,
-        queue: &str,
-        lease: Duration,
-    ) -> Result<Box<dyn Receiver>, BrokerError> {
-        let source = self.source(queue)?;
-        let channel = self.connections.channel_with_lease(lease).await?;
-        Ok(Box::new(SoleReceiver::open(source, channel).await?))
-    }
-
-    async fn inbox(&self, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
-        Ok(Box::new(ReplyQueue::open(&self.connections.channel().await?, address).await?))
-    }
-
-    async fn send_replies(&self, batch: &[Reply]) -> Result<(), BrokerError> {
-        self.publisher.reply(batch).await
-    }
-
+#[async_trait]
+impl Admin<str, QueueSpec> for AmqpTransport {
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
         self.topology.queues().await
     }
@@ -177,31 +166,24 @@ impl Transport for AmqpTransport {
     async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
         let ready = self.topology.ready(queue).await?;
         let dead = self.topology.ready(&names::dead_letters(queue)).await?;
-        Ok(Depth { ready, dead, ..Depth::default() })
+        Ok(Depth::new(ready, dead))
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
         Ok(Box::new(DeadLetters::open(&self.dialer, Arc::clone(&self.publisher), queue).await?))
     }
 
-    async fn identity(&self) -> Result<String, BrokerError> {
-        self.topology.identity().await
-    }
-
-    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
-        self.topology.paused().await
+    async fn paused(&self, known: Option<&[String]>) -> Result<Vec<String>, BrokerError> {
+        let Some(known) = known else { return self.topology.paused().await };
+        // Each worker waits here for as long as it runs, so the upkeep needs no task of its own.
+        tokio::select! {
+            paused = self.topology.pauses_other_than(known).boxed() => Ok(paused),
+            never = self.topology.keep_up().boxed() => match never {},
+        }
     }
 
     async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
         self.topology.set_paused(queue, paused).await
-    }
-
-    async fn pauses_may_change(&self, known: &[String]) {
-        // Each worker waits here for as long as it runs, so the upkeep needs no task of its own.
-        tokio::select! {
-            () = self.topology.pauses_differ(known).boxed() => {}
-            never = self.topology.keep_up().boxed() => match never {},
-        }
     }
 
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
@@ -214,10 +196,6 @@ impl Transport for AmqpTransport {
             false => diagnose::examine(topology, dialer).boxed().await,
         });
         Ok(findings)
-    }
-
-    fn system(&self) -> &'static str {
-        "rabbitmq"
     }
 }
 

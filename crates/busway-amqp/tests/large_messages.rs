@@ -8,7 +8,7 @@
 mod support;
 
 mod slow {
-    use busway::transport::{FETCH_BYTES, Transport};
+    use busway::transport::{Access, FETCH_BYTES, ReceiverOptions, Transport};
 
     use super::support::*;
 
@@ -38,11 +38,14 @@ mod slow {
             for number in SMALL_ONES..ALL {
                 let mut job = job_for("jobs", number);
                 job.envelope.body = large_body(number).into();
-                transport.send(&[job]).await.remove(0).unwrap();
+                transport.send(&[job], None).await.remove(0).unwrap();
             }
             let receiver = match is_sole {
-                true => transport.sole_receiver("jobs", LEASE).await.unwrap(),
-                false => transport.receiver("jobs", LEASE).await.unwrap(),
+                true => transport
+                    .receiver("jobs", ReceiverOptions::new(LEASE).with_access(Access::Exclusive))
+                    .await
+                    .unwrap(),
+                false => transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap(),
             };
             receiver.set_window(2000);
             let mut batch = take(&*receiver, 1).await;

@@ -9,6 +9,8 @@
 //! A feature has a module of its own, such as `retry`, `order` or `saga`.
 
 pub mod admin;
+mod adoption;
+mod backend;
 mod batch;
 mod breaker;
 pub mod bus;
@@ -39,6 +41,8 @@ mod telemetry;
 mod transaction;
 pub mod transport;
 pub mod worker;
+
+pub use gateway::{Claim, ClaimState, StoreHandle};
 
 pub use async_trait::async_trait;
 pub use bytes::Bytes;

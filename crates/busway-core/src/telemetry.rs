@@ -65,7 +65,6 @@ mod otel {
 
     use crate::envelope::{Headers, header};
     use crate::send::Outbound;
-    use crate::transport::Destination;
 
     pub(super) fn continue_trace(span: &Span, headers: &Headers) {
         if !span.is_disabled() {
@@ -79,10 +78,8 @@ mod otel {
     /// Sends share round trips, so each message gets the span that the conventions call `create`.
     pub(super) fn inject(system: &str, message: &mut Outbound<'_>) {
         let headers = &message.envelope().headers;
-        let destination = match message.destination() {
-            Destination::Queue(queue) => queue,
-            Destination::Subscribers => headers.get(header::TYPE).unwrap_or_default(),
-        };
+        let destination =
+            message.destination().queue().or(headers.get(header::TYPE)).unwrap_or_default();
         let span = tracing::info_span!(
             "create",
             otel.name = format!("create {destination}"),

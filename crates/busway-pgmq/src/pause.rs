@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use busway_core::transport::{BrokerError, Limits};
+use busway_core::transport::{BrokerError, DEFAULT_POLL};
 use busway_postgres::database::{Database, Lane};
 use busway_postgres::sqlx;
 use tokio::time::timeout;
@@ -31,14 +31,14 @@ pub(crate) async fn set(
 }
 
 /// Waits until the paused queues differ from `known`. A failed look counts as no change.
-pub(crate) async fn change_from(database: &Database, known: &[String]) {
+pub(crate) async fn other_than(database: &Database, known: &[String]) -> Vec<String> {
     let watch = database.watch("queues").await;
-    let (known, poll) = (BTreeSet::from_iter(known), Limits::default().poll);
+    let (known, poll) = (BTreeSet::from_iter(known), DEFAULT_POLL);
     loop {
         if let Ok(Ok(paused)) = timeout(poll, list(database)).await
             && BTreeSet::from_iter(&paused) != known
         {
-            return;
+            return paused;
         }
         let _ = timeout(poll, watch.raised()).await;
         watch.take();

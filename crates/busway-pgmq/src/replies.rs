@@ -4,15 +4,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use busway_core::async_trait;
 use busway_core::envelope::{Envelope, header};
-use busway_core::transport::{BrokerError, Inbox, Outgoing, Reply};
+use busway_core::transport::{self, BrokerError, Outgoing, Receiver};
 use busway_postgres::database::{Database, Lane, TextHeaders, Watch, statements};
 use busway_postgres::queue::envelope;
 use busway_postgres::sqlx::{self, postgres::PgBindIterExt};
+use futures_util::stream;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
-use uuid::Uuid;
 
 const TAKEN_AT_ONCE: u16 = 512;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -33,9 +32,9 @@ pub(crate) struct Replies {
     needs_sweep: AtomicBool,
 }
 
-pub(crate) struct TableInbox {
+struct TableInbox {
     database: Database,
-    address: Uuid,
+    address: String,
     watch: Watch,
     asked: watch::Receiver<Instant>,
     answered: Instant,
@@ -53,15 +52,18 @@ impl Replies {
         })
     }
 
-    pub(crate) async fn inbox(&self, address: Uuid) -> TableInbox {
-        TableInbox {
+    pub(crate) async fn inbox(&self, address: &str) -> Box<dyn Receiver> {
+        let inbox = TableInbox {
             database: self.database.clone(),
-            address,
+            address: address.to_owned(),
             watch: self.database.watch(&format!("inbox_{address}")).await,
             asked: self.asked.subscribe(),
             answered: Instant::now(),
             is_drained: false,
-        }
+        };
+        transport::inbox(stream::try_unfold(inbox, |mut inbox| async {
+            Ok(Some((inbox.receive().await?, inbox)))
+        }))
     }
 
     /// Quickens the inboxes' poll if they depend on it and `sent` holds a request.
@@ -72,13 +74,13 @@ impl Replies {
         }
     }
 
-    pub(crate) async fn send(self: &Arc<Self>, batch: &[Reply]) -> Result<(), BrokerError> {
+    pub(crate) async fn send(self: &Arc<Self>, batch: &[Outgoing]) -> Result<(), BrokerError> {
         if !self.has_sweeper.swap(true, Ordering::Relaxed) {
             tokio::spawn(sweep(Arc::downgrade(self)));
         }
         for part in statements(batch, |reply| reply.envelope.size()) {
             let query = sqlx::query(include_str!("send_replies.sql"))
-                .bind(part.iter().map(|reply| reply.to).bind_iter())
+                .bind(part.iter().map(|reply| reply.destination.queue()).bind_iter())
                 .bind(part.iter().map(|reply| &*reply.envelope.body).bind_iter())
                 .bind(part.iter().map(|reply| TextHeaders(&reply.envelope.headers)).bind_iter());
             let sent = self.database.run(Lane::Leases, "send replies", query).await;
@@ -120,7 +122,7 @@ impl TableInbox {
         const TASK: &str = "receive replies";
         self.watch.take();
         let query = sqlx::query(include_str!("take_replies.sql"))
-            .bind(self.address)
+            .bind(&self.address)
             .bind(i64::from(TAKEN_AT_ONCE));
         let taken = timeout(STATEMENT_TIMEOUT, self.database.run(Lane::Leases, TASK, query)).await;
         let rows = taken.map_err(|_| {
@@ -130,10 +132,7 @@ impl TableInbox {
         let replies: sqlx::Result<_> = rows.iter().map(|row| envelope(row, 0)).collect();
         replies.map_err(|cause| self.database.error(TASK, &cause))
     }
-}
 
-#[async_trait]
-impl Inbox for TableInbox {
     async fn receive(&mut self) -> Result<Vec<Envelope>, BrokerError> {
         loop {
             if self.is_drained {

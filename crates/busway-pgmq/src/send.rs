@@ -80,7 +80,7 @@ pub(crate) async fn send_in(
         let mut entries = entries(part);
         entries.sort_by_key(|entry| entry.route);
         let (missing,): (Vec<Option<String>>,) =
-            database.join(connection, "send", || query(SQL, &entries)).await?;
+            database.join(Some(connection), "send", || query(SQL, &entries)).await?;
         if let Some(queue) = missing.iter().flatten().next() {
             return Err(no_queue(database, queue));
         }
@@ -153,7 +153,7 @@ fn query(sql: &'static str, entries: &[Entry<'_>]) -> Query {
 impl<'a> Route<'a> {
     fn of(message: &'a Outgoing) -> Self {
         match &message.destination {
-            Destination::Queue(endpoint) => Self::Queue(endpoint),
+            Destination::Queue(endpoint) | Destination::Inbox(endpoint) => Self::Queue(endpoint),
             Destination::Subscribers => {
                 Self::SubscribersOf(message.envelope.message_type().unwrap_or_default())
             }

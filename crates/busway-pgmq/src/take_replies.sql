@@ -1,3 +1,3 @@
 DELETE FROM busway.replies
-WHERE ctid = ANY (ARRAY(SELECT ctid FROM busway.replies WHERE inbox = $1 LIMIT $2))
+WHERE ctid = ANY (ARRAY(SELECT ctid FROM busway.replies WHERE inbox = $1::uuid LIMIT $2))
 RETURNING message, headers

@@ -1,19 +1,16 @@
-use std::any::Any;
 use std::sync::Arc;
-use std::time::Duration;
 
 use busway_core::async_trait;
 use busway_core::envelope::Envelope;
-use busway_core::store::{Connection, Store};
+use busway_core::store::Store;
 use busway_core::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Inbox, Limits, Outgoing, QueueSpec,
-    Receiver, Reply, Setup, Transport,
+    Accepted, Access, Admin, BrokerError, Capabilities, Connection, DeadLetterCursor, Depth,
+    Finding, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup, Transport,
 };
 use busway_postgres::PostgresStore;
 use busway_postgres::database::{Database, Lane};
 use busway_postgres::queue::{Counter, QueueTable};
 use busway_postgres::sqlx::{self, PgPool};
-use uuid::Uuid;
 
 use crate::replies::Replies;
 use crate::{body, names, pause, send, setup};
@@ -58,6 +55,17 @@ impl PgmqTransport {
         Self { replies: Replies::new(&database), counter: Arc::default(), database }
     }
 
+    async fn identity(&self) -> Result<String, BrokerError> {
+        let query = sqlx::query("SELECT name FROM busway.identity");
+        let mut names = self.database.rows(Lane::Admin, "read busway.identity", query).await?;
+        names.pop().map(|(name,)| name).ok_or_else(|| {
+            BrokerError::missing(format_args!(
+                "busway.identity at {} is empty; start once without `verify_only`",
+                self.database.address()
+            ))
+        })
+    }
+
     fn table(&self, endpoint: &str) -> QueueTable {
         QueueTable::pgmq(&self.database, names::queue_of(endpoint))
     }
@@ -65,17 +73,18 @@ impl PgmqTransport {
 
 #[async_trait]
 impl Transport for PgmqTransport {
-    fn limits(&self) -> Limits {
-        Limits {
-            fetches_in_flight: 2,
-            keeps_key_order: true,
-            poll: self.database.poll(),
-            ..Limits::default()
-        }
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::new("pgmq");
+        (can.exclusive_reader, can.inboxes, can.keeps_key_order) = (true, true, true);
+        (can.fetches_in_flight, can.poll) = (2, self.database.poll());
+        can
     }
 
-    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
-        setup::prepare(&self.database, setup).await
+    async fn prepare(&self, setup: Setup) -> Result<Identity, BrokerError> {
+        setup::prepare(&self.database, setup).await?;
+        let mut identity = Identity::new(self.identity().await);
+        identity.database = Some(self.database.read_id().await?.to_string());
+        Ok(identity)
     }
 
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
@@ -86,7 +95,17 @@ impl Transport for PgmqTransport {
         body::check(&envelope.body)
     }
 
-    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+    async fn send(
+        &self,
+        batch: &[Outgoing],
+        transaction: Option<&mut Connection>,
+    ) -> Vec<Result<Accepted, BrokerError>> {
+        let each = |whole: Result<(), _>| vec![whole.map(|()| Accepted::Stored); batch.len()];
+        if let Some(connection) = transaction {
+            return each(send::send_in(&self.database, connection, batch).await);
+        } else if batch.first().is_some_and(Outgoing::is_reply) {
+            return each(self.replies.send(batch).await);
+        }
         let results = send::send(&self.database, batch).await;
         self.replies.expect_for(batch);
         results
@@ -95,33 +114,27 @@ impl Transport for PgmqTransport {
     async fn receiver(
         &self,
         queue: &str,
-        lease: Duration,
+        ReceiverOptions { lease, access, .. }: ReceiverOptions,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
-        self.table(queue).receiver(lease).await
+        match access {
+            Access::Shared => self.table(queue).receiver(lease).await,
+            Access::Exclusive => self.table(queue).sole_receiver(lease).await,
+            Access::Inbox => Ok(self.replies.inbox(queue).await),
+        }
     }
 
-    async fn sole_receiver(
-        &self,
-        queue: &str,
-        lease: Duration,
-    ) -> Result<Box<dyn Receiver>, BrokerError> {
-        self.table(queue).sole_receiver(lease).await
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(PostgresStore::from(self.database.clone())))
     }
+}
 
-    async fn inbox(&self, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
-        Ok(Box::new(self.replies.inbox(address).await))
-    }
-
-    async fn send_replies(&self, batch: &[Reply]) -> Result<(), BrokerError> {
-        self.replies.send(batch).await
-    }
-
+#[async_trait]
+impl Admin<str, QueueSpec> for PgmqTransport {
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
         let query = sqlx::query(include_str!("queues.sql"));
         let rows = self.database.rows(Lane::Admin, "list the queues", query).await?;
-        let spec = |(queue, subscribe): (String, _)| QueueSpec {
-            subscribe,
-            ..QueueSpec::new(names::endpoint_of(&queue))
+        let spec = |(queue, events): (String, Vec<String>)| {
+            QueueSpec::new(names::endpoint_of(&queue)).subscribing(events)
         };
         Ok(rows.into_iter().map(spec).collect())
     }
@@ -134,53 +147,18 @@ impl Transport for PgmqTransport {
         self.table(queue).dead_letters().await
     }
 
-    async fn identity(&self) -> Result<String, BrokerError> {
-        let query = sqlx::query("SELECT name FROM busway.identity");
-        let mut names = self.database.rows(Lane::Admin, "read busway.identity", query).await?;
-        names.pop().map(|(name,)| name).ok_or_else(|| {
-            BrokerError::missing(format_args!(
-                "busway.identity at {} is empty; start once without `verify_only`",
-                self.database.address()
-            ))
-        })
-    }
-
-    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
-        pause::list(&self.database).await
+    async fn paused(&self, known: Option<&[String]>) -> Result<Vec<String>, BrokerError> {
+        match known {
+            Some(known) => Ok(pause::other_than(&self.database, known).await),
+            None => pause::list(&self.database).await,
+        }
     }
 
     async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
         pause::set(&self.database, queue, paused).await
     }
 
-    async fn pauses_may_change(&self, known: &[String]) {
-        pause::change_from(&self.database, known).await;
-    }
-
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         setup::diagnose(&self.database).await
-    }
-
-    async fn shares_database(&self, store: &dyn Store) -> Result<bool, BrokerError> {
-        match (store as &dyn Any).downcast_ref::<PostgresStore>() {
-            Some(store) => store.is_in(&self.database).await,
-            None => Ok(false),
-        }
-    }
-
-    async fn send_in(
-        &self,
-        connection: &mut Connection,
-        batch: &[Outgoing],
-    ) -> Result<(), BrokerError> {
-        send::send_in(&self.database, connection, batch).await
-    }
-
-    fn system(&self) -> &'static str {
-        "pgmq"
-    }
-
-    fn store(&self) -> Option<Arc<dyn Store>> {
-        Some(Arc::new(PostgresStore::from(self.database.clone())))
     }
 }

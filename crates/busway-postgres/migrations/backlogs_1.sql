@@ -1,18 +1,15 @@
--- Each value of `bus` in a table, found by one step through its index for each, and how many rows
--- have it, up to 100,000.
-CREATE FUNCTION busway.count_by_bus(rows_of regclass) RETURNS TABLE (bus text, messages bigint)
+-- Each value of `bus` in a table, found by one step through its index for each.
+CREATE FUNCTION busway.lists_in(rows_of regclass) RETURNS SETOF text
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
 BEGIN
-    RETURN QUERY EXECUTE format($count$
+    RETURN QUERY EXECUTE format($lists$
         WITH RECURSIVE seen (name) AS (
             SELECT min(bus) FROM %1$s
             UNION ALL
             SELECT (SELECT min(bus) FROM %1$s WHERE bus > name) FROM seen WHERE name IS NOT NULL
         )
-        SELECT name, (SELECT count(*) FROM (SELECT FROM %1$s WHERE bus = name LIMIT 100000) AS part)
-        FROM seen
-        WHERE name IS NOT NULL
-    $count$, rows_of);
+        SELECT name FROM seen WHERE name IS NOT NULL
+    $lists$, rows_of);
 END $$;
 
 -- Moves up to `most` messages from the front of a line to the line of that key in another list, and
@@ -76,7 +73,7 @@ END $$;
 
 -- Moves up to `most` messages from one list's lines to another's, and says how many.
 CREATE FUNCTION busway.move_lines(source text, target text, most bigint)
-RETURNS bigint LANGUAGE plpgsql AS $$
+RETURNS bigint LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     line text;
     moved bigint := 0;
@@ -96,13 +93,11 @@ BEGIN
     RETURN moved;
 END $$;
 
--- Moves up to `most` messages of one kind from one bus to another, and says how many. Once none is
--- left, it moves the ticks.
-CREATE FUNCTION busway.move_backlog(source text, target text, most bigint)
+-- Moves up to `most` waiting or parked messages from one list to another, and says how many.
+CREATE FUNCTION busway.move_waiting(source text, target text, most bigint)
 RETURNS bigint LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     moved bigint;
-    list text;
 BEGIN
     -- A message whose key the target has is dropped, since the target's is the newer.
     WITH taken AS (
@@ -123,28 +118,5 @@ BEGIN
         WHERE ctid = ANY (ARRAY(SELECT ctid FROM busway.parked WHERE bus = source LIMIT most));
         GET DIAGNOSTICS moved = ROW_COUNT;
     END IF;
-    IF moved > 0 THEN
-        RETURN moved;
-    END IF;
-
-    -- A list is named BUS/NAME. A bus may hold a slash, and a name does not.
-    LOOP
-        SELECT bus INTO list
-        FROM (SELECT bus FROM busway.heads UNION ALL SELECT bus FROM busway.arrivals) AS lined
-        WHERE bus > source || '/' AND bus < source || '0'
-            AND strpos(substr(bus, length(source) + 2), '/') = 0
-        LIMIT 1;
-        EXIT WHEN NOT FOUND;
-        moved := busway.move_lines(list, target || substr(list, length(source) + 1), most);
-        IF moved > 0 THEN
-            RETURN moved;
-        END IF;
-    END LOOP;
-
-    WITH taken AS (DELETE FROM busway.ticks WHERE bus = source RETURNING name, tick)
-    INSERT INTO busway.ticks AS kept SELECT target, name, tick FROM taken
-    ON CONFLICT (bus, name) DO UPDATE SET tick = greatest(kept.tick, excluded.tick);
-    WITH taken AS (DELETE FROM busway.rules WHERE bus = source RETURNING name, rule)
-    INSERT INTO busway.rules SELECT target, name, rule FROM taken ON CONFLICT DO NOTHING;
-    RETURN 0;
+    RETURN moved;
 END $$;

@@ -1,28 +1,3 @@
--- Lets each role that may use an old table use a new one, so that an upgrade needs no new grants.
-CREATE FUNCTION busway.copy_grants(source regclass, target regclass) RETURNS void
-LANGUAGE plpgsql AS $$
-DECLARE
-    given record;
-BEGIN
-    FOR given IN
-        SELECT privilege_type, grantee FROM pg_catalog.pg_class, aclexplode(relacl) WHERE oid = source
-    LOOP
-        EXECUTE format(
-            'GRANT %s ON %s TO %s', given.privilege_type, target,
-            CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END
-        );
-    END LOOP;
-END $$;
-
--- The rule by which each recurring message last ticked.
-CREATE TABLE busway.rules (
-    bus  text COLLATE "C",
-    name text COLLATE "C",
-    rule text NOT NULL,
-    PRIMARY KEY (bus, name)
-);
-PERFORM busway.copy_grants('busway.ticks', 'busway.rules');
-
 -- Tells workers what busway.wake would, for rows that an UPDATE has made due.
 CREATE FUNCTION busway.announce(name text, due timestamptz) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -83,10 +58,12 @@ BEGIN
             DELETE FROM busway.waiting WHERE key = change.name AND bus IS NOT DISTINCT FROM list;
             yes := FOUND;
         WHEN 'tick' THEN
-            INSERT INTO busway.ticks VALUES (list, change.name, change.at) ON CONFLICT DO NOTHING;
-            UPDATE busway.ticks SET tick = change.at
-            WHERE bus = list AND name = change.name AND tick < change.at;
-            yes := FOUND;
+            -- Only workers of version 0.1 ask for this, while a deploy is under way.
+            INSERT INTO busway.records AS kept (kind, space, name, version)
+            VALUES ('ticks', 'ticks ' || list, change.name, busway.tick_version(change.at))
+            ON CONFLICT (space, name) DO UPDATE SET version = excluded.version
+            WHERE kept.version < excluded.version
+            RETURNING xmax <> 0 INTO yes;
             IF yes THEN
                 INSERT INTO busway.waiting (bus, vt, message, headers)
                 VALUES (list, change.due, change.body, change.headers);

@@ -1,5 +1,4 @@
-//! Busway's store on PostgreSQL: transactions, sagas, idempotency marks, waiting lists and lines,
-//! in a schema named `busway`.
+//! Busway's store on PostgreSQL: records, lists and transactions, in a schema named `busway`.
 
 // These two are shared with the pgmq transport, and are no part of the API.
 #[doc(hidden)]

@@ -14,7 +14,6 @@
 //! # }
 //! ```
 
-mod backlog;
 mod lines;
 mod options;
 mod queue;

@@ -4,11 +4,12 @@
 //! [`Simulation`] runs them over many seeds while things go wrong.
 //!
 //! [`conformance`] checks that a transport or a store keeps the promises that Busway rests on.
+//! [`tap`] wraps a real one, to watch its calls or to break them.
 
 pub mod conformance;
 mod harness;
 mod simulation;
-mod tap;
+pub mod tap;
 
 pub use harness::{Dead, Flow, Harness};
 pub use simulation::{Run, Simulation, Simulator};

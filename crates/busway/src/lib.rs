@@ -54,8 +54,8 @@ pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event,
 pub use busway_core::send::Outbound;
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
 pub use busway_core::{
-    Bytes, Uuid, admin, async_trait, envelope, failure, handler, message, observer, request, send,
-    store, transport,
+    Bytes, Claim, ClaimState, StoreHandle, Uuid, admin, async_trait, envelope, failure, handler,
+    message, observer, request, send, store, transport,
 };
 pub use busway_macros::{Command, Event};
 #[cfg(feature = "pgmq")]

@@ -1,7 +1,7 @@
 use super::{Run, Verdict, ensure};
 use crate::stage::record::{Call, Source};
 use crate::stage::{Moment, Step};
-use crate::tap::StoreCall;
+use busway_test::tap::StoreCall;
 
 /// Once a handler has completed a message under a claim or in a transaction, it is not given that
 /// message again, nor another with its idempotency key.

@@ -6,7 +6,7 @@ use super::Fault;
 use crate::case::{BUSY, Case, Ticks};
 use crate::dice::Dice;
 use crate::stage::{Cluster, Moment, Step};
-use crate::tap::StoreCall::{Append, Begin, Claim, Commit, Mark};
+use busway_test::tap::StoreCall::{Append, Begin, Claim, Commit, Mark};
 
 /// A worker dies, and tells the broker nothing.
 #[derive(Debug)]

@@ -38,7 +38,7 @@ impl Fault for FullQueue {
 
     fn copies(&self, process: &Process, message: &Outgoing) -> usize {
         let queue = match &message.destination {
-            Destination::Queue(queue) => &**queue,
+            Destination::Queue(queue) | Destination::Inbox(queue) => &**queue,
             Destination::Subscribers => SUBJECT,
         };
         let is_full = queue == self.queue && process.stage.is_within(&self.during);

@@ -14,8 +14,8 @@ use super::reader::Reader;
 use super::record::Cut;
 use super::{Ledger, Process};
 use crate::options::Ordered;
-use crate::tap::{Answer, StoreCall, StoreTap, Tap};
 use crate::workload::messages::{Body, SUBJECT};
+use busway_test::tap::{Answer, StoreCall, StoreTap, Tap};
 
 /// Far more calls than a case needs. A loop that takes no time would otherwise stop the clock.
 pub(super) const MAX_TRAFFIC: usize = 200_000;
@@ -113,7 +113,7 @@ impl Process {
         batch: &[Outgoing],
     ) -> Answer<Vec<Answer<Accepted>>> {
         self.pass(Moment::Before(Step::Send)).await?;
-        let copies = self.copies(batch, inner.limits().keeps_key_order);
+        let copies = self.copies(batch, inner.capabilities().keeps_key_order);
         let mut taken = Vec::new();
         for (message, &copies) in batch.iter().zip(&copies) {
             // A worker may have the message before the broker's answer is here.
@@ -122,7 +122,8 @@ impl Process {
             self.stage.case.faults.iter().for_each(|fault| fault.tamper(&mut message));
             taken.extend(std::iter::repeat_n(message, copies));
         }
-        let mut answers = if taken.is_empty() { Vec::new() } else { inner.send(&taken).await };
+        let mut answers =
+            if taken.is_empty() { Vec::new() } else { inner.send(&taken, None).await };
         for (message, _) in taken.iter().zip(&answers).filter(|(_, answer)| answer.is_ok()) {
             self.note_jobs(&message.envelope, 1);
         }
@@ -144,15 +145,6 @@ impl Process {
 impl Tap for Process {
     async fn send(&self, inner: &dyn Transport, batch: &[Outgoing]) -> Vec<Answer<Accepted>> {
         self.send_copies(inner, batch).await.unwrap_or_else(|error| vec![Err(error); batch.len()])
-    }
-
-    /// The memory broker's short cut has no way to fail, so only a calm case takes it.
-    fn send_at_once(&self, inner: &dyn Transport, one: Outgoing) -> Result<Accepted, Outgoing> {
-        if self.is_dead() || !self.stage.case.is_calm() {
-            return Err(one);
-        }
-        let envelope = one.envelope.clone();
-        inner.send_at_once(one).inspect(|_| self.note_jobs(&envelope, 1))
     }
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use busway::Health;
 use busway::prelude::*;
 use busway::sqlx::PgConnection;
+use busway::transport::Access;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -17,9 +18,9 @@ use super::record::Stop;
 use super::{Ledger, Moment, Stage};
 use crate::case::{LADDER, LEASE, SHUTDOWN, TIMEOUT, Ticks};
 use crate::options::Options;
-use crate::tap::{tapped_by, tapped_store};
 use crate::workload::handlers::Handlers;
 use crate::workload::messages::SUBJECT;
+use busway_test::tap::{tapped_by, tapped_store};
 
 /// The end of another worker's lease may have to wait for the poll.
 const SHORT_POLL: Ticks = 10;
@@ -109,8 +110,8 @@ impl Process {
     pub(super) async fn connect(self: &Arc<Self>) -> Result<Bus, BoxError> {
         let (transport, store) = self.stage.site.connect().await?;
         let (reading, observing) = (Arc::clone(self), Arc::clone(self));
-        let transport = tapped_by(transport, self.clone(), move |opening| {
-            Some(Reader::tap(&reading, false, opening.queue == SUBJECT && !opening.sole))
+        let transport = tapped_by(transport, self.clone(), move |queue, options| {
+            Some(Reader::tap(&reading, false, queue == SUBJECT && options.access == Access::Shared))
         });
         let bus = Bus::builder(transport)
             .store(tapped_store(store, self.clone()))

@@ -4,12 +4,12 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use busway::async_trait;
-use busway::transport::{Delivery, Receipt, Receiver, Settlement};
+use busway::transport::{Delivery, Receipt, Receiver, Renewal, Runtime, Settlement};
 use parking_lot::Mutex;
 
 use super::record::Fetch;
 use super::{Moment, Process, Step};
-use crate::tap::{Answer, Tap};
+use busway_test::tap::{Answer, Tap};
 
 /// Passes one receiver's calls through its process's faults, and counts what it holds.
 #[derive(Debug)]
@@ -46,7 +46,8 @@ impl Reader {
         self.process.unless_dead().await;
         if self.counts {
             let mut receipts = self.held.lock();
-            let brought = taken.iter().filter(|delivery| receipts.insert(delivery.receipt)).count();
+            let brought =
+                taken.iter().filter(|delivery| receipts.insert(delivery.receipt.clone())).count();
             let held = self.process.held.fetch_add(brought, Ordering::Relaxed) + brought;
             let mut record = self.process.stage.record();
             let at = record.now();
@@ -71,18 +72,17 @@ impl Tap for Reader {
         self.take(inner.wait(max, poll)).await
     }
 
-    async fn renew(&self, inner: &dyn Receiver, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
-        self.process.pass(Moment::Before(self.read)).await?;
-        inner.renew(receipts).await
-    }
-
-    async fn renew_on_standby(
+    async fn renew(
         &self,
         inner: &dyn Receiver,
         receipts: &[Receipt],
-    ) -> Answer<Vec<Receipt>> {
-        self.process.unless_dead().await;
-        inner.renew_on_standby(receipts).await
+        on: Runtime,
+    ) -> Answer<Renewal> {
+        match on {
+            Runtime::Application => self.process.pass(Moment::Before(self.read)).await?,
+            Runtime::Standby => self.process.unless_dead().await,
+        }
+        inner.renew(receipts, on).await
     }
 
     async fn settle(&self, inner: &dyn Receiver, batch: &[Settlement]) -> Answer<()> {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use busway::sqlx::{self, PgConnection};
-use busway::store::{Connection, SagaId, SagaRecord, Transaction};
+use busway::store::{Connection, Transaction};
 use busway::{BoxError, async_trait};
 
 use super::Stage;
-use crate::tap::Answer;
+use busway_test::tap::Answer;
 
 /// A connection on which a call can write a row with its number.
 #[async_trait]
@@ -56,18 +56,6 @@ impl Table for Ledger {
 impl Transaction for Ledger {
     fn connection(&mut self) -> &mut Connection {
         self
-    }
-
-    async fn lock_saga(&mut self, saga: &SagaId) -> Answer<SagaRecord> {
-        self.inner.lock_saga(saga).await
-    }
-
-    async fn save_saga(&mut self, saga: &SagaId, record: &str) -> Answer<()> {
-        self.inner.save_saga(saga, record).await
-    }
-
-    async fn finish_saga(&mut self, saga: &SagaId, retention: std::time::Duration) -> Answer<()> {
-        self.inner.finish_saga(saga, retention).await
     }
 
     async fn commit(self: Box<Self>) -> Answer<()> {

@@ -16,7 +16,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::transport::{BrokerError, Delivery, Receipt, Receiver, Settlement};
+use busway_core::transport::{
+    BrokerError, Delivery, Receipt, Receiver, Renewal, Runtime, Settlement,
+};
 use lapin::types::ShortString;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
@@ -53,9 +55,10 @@ impl Source {
         delays: Delays,
         publisher: Arc<Publisher>,
         intake: Arc<Intake>,
+        longest_hold: Duration,
     ) -> Result<Arc<Self>, BrokerError> {
         let queue = short("queue name", queue)?;
-        let timeout = ConsumerTimeout::default();
+        let timeout = ConsumerTimeout::new(longest_hold);
         Ok(Arc::new(Self { queue, delays, publisher, intake, window: 64.into(), timeout }))
     }
 }
@@ -72,6 +75,12 @@ impl QueueReceiver {
 
     fn session(&self) -> Option<Arc<Session>> {
         self.current.lock().as_ref().map(|running| Arc::clone(&running.session))
+    }
+
+    fn renewal(&self, lost: Vec<Receipt>) -> Renewal {
+        let mut renewal = Renewal::except(lost);
+        renewal.hold_limit = self.source.timeout.limit();
+        renewal
     }
 
     async fn open(&self) -> Result<Arc<Session>, BrokerError> {
@@ -106,18 +115,15 @@ impl Receiver for QueueReceiver {
         self.take(max, poll).await
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        Ok(self.session().map_or_else(|| receipts.to_vec(), |session| session.lost(receipts)))
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        let lost = self.renew(receipts).await;
-        self.session().inspect(|session| session.lapse_after(self.lease));
-        lost
-    }
-
-    fn hold_limit(&self, wanted: Duration) -> Option<Duration> {
-        self.source.timeout.want(wanted)
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
+        let Some(session) = self.session() else {
+            return Ok(self.renewal(receipts.to_vec()));
+        };
+        let lost = session.lost(receipts);
+        if on == Runtime::Standby {
+            session.lapse_after(self.lease);
+        }
+        Ok(self.renewal(lost))
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

@@ -234,7 +234,7 @@ impl Session {
             && bytes < FETCH_BYTES
             && let Some(tag) = state.waiting.pop_front()
         {
-            let receipt = Receipt { entry: tag.into(), turn: self.turn };
+            let receipt = Receipt::new(tag.into(), self.turn);
             match state.ledger.whole(tag) {
                 Ok(Some(held)) => {
                     bytes += held.message.body().len();
@@ -247,7 +247,7 @@ impl Session {
         Ok((state.prefetch > 0).then_some(taken))
     }
 
-    pub(super) fn tag(&self, receipt: Receipt) -> Option<u64> {
+    pub(super) fn tag(&self, receipt: &Receipt) -> Option<u64> {
         u64::try_from(receipt.entry).ok().filter(|_| receipt.turn == self.turn)
     }
 
@@ -257,7 +257,7 @@ impl Session {
         let is_alive = state.failure.is_none() && self.is_open();
         let mut is_held =
             |receipt| self.tag(receipt).is_some_and(|tag| state.ledger.held(tag).is_some());
-        receipts.iter().copied().filter(|receipt| !is_alive || !is_held(*receipt)).collect()
+        receipts.iter().filter(|receipt| !is_alive || !is_held(receipt)).cloned().collect()
     }
 
     /// Acks the finished run with one frame, and singly what is finished beyond it up to a tag.

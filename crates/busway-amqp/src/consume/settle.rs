@@ -23,7 +23,7 @@ const WAIT_FOR_ROOM: Duration = Duration::from_secs(3);
 impl Session {
     pub(super) async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
         self.attend();
-        let ours = batch.iter().filter_map(|one| Some((self.tag(one.receipt)?, &one.outcome)));
+        let ours = batch.iter().filter_map(|one| Some((self.tag(&one.receipt)?, &one.outcome)));
         let is_done = |(_, outcome): &(u64, &Outcome)| matches!(outcome, Outcome::Done);
         self.finish(ours.clone().filter(is_done).map(|(tag, _)| tag));
         let replaced: Vec<_> = ours.filter(|one| !is_done(one)).collect();

@@ -10,7 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::transport::{BrokerError, Delivery, Outcome, Receipt, Receiver, Settlement};
+use busway_core::transport::{
+    BrokerError, Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement,
+};
 use futures_util::FutureExt;
 use lapin::protocol::constants::REPLY_SUCCESS;
 use lapin::{Channel, Consumer};
@@ -73,8 +75,8 @@ impl Receiver for SoleReceiver {
         self.session.wait(max, poll).await
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        Ok(self.session.lost(receipts))
+    async fn renew(&self, receipts: &[Receipt], _: Runtime) -> Result<Renewal, BrokerError> {
+        Ok(Renewal::except(self.session.lost(receipts)))
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

@@ -12,25 +12,23 @@ use parking_lot::Mutex;
 /// It is RabbitMQ's own default for the whole.
 const ALLOWANCE: Duration = Duration::from_mins(30);
 
-#[derive(Default)]
-pub(super) struct ConsumerTimeout(Mutex<Times>);
-
-#[derive(Default)]
-struct Times {
+pub(super) struct ConsumerTimeout {
     wanted: Duration,
-    learned: Option<Duration>,
+    learned: Mutex<Option<Duration>>,
 }
 
 impl ConsumerTimeout {
-    /// Notes what later consumers should ask for, and gives the limit if that is shorter.
-    pub(super) fn want(&self, wanted: Duration) -> Option<Duration> {
-        let mut times = self.0.lock();
-        times.wanted = wanted;
-        times.learned.filter(|limit| *limit < wanted)
+    pub(super) fn new(wanted: Duration) -> Self {
+        Self { wanted, learned: Mutex::default() }
+    }
+
+    /// The broker's limit, if that is known to be shorter than what is wanted.
+    pub(super) fn limit(&self) -> Option<Duration> {
+        self.learned.lock().filter(|limit| *limit < self.wanted)
     }
 
     fn asked(&self) -> Duration {
-        self.0.lock().wanted.saturating_add(ALLOWANCE)
+        self.wanted.saturating_add(ALLOWANCE)
     }
 
     pub(super) fn consumer_arguments(&self) -> FieldTable {
@@ -44,7 +42,7 @@ impl ConsumerTimeout {
     pub(super) fn learn(&self, cause: &str) {
         let after = cause.split_once("Timeout value used: ").map(|(_, after)| after);
         if let Some(millis) = after.and_then(|after| after.split_once(" ms")?.0.parse().ok()) {
-            self.0.lock().learned = Some(Duration::from_millis(millis));
+            *self.learned.lock() = Some(Duration::from_millis(millis));
         }
     }
 
@@ -63,9 +61,9 @@ mod tests {
 
     #[test]
     fn a_consumer_asks_for_more_than_its_handlers_may_take() {
-        let timeout = ConsumerTimeout::default();
+        let timeout = ConsumerTimeout::new(HOUR);
 
-        assert_eq!(timeout.want(HOUR), None);
+        assert_eq!(timeout.limit(), None);
 
         let asked = timeout.consumer_arguments().inner().get("x-consumer-timeout").cloned();
         assert_eq!(asked, Some(AMQPValue::LongLongInt(90 * 60_000)));
@@ -75,12 +73,13 @@ mod tests {
 
     #[test]
     fn only_a_limit_that_is_stated_and_shorter_is_reported() {
-        let timeout = ConsumerTimeout::default();
+        let timeout = ConsumerTimeout::new(HOUR);
 
         timeout.learn("timed out. Timeout value used: -1 ms. This timeout value can be configured");
-        assert_eq!(timeout.want(HOUR), None);
+        assert_eq!(timeout.limit(), None);
         timeout.learn("timed out. Timeout value used: 60000 ms. This timeout value can be");
-        assert_eq!(timeout.want(HOUR), Some(Duration::from_mins(1)));
-        assert_eq!(timeout.want(Duration::from_secs(30)), None);
+        assert_eq!(timeout.limit(), Some(Duration::from_mins(1)));
+        timeout.learn("timed out. Timeout value used: 7200000 ms. This timeout value can be");
+        assert_eq!(timeout.limit(), None);
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use busway_core::async_trait;
 use busway_core::envelope::header;
-use busway_core::transport::{BrokerError, DeadLetterCursor, Delivery, Receipt};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Delivery, Receipt, Remedy};
 
 use crate::connection::Dialer;
 use crate::message::Draft;
@@ -42,7 +42,8 @@ impl DeadLetters {
     }
 
     fn on_page(&self, receipts: &[Receipt]) -> Vec<&Letter> {
-        let find = |receipt| self.page.binary_search_by_key(receipt, |letter| letter.receipt).ok();
+        let find =
+            |receipt| self.page.binary_search_by_key(receipt, |letter| letter.receipt.clone()).ok();
         let mut found: Vec<_> = receipts.iter().filter_map(find).collect();
         found.sort_unstable();
         found.dedup();
@@ -59,8 +60,18 @@ impl DeadLetters {
         let copies = copies.map(|copy| Publication::to_queue(&self.queue, copy)).collect();
         let results = self.publisher.publish(copies).await;
         let stored = letters.iter().zip(&results).filter(|(_, result)| result.is_ok());
-        self.remove(&Vec::from_iter(stored.map(|(letter, _)| letter.receipt))).await?;
+        self.remove(&Vec::from_iter(stored.map(|(letter, _)| letter.receipt.clone()))).await?;
         results.into_iter().try_for_each(|result| result.map(drop))
+    }
+
+    async fn remove(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
+        let receipts: Vec<_> =
+            self.on_page(receipts).iter().map(|letter| letter.receipt.clone()).collect();
+        self.page.retain(|letter| receipts.binary_search(&letter.receipt).is_err());
+        match &mut self.pass {
+            Some(pass) => pass.remove(&receipts).await,
+            None => Ok(()),
+        }
     }
 }
 
@@ -71,16 +82,10 @@ impl DeadLetterCursor for DeadLetters {
         Ok(self.page.iter().map(describe).collect())
     }
 
-    async fn replay(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
-        self.move_to_queue(receipts, header::CLEARED_BY_REPLAY).await
-    }
-
-    async fn remove(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
-        let receipts: Vec<_> = self.on_page(receipts).iter().map(|letter| letter.receipt).collect();
-        self.page.retain(|letter| receipts.binary_search(&letter.receipt).is_err());
-        match &mut self.pass {
-            Some(pass) => pass.remove(&receipts).await,
-            None => Ok(()),
+    async fn settle(&mut self, receipts: &[Receipt], remedy: Remedy) -> Result<(), BrokerError> {
+        match remedy {
+            Remedy::Replay => self.move_to_queue(receipts, header::CLEARED_BY_REPLAY).await,
+            Remedy::Remove => self.remove(receipts).await,
         }
     }
 
@@ -102,7 +107,7 @@ impl Drop for DeadLetters {
 
 fn describe(letter: &Letter) -> Delivery {
     // Being listed is no delivery.
-    let mut delivery = Delivery { redeliveries: 0, ..letter.message.delivery(letter.receipt) };
+    let mut delivery = Delivery::new(letter.message.envelope(), letter.receipt.clone(), 0);
     if let Some(error) = letter.brokers_error() {
         delivery.envelope.headers.set(header::ERROR, error);
     }
@@ -117,7 +122,7 @@ pub(crate) async fn unpark(dialer: Arc<Dialer>, publisher: Arc<Publisher>, queue
         while parked.pass.is_some() {
             parked.turn_page(256).await?;
             let ours = parked.page.iter().filter(|letter| letter.routing_key.as_str() == queue);
-            let ours: Vec<_> = ours.map(|letter| letter.receipt).collect();
+            let ours: Vec<_> = ours.map(|letter| letter.receipt.clone()).collect();
             parked.move_to_queue(&ours, &[]).await?;
         }
         Ok::<_, BrokerError>(())

@@ -158,7 +158,7 @@ impl Pass {
             self.taken += 1;
             self.largest = self.largest.max(delivery.data.len());
             let letter = Letter {
-                receipt: Receipt { entry: position.into(), turn: delivery.delivery_tag },
+                receipt: Receipt::new(position.into(), delivery.delivery_tag),
                 routing_key: delivery.routing_key.clone(),
                 message: delivery.into(),
             };

@@ -64,7 +64,7 @@ impl Pass {
             );
         }
         let stored = letters.iter().zip(&results).filter(|(_, result)| result.is_ok());
-        self.remove(&Vec::from_iter(stored.map(|(letter, _)| letter.receipt))).await
+        self.remove(&Vec::from_iter(stored.map(|(letter, _)| letter.receipt.clone()))).await
     }
 
     fn copy(&self, letter: &Letter) -> Result<Publication, BrokerError> {

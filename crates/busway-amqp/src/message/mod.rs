@@ -36,7 +36,7 @@ impl From<lapin::message::Delivery> for Message {
 
 impl Message {
     pub(crate) fn delivery(&self, receipt: Receipt) -> Delivery {
-        Delivery { envelope: self.envelope(), receipt, redeliveries: self.redeliveries() }
+        Delivery::new(self.envelope(), receipt, self.redeliveries())
     }
 
     pub(crate) fn body(&self) -> &[u8] {

@@ -9,7 +9,7 @@ mod replies;
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway_core::transport::{Accepted, BrokerError, Lent, Link, Reply};
+use busway_core::transport::{Accepted, BrokerError, Lent, Link, Outgoing};
 use lapin::{Channel, Connection};
 
 use crate::connection::{Dialer, HEARTBEAT};
@@ -67,7 +67,7 @@ impl Publisher {
     }
 
     /// Returns once the replies are written.
-    pub(crate) async fn reply(&self, batch: &[Reply]) -> Result<(), BrokerError> {
+    pub(crate) async fn reply(&self, batch: &[Outgoing]) -> Result<(), BrokerError> {
         let outlet = self.outlet().await?;
         let result = outlet.unless_blocked(outlet.reply(batch)).await?;
         outlet.keep();

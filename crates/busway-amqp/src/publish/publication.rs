@@ -37,7 +37,7 @@ impl Publication {
         }
         let mut draft = Draft::new(&outgoing.envelope)?;
         let publication = match &outgoing.destination {
-            Destination::Queue(queue) => Self::to_queue(queue, draft)?,
+            Destination::Queue(queue) | Destination::Inbox(queue) => Self::to_queue(queue, draft)?,
             Destination::Subscribers => {
                 let event = outgoing.envelope.message_type().unwrap_or_default();
                 if !delay.is_zero() {

@@ -1,6 +1,6 @@
 //! Replies go unconfirmed, on a channel of their own, so that none waits for a queue's disk.
 
-use busway_core::transport::{BrokerError, Reply};
+use busway_core::transport::{BrokerError, Outgoing};
 use futures_util::future::join_all;
 use lapin::Channel;
 
@@ -13,7 +13,7 @@ impl Outlet {
     /// The inner error is that of the first reply that failed. The others are sent all the same.
     pub(super) async fn reply(
         &self,
-        batch: &[Reply],
+        batch: &[Outgoing],
     ) -> Result<Result<(), BrokerError>, BrokerError> {
         self.replies.discard_if(|channel| !channel.status().connected());
         let open = || async { self.connection.create_channel().await.could_not("open a channel") };
@@ -26,9 +26,10 @@ impl Outlet {
     }
 }
 
-async fn write(channel: &Channel, reply: &Reply, frame_bytes: usize) -> Result<(), BrokerError> {
+async fn write(channel: &Channel, reply: &Outgoing, frame_bytes: usize) -> Result<(), BrokerError> {
     let (properties, body) = Draft::new(&reply.envelope)?.finish(frame_bytes)?;
-    let (exchange, inbox) = (names::DEFAULT_EXCHANGE.into(), names::inbox(reply.to).into());
+    let inbox = names::inbox(reply.destination.queue().unwrap_or_default());
+    let (exchange, inbox) = (names::DEFAULT_EXCHANGE.into(), inbox.into());
     let written = channel.basic_publish(exchange, inbox, Default::default(), &body, properties);
     written.await.map(drop).could_not("send a reply")
 }

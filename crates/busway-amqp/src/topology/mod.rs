@@ -125,8 +125,7 @@ impl Topology {
         }
         for (name, events) in self.registry().await?.queues {
             if self.exists(&name).await? {
-                queues
-                    .push(QueueSpec { subscribe: Vec::from_iter(events), ..QueueSpec::new(name) });
+                queues.push(QueueSpec::new(name).subscribing(events));
             }
         }
         Ok(queues)

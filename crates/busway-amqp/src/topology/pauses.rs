@@ -88,7 +88,7 @@ impl Topology {
     }
 
     /// Returns once the paused queues are other than `known`.
-    pub(crate) async fn pauses_differ(&self, known: &[String]) {
+    pub(crate) async fn pauses_other_than(&self, known: &[String]) -> Vec<String> {
         self.memory.lock().follows_pauses = true;
         let (mut listener, mut may_listen) = (None, true);
         loop {
@@ -100,8 +100,10 @@ impl Topology {
                     Err(_) => {}
                 }
             }
-            if matches!(timeout(PATIENCE, self.paused()).await, Ok(Ok(now)) if now != known) {
-                return;
+            if let Ok(Ok(paused)) = timeout(PATIENCE, self.paused()).await
+                && paused != known
+            {
+                return paused;
             }
             let Some(consumer) = &mut listener else {
                 sleep(if may_listen { RETRY } else { POLL }).await;

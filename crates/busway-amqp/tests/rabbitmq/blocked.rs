@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use busway::transport::{Transport, standby_runtime};
+use busway::transport::{ReceiverOptions, Runtime, Transport, standby_runtime};
 
 use crate::support::*;
 
@@ -16,13 +16,20 @@ async fn a_message_stays_held_while_the_runtime_is_blocked_for_two_leases() {
     let vhost = Vhost::new();
     let transport = vhost.transport().await;
     fill(&transport, "jobs", 0..1).await;
-    let receiver = transport.receiver("jobs", SHORT_LEASE).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(SHORT_LEASE)).await.unwrap();
     let held = take(&*receiver, 1).await;
 
     sleep(SHORT_LEASE * 2);
 
     assert_eq!(vhost.ready("jobs").await, 0);
-    assert_eq!(receiver.renew(&[held[0].receipt]).await.unwrap(), []);
+    assert_eq!(
+        receiver
+            .renew(std::slice::from_ref(&held[0].receipt), Runtime::Application)
+            .await
+            .unwrap()
+            .lost,
+        []
+    );
 }
 
 #[tokio::test]
@@ -31,13 +38,17 @@ async fn a_message_goes_back_once_renewals_on_standby_have_stopped() {
     let vhost = Vhost::new();
     let transport = vhost.transport().await;
     fill(&transport, "jobs", 0..1).await;
-    let receiver = transport.receiver("jobs", SHORT_LEASE).await.unwrap();
-    let receipt = take(&*receiver, 1).await[0].receipt;
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(SHORT_LEASE)).await.unwrap();
+    let receipt = take(&*receiver, 1).await[0].receipt.clone();
 
-    let renewing = async move { (receiver.renew_on_standby(&[receipt]).await, receiver) };
+    let held = [receipt.clone()];
+    let renewing = async move { (receiver.renew(&held, Runtime::Standby).await, receiver) };
     let (lost, receiver) = standby_runtime().unwrap().spawn(renewing).await.unwrap();
 
-    assert_eq!(lost.unwrap(), []);
+    assert_eq!(lost.unwrap().lost, []);
     until(async || vhost.ready("jobs").await == 1).await;
-    assert_eq!(receiver.renew(&[receipt]).await.unwrap(), [receipt]);
+    assert_eq!(
+        receiver.renew(std::slice::from_ref(&receipt), Runtime::Application).await.unwrap().lost,
+        [receipt]
+    );
 }

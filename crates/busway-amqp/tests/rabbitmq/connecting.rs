@@ -1,6 +1,6 @@
 use std::net::TcpListener;
 
-use busway::transport::{Setup, Transport};
+use busway::transport::{Admin, Setup, Transport};
 use busway_amqp::AmqpTransport;
 
 use crate::support::Vhost;

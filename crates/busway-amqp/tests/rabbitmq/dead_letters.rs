@@ -1,4 +1,4 @@
-use busway::transport::Transport;
+use busway::transport::{Admin, Remedy, Transport};
 
 use crate::support::*;
 
@@ -38,8 +38,8 @@ async fn a_dropped_cursor_leaves_what_it_did_not_remove_in_order() {
 
     let mut cursor = transport.dead_letters("jobs").await.unwrap();
     let page = cursor.next(200).await.unwrap();
-    let even = Vec::from_iter(page.iter().step_by(2).map(|letter| letter.receipt));
-    cursor.remove(&even).await.unwrap();
+    let even = Vec::from_iter(page.iter().step_by(2).map(|letter| letter.receipt.clone()));
+    cursor.settle(&even, Remedy::Remove).await.unwrap();
     drop(cursor);
 
     let left = (1..200).step_by(2).chain(200..600);

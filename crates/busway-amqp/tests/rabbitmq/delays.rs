@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use busway::transport::{BrokerErrorKind, Due, Outgoing, Transport};
+use busway::transport::{BrokerErrorKind, Due, ReceiverOptions, Transport};
 use futures_util::future::try_join_all;
 
 use crate::support::*;
@@ -12,11 +12,10 @@ async fn thousands_of_distinct_delays_add_no_queue() {
     let transport = vhost.transport().await;
     let queues = vhost.count_queues();
 
-    let delayed = |number: u64| Outgoing {
-        due: Due::After(Duration::from_secs(3600 + number * 61_001)),
-        ..job_for("jobs", number)
+    let delayed = |number: u64| {
+        job_for("jobs", number).with_due(Due::After(Duration::from_secs(3600 + number * 61_001)))
     };
-    let results = transport.send(&Vec::from_iter((0..5000).map(delayed))).await;
+    let results = transport.send(&Vec::from_iter((0..5000).map(delayed)), None).await;
 
     assert!(results.iter().all(Result::is_ok));
     assert_eq!(vhost.count_queues(), queues);
@@ -54,7 +53,7 @@ async fn delayed_events_that_nobody_hears_are_not_kept_and_hold_up_nobody() {
     try_join_all((0..200).map(|n| bus.publish(Notice(n)).after(SOON).into_future())).await.unwrap();
     bus.send(Job(7)).after(SOON).await.unwrap();
 
-    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap();
     assert_eq!(take(&*receiver, 1).await[0].envelope.body, "7");
     assert_eq!(vhost.ready("busway.parked").await, 0);
     assert_eq!(vhost.ready("busway.discard").await, 0);
@@ -67,8 +66,8 @@ async fn a_deleted_level_is_missing_and_not_skipped() {
     let transport = vhost.transport().await;
     vhost.delete("busway.delay.17").await;
 
-    let in_an_hour = Outgoing { due: Due::After(Duration::from_secs(3600)), ..job_for("jobs", 0) };
-    let error = transport.send(&[in_an_hour]).await.remove(0).unwrap_err();
+    let in_an_hour = job_for("jobs", 0).with_due(Due::After(Duration::from_secs(3600)));
+    let error = transport.send(&[in_an_hour], None).await.remove(0).unwrap_err();
 
     assert_eq!(error.kind(), BrokerErrorKind::Missing);
     assert!(error.to_string().contains("busway.delay.17"), "{error}");

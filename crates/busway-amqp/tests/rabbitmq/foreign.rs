@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::transport::Transport;
+use busway::transport::{Admin, ReceiverOptions, Transport};
 use futures_util::StreamExt;
 use lapin::options::QueueDeclareOptions;
 use lapin::types::{AMQPValue, FieldTable};
@@ -107,7 +107,7 @@ async fn a_message_that_the_broker_expires_becomes_a_dead_letter() {
 async fn a_binary_id_is_delivered_percent_encoded() {
     let mut vhost = Vhost::new();
     let transport = vhost.transport().await;
-    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap();
     let broker = vhost.url.clone();
 
     // lapin cannot write such an id, so a relay turns its tilde into a byte that is not UTF-8.

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use busway::transport::{
-    Destination, Due, Outcome, Outgoing, QueueSpec, Settlement, Setup, Transport,
+    Destination, Due, Outcome, Outgoing, QueueSpec, ReceiverOptions, Runtime, Settlement, Setup,
+    Transport,
 };
 use busway_amqp::AmqpTransport;
 use futures_util::future::join_all;
@@ -17,18 +18,17 @@ async fn with_a_full_queue(vhost: &Vhost) -> AmqpTransport {
     vhost.set_policy("^full$", json!({"max-length": 5}));
     let transport = vhost.transport().await;
     for (queue, events) in [("full", &["Notice"][..]), ("jobs", &["Notice", "Job"])] {
-        let subscribe = events.iter().map(|&event| event.into()).collect();
-        let queue = QueueSpec { subscribe, ..QueueSpec::new(queue) };
+        let queue = QueueSpec::new(queue).subscribing(events.iter().copied());
         transport.declare(&queue, Setup::Create).await.unwrap();
     }
-    until(async || transport.send(&[job_for("full", 1000)]).await[0].is_err()).await;
+    until(async || transport.send(&[job_for("full", 1000)], None).await[0].is_err()).await;
     transport
 }
 
 fn delayed_event(kind: &str, number: u64) -> Outgoing {
     let mut event = job_for("", number);
     event.envelope.headers.set("type", kind);
-    Outgoing { destination: Destination::Subscribers, due: Due::After(SOON), ..event }
+    event.to(Destination::Subscribers).with_due(Due::After(SOON))
 }
 
 #[tokio::test]
@@ -36,14 +36,14 @@ fn delayed_event(kind: &str, number: u64) -> Outgoing {
 async fn what_falls_due_for_a_full_queue_holds_up_no_other_delay() {
     let vhost = Vhost::new();
     let transport = with_a_full_queue(&vhost).await;
-    let command = |queue, number| Outgoing { due: Due::After(SOON), ..job_for(queue, number) };
+    let command = |queue, number| job_for(queue, number).with_due(Due::After(SOON));
 
     let mut batch = Vec::from_iter((100..200).map(|number| command("full", number)));
     batch.extend((200..300).map(|number| delayed_event("Notice", number)));
     batch.extend([command("jobs", 1), delayed_event("Job", 2)]);
-    assert!(transport.send(&batch).await.iter().all(Result::is_ok));
+    assert!(transport.send(&batch, None).await.iter().all(Result::is_ok));
 
-    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap();
     let mut awaited = BTreeSet::from([1, 2]);
     while !awaited.is_empty() {
         awaited.remove(&number(&take(&*receiver, 1).await[0]));
@@ -78,15 +78,19 @@ async fn a_full_subscriber_gets_every_accepted_event_and_the_others_few_copies()
 async fn a_worker_can_hand_a_message_back_to_its_full_queue() {
     let vhost = Vhost::new();
     let transport = with_a_full_queue(&vhost).await;
-    let receiver = transport.receiver("full", LEASE).await.unwrap();
+    let receiver = transport.receiver("full", ReceiverOptions::new(LEASE)).await.unwrap();
     receiver.set_window(1);
-    let receipt = take(&*receiver, 1).await[0].receipt;
+    let receipt = take(&*receiver, 1).await[0].receipt.clone();
     until(async || {
-        transport.send(&[job_for("full", 1000)]).await[0].is_err() && vhost.ready("full").await > 5
+        transport.send(&[job_for("full", 1000)], None).await[0].is_err()
+            && vhost.ready("full").await > 5
     })
     .await;
 
-    receiver.settle(&[Settlement { receipt, outcome: Outcome::Release }]).await.unwrap();
+    receiver.settle(&[Settlement::new(receipt.clone(), Outcome::Release)]).await.unwrap();
 
-    assert_eq!(receiver.renew(&[receipt]).await.unwrap(), [receipt]);
+    assert_eq!(
+        receiver.renew(std::slice::from_ref(&receipt), Runtime::Application).await.unwrap().lost,
+        [receipt]
+    );
 }

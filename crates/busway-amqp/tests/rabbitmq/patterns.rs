@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use busway::transport::{BrokerErrorKind, Finding, Receiver, Reply, Transport};
+use busway::transport::{
+    Access, Admin, BrokerErrorKind, Destination, Finding, Receiver, ReceiverOptions, Transport,
+};
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use uuid::Uuid;
@@ -10,7 +12,10 @@ use crate::support::*;
 async fn sole(transport: &dyn Transport) -> Box<dyn Receiver> {
     in_time(async {
         loop {
-            match transport.sole_receiver("jobs", LEASE).await {
+            match transport
+                .receiver("jobs", ReceiverOptions::new(LEASE).with_access(Access::Exclusive))
+                .await
+            {
                 Ok(receiver) => return receiver,
                 Err(error) => assert_eq!(error.kind(), BrokerErrorKind::Unavailable, "{error}"),
             }
@@ -25,13 +30,16 @@ async fn sole(transport: &dyn Transport) -> Box<dyn Receiver> {
 async fn a_reply_to_a_missing_inbox_disturbs_no_other_and_a_dropped_inbox_goes() {
     let vhost = Vhost::new();
     let transport = vhost.connect().await;
-    let reply = |to, number| Reply { to, envelope: job_for("", number).envelope };
-    let (open, missing) = (Uuid::from_u128(1), Uuid::from_u128(2));
-    let mut inbox = transport.inbox(open).await.unwrap();
+    let reply = |to: &str, number| job_for("", number).to(Destination::Inbox(to.into()));
+    let [open, missing] = [1, 2].map(|number| Uuid::from_u128(number).to_string());
+    let options = ReceiverOptions::new(LEASE).with_access(Access::Inbox);
+    let inbox = transport.receiver(&open, options).await.unwrap();
 
-    transport.send_replies(&[reply(missing, 1), reply(open, 2)]).await.unwrap();
+    let sent = transport.send(&[reply(&missing, 1), reply(&open, 2)], None).await;
 
-    assert_eq!(in_time(inbox.receive()).await.unwrap(), [reply(open, 2).envelope]);
+    assert!(sent.iter().all(Result::is_ok));
+    let received = inbox.wait(9, PATIENCE).await.unwrap().into_iter().map(|it| it.envelope);
+    assert_eq!(Vec::from_iter(received), [reply(&open, 2).envelope]);
     drop(inbox);
     until(async || vhost.count_queues() == 0).await;
 }
@@ -44,7 +52,9 @@ async fn order_outlasts_rival_sole_receivers_that_end_with_deliveries_under_way(
     fill(&transport, "jobs", 0..3000).await;
 
     for round in 0..12 {
-        let rivals = [&transport, &transport, &rival].map(|it| it.sole_receiver("jobs", LEASE));
+        let rivals = [&transport, &transport, &rival].map(|it| {
+            it.receiver("jobs", ReceiverOptions::new(LEASE).with_access(Access::Exclusive))
+        });
         assert!(join_all(rivals).await.iter().flatten().count() <= 1);
         let receiver = sole(&transport).await;
         receiver.set_window(round);
@@ -73,10 +83,14 @@ async fn order_outlasts_rival_sole_receivers_that_end_with_deliveries_under_way(
 async fn there_is_no_sole_receiver_beside_another_consumer() {
     let vhost = Vhost::new();
     let transport = vhost.transport().await;
-    let other = transport.receiver("jobs", LEASE).await.unwrap();
+    let other = transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap();
     other.fetch(1).await.unwrap();
 
-    let error = transport.sole_receiver("jobs", LEASE).await.err().unwrap();
+    let error = transport
+        .receiver("jobs", ReceiverOptions::new(LEASE).with_access(Access::Exclusive))
+        .await
+        .err()
+        .unwrap();
 
     assert_eq!(error.kind(), BrokerErrorKind::Unavailable);
     other.close().await.unwrap();
@@ -95,11 +109,11 @@ async fn asking_for_pauses_does_not_wait_for_whoever_holds_the_registry() {
     let mut holder = holder.await.unwrap();
     in_time(holder.next()).await.unwrap().unwrap();
 
-    assert_eq!(in_time(worker.paused()).await.unwrap(), ["jobs"]);
+    assert_eq!(in_time(worker.paused(None)).await.unwrap(), ["jobs"]);
 
     stuck.close(200, "OK".into()).await.unwrap();
     operator.set_paused("jobs", false).await.unwrap();
-    until(async || worker.paused().await.unwrap().is_empty()).await;
+    until(async || worker.paused(None).await.unwrap().is_empty()).await;
     let unknown = operator.set_paused("other", true).await.unwrap_err();
     assert_eq!(unknown.kind(), BrokerErrorKind::Missing);
 }

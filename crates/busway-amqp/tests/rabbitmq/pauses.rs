@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use busway::transport::{Accepted, Destination, Outgoing, Transport};
+use busway::transport::{Accepted, Admin, Destination, ReceiverOptions, Transport};
 use futures_util::FutureExt;
 use tokio::time::timeout;
 
@@ -11,13 +11,14 @@ use crate::support::*;
 async fn a_pause_is_announced_and_so_needs_no_poll() {
     let vhost = Vhost::new();
     let (operator, worker) = (vhost.transport().await, vhost.transport().await);
-    let mut change = worker.pauses_may_change(&[]);
-    let mut announcement = Outgoing { destination: Destination::Subscribers, ..job_for("", 0) };
+    let mut change = worker.paused(Some(&[]));
+    let mut announcement = job_for("", 0).to(Destination::Subscribers);
     announcement.envelope.headers.set("type", "busway.pauses");
-    let is_heard =
-        async || matches!(operator.send(&[announcement.clone()]).await[0], Ok(Accepted::Stored));
+    let is_heard = async || {
+        matches!(operator.send(&[announcement.clone()], None).await[0], Ok(Accepted::Stored))
+    };
     tokio::select! {
-        () = &mut change => panic!("nothing has changed"),
+        _ = &mut change => panic!("nothing has changed"),
         () = until(is_heard) => {}
     }
     assert!(timeout(Duration::from_millis(500), &mut change).await.is_err());
@@ -28,7 +29,7 @@ async fn a_pause_is_announced_and_so_needs_no_poll() {
     foreign.queue_purge("busway.pauses".into(), Default::default()).await.unwrap();
 
     in_time(change).await;
-    assert_eq!(worker.paused().await.unwrap(), ["jobs"]);
+    assert_eq!(worker.paused(None).await.unwrap(), ["jobs"]);
 }
 
 #[tokio::test]
@@ -37,7 +38,7 @@ async fn pausing_returns_once_the_consumers_have_let_go() {
     let vhost = Vhost::new();
     let transport = vhost.transport().await;
     fill(&transport, "jobs", 0..10).await;
-    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap();
     let running = take(&*receiver, 1).await;
     let mut pausing = transport.set_paused("jobs", true).fuse();
 

@@ -32,7 +32,7 @@ async fn what_is_missing_and_may_not_be_created_is_an_error_that_names_it() {
     let transport = vhost.connect().await;
     transport.prepare(Setup::Create).await.unwrap();
 
-    let subscribed = QueueSpec { subscribe: vec!["Notice".into()], ..QueueSpec::new("jobs") };
+    let subscribed = QueueSpec::new("jobs").subscribing(["Notice"]);
     for queue in [QueueSpec::new("absent"), subscribed] {
         let error = transport.declare(&queue, Setup::Create).await.unwrap_err();
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use busway::transport::{Due, Outgoing, QueueSpec, Setup, Transport};
+use busway::transport::{Access, Admin, Due, QueueSpec, ReceiverOptions, Setup, Transport};
 use futures_util::future::try_join_all;
 use lapin::BasicProperties;
 use lapin::options::BasicPublishOptions;
@@ -97,7 +97,7 @@ async fn reading_the_registry_under_a_delivery_limit_erases_nothing() {
     for _ in 0..8 {
         let reader = vhost.connect().await;
         assert_eq!(reader.queues().await.unwrap(), [QueueSpec::new("jobs")]);
-        assert_eq!(reader.paused().await.unwrap(), ["jobs"]);
+        assert_eq!(reader.paused(None).await.unwrap(), ["jobs"]);
     }
 }
 
@@ -107,8 +107,8 @@ async fn parked_commands_outlast_other_endpoints_starting_under_a_delivery_limit
     let vhost = Vhost::new();
     vhost.set_policy(".*", json!({"delivery-limit": 2}));
     let transport = vhost.transport().await;
-    let orphan = Outgoing { due: Due::After(SOON), ..job_for("gone", 7) };
-    transport.send(&[orphan]).await.remove(0).unwrap();
+    let orphan = job_for("gone", 7).with_due(Due::After(SOON));
+    transport.send(&[orphan], None).await.remove(0).unwrap();
     until(async || vhost.ready("busway.parked").await == 1).await;
 
     for _ in 0..6 {
@@ -118,7 +118,7 @@ async fn parked_commands_outlast_other_endpoints_starting_under_a_delivery_limit
         until(async || vhost.ready("busway.parked").await == 1).await;
     }
 
-    let receiver = transport.receiver("gone", LEASE).await.unwrap();
+    let receiver = transport.receiver("gone", ReceiverOptions::new(LEASE)).await.unwrap();
     until(async || {
         transport.declare(&QueueSpec::new("gone"), Setup::Create).await.unwrap();
         vhost.ready("gone").await > 0
@@ -135,13 +135,18 @@ async fn a_time_to_live_makes_no_delay_early() {
     let transport = vhost.transport().await;
     transport.declare(&QueueSpec::new("ordered"), Setup::Create).await.unwrap();
     let receivers = [
-        transport.receiver("jobs", LEASE).await.unwrap(),
-        transport.sole_receiver("ordered", LEASE).await.unwrap(),
+        transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap(),
+        transport
+            .receiver("ordered", ReceiverOptions::new(LEASE).with_access(Access::Exclusive))
+            .await
+            .unwrap(),
     ];
     let (delay, sent) = (Duration::from_secs(3), Instant::now());
 
-    let delayed = |queue| Outgoing { due: Due::After(delay), ..job_for(queue, 7) };
-    assert!(transport.send(&["jobs", "ordered"].map(delayed)).await.iter().all(Result::is_ok));
+    let delayed = |queue| job_for(queue, 7).with_due(Due::After(delay));
+    assert!(
+        transport.send(&["jobs", "ordered"].map(delayed), None).await.iter().all(Result::is_ok)
+    );
 
     let arrivals = receivers.iter().map(async |receiver| {
         let delivery = take(&**receiver, 1).await.remove(0);
@@ -213,5 +218,5 @@ async fn a_worker_restores_a_lost_registry_with_its_subscriptions_and_pauses() {
     let listed = async || vhost.connect().await.queues().await.unwrap_or_default();
     until(async || !listed().await.is_empty()).await;
     assert_eq!(listed().await[0].subscribe, ["Notice"]);
-    assert_eq!(vhost.connect().await.paused().await.unwrap(), ["jobs"]);
+    assert_eq!(vhost.connect().await.paused(None).await.unwrap(), ["jobs"]);
 }

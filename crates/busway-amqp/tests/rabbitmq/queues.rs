@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::transport::{BrokerErrorKind, Outcome, QueueSpec, Settlement, Setup, Transport};
+use busway::transport::{
+    Admin, BrokerErrorKind, Outcome, QueueSpec, ReceiverOptions, Runtime, Settlement, Setup,
+    Transport,
+};
 use futures_util::future::join_all;
 use lapin::options::QueueDeclareOptions;
 
@@ -15,13 +18,13 @@ async fn a_message_outlasts_25_workers_and_keeps_its_count_when_handed_back() {
     fill(&transport, "jobs", 0..1).await;
 
     for crashes in 0..25 {
-        let receiver = transport.receiver("jobs", LEASE).await.unwrap();
+        let receiver = transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap();
         assert_eq!(take(&*receiver, 1).await[0].redeliveries, crashes);
     }
 
-    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
-    let receipt = take(&*receiver, 1).await[0].receipt;
-    receiver.settle(&[Settlement { receipt, outcome: Outcome::Release }]).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap();
+    let receipt = take(&*receiver, 1).await.remove(0).receipt;
+    receiver.settle(&[Settlement::new(receipt, Outcome::Release)]).await.unwrap();
     assert_eq!(take(&*receiver, 1).await[0].redeliveries, 25);
 }
 
@@ -51,7 +54,7 @@ async fn the_registry_stays_one_message_and_loses_no_concurrent_change() {
     let events = Vec::from_iter((10..40).map(|number| format!("event-{number}")));
 
     let subscribe = async |event: &String| {
-        let queue = QueueSpec { subscribe: vec![event.clone()], ..QueueSpec::new("jobs") };
+        let queue = QueueSpec::new("jobs").subscribing([event.clone()]);
         vhost.connect().await.declare(&queue, Setup::Create).await.unwrap();
     };
     join_all(events.iter().map(subscribe)).await;
@@ -81,15 +84,18 @@ async fn a_deleted_queue_is_missing_and_any_declaration_restores_its_subscriptio
     let vhost = Vhost::new();
     let (bus, transport) = (vhost.bus().await, vhost.transport().await);
     bus.start(recording("jobs").0).await.unwrap().shutdown().await.unwrap();
-    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LEASE)).await.unwrap();
     fill(&transport, "jobs", 0..1).await;
-    let held = take(&*receiver, 1).await[0].receipt;
+    let held = take(&*receiver, 1).await.remove(0).receipt;
 
     vhost.delete("jobs").await;
 
     let error = in_time(receiver.wait(1, PATIENCE * 2)).await.unwrap_err();
     assert_eq!(error.kind(), BrokerErrorKind::Missing);
-    assert_eq!(receiver.renew(&[held]).await.unwrap(), [held]);
+    assert_eq!(
+        receiver.renew(std::slice::from_ref(&held), Runtime::Application).await.unwrap().lost,
+        [held]
+    );
     transport.declare(&QueueSpec::new("jobs"), Setup::Create).await.unwrap();
     bus.publish(Notice(7)).await.unwrap();
     assert_eq!(take(&*receiver, 1).await[0].envelope.body, "7");

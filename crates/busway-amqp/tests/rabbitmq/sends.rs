@@ -1,4 +1,4 @@
-use busway::transport::{Accepted, BrokerErrorKind, Destination, Outgoing, Setup, Transport};
+use busway::transport::{Accepted, BrokerErrorKind, Destination, Setup, Transport};
 use futures_util::future::join_all;
 
 use crate::support::*;
@@ -10,12 +10,12 @@ async fn among_pipelined_batches_each_return_is_put_down_to_its_own_message() {
     let transport = vhost.transport().await;
     let outgoing = |number| match number % 7 {
         3 => job_for("absent", number),
-        5 => Outgoing { destination: Destination::Subscribers, ..job_for("", number) },
+        5 => job_for("", number).to(Destination::Subscribers),
         _ => job_for("jobs", number),
     };
     let all = Vec::from_iter((0..7000).map(outgoing));
 
-    let results = join_all(all.chunks(5).map(|batch| transport.send(batch))).await.concat();
+    let results = join_all(all.chunks(5).map(|batch| transport.send(batch, None))).await.concat();
 
     for (number, result) in results.into_iter().enumerate() {
         let expected = match number % 7 {

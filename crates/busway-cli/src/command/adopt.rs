@@ -1,7 +1,7 @@
 //! `busway adopt`: the messages that a store holds for a bus which is gone.
 
 use busway_core::admin::Admin;
-use busway_core::store::Backlog;
+use busway_core::admin::Backlog;
 use busway_core::transport::Setup;
 use indicatif::HumanCount;
 use serde::Serialize;

@@ -37,8 +37,7 @@ pub(super) async fn setup(
 
 fn parse_queue(text: &str) -> QueueSpec {
     let Some((name, events)) = text.split_once('=') else { return QueueSpec::new(text) };
-    let subscribe = events.split(',').map(|event| event.trim().to_owned()).collect();
-    QueueSpec { subscribe, ..QueueSpec::new(name) }
+    QueueSpec::new(name).subscribing(events.split(',').map(str::trim))
 }
 
 pub(super) async fn subscribe(
@@ -58,7 +57,7 @@ pub(super) async fn subscribe(
             )));
         }
     }
-    declare(servers, out, QueueSpec { subscribe: events, ..QueueSpec::new(endpoint) }).await
+    declare(servers, out, QueueSpec::new(endpoint).subscribing(events)).await
 }
 
 pub(super) async fn unsubscribe(
@@ -73,7 +72,7 @@ pub(super) async fn unsubscribe(
         let problem = format_args!("`{endpoint}` has no subscription to `{event}`; {hint}");
         return Err(Kind::NotFound.because(problem));
     }
-    declare(servers, out, QueueSpec { unsubscribe: events, ..QueueSpec::new(endpoint) }).await
+    declare(servers, out, QueueSpec::new(endpoint).unsubscribing(events)).await
 }
 
 /// Every event that has a subscriber.

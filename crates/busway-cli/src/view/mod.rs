@@ -5,9 +5,10 @@ mod body;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
+use busway_core::admin::RunningSaga;
 use busway_core::admin::{DeadLetter, EndpointStatus};
 use busway_core::envelope::{Envelope, header};
-use busway_core::store::{RunningSaga, Scheduled};
+use busway_core::store::Scheduled;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
@@ -109,7 +110,7 @@ pub(crate) struct Waiting {
 }
 
 impl From<Scheduled> for Waiting {
-    fn from(Scheduled { key, due, envelope }: Scheduled) -> Self {
+    fn from(Scheduled { key, due, envelope, .. }: Scheduled) -> Self {
         let endpoint = envelope.headers.get(header::DESTINATION).map(Into::into);
         Self { key, due: due.into(), endpoint, message: (&envelope).into() }
     }
@@ -124,7 +125,7 @@ pub(crate) struct Saga {
 }
 
 impl From<RunningSaga> for Saga {
-    fn from(RunningSaga { id, record, updated }: RunningSaga) -> Self {
+    fn from(RunningSaga { id, record, updated, .. }: RunningSaga) -> Self {
         Self { name: id.name, key: id.key, updated: updated.into(), record }
     }
 }

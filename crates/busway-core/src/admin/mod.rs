@@ -10,23 +10,24 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::backend::deadline::{self, within};
 use crate::error::Error;
 use crate::gateway::Gateway;
 use crate::message::Kind;
 use crate::send::{
     Cancelling, Commands, Draft, Events, Many, Options, Routes, Sender, Sending, names,
 };
-use crate::store::{Backlog, RunningSaga, Scheduled, Store};
-use crate::transport::deadline::{self, within};
+use crate::store::{Peek, ReceiverOptions, Scheduled, Store};
 use crate::transport::{Depth, Finding, QueueSpec, Setup, Transport};
+use crate::{adoption, recurring, saga};
 
+pub use crate::adoption::Backlog;
+pub use crate::saga::{RunningSaga, SagaId};
 pub use dead_letter::DeadLetter;
 pub use pass::{Action, Pass};
 pub use query::DeadLetters;
 use query::Source;
 pub use status::EndpointStatus;
-
-const MOVED_AT_ONCE: usize = 1000;
 
 /// A bus's queues, dead letters and scheduled messages.
 ///
@@ -56,11 +57,12 @@ impl Admin {
         store: Option<Arc<dyn Store>>,
         setup: Setup,
     ) -> Result<Self, Error> {
-        let gateway = Gateway::open(transport, store, setup, false).await?;
+        let gateway = Gateway::open(transport, store, setup, None).await?;
         if let (Setup::Create, Ok(store)) = (setup, gateway.store("setting up")) {
             // A store may create a waiting list only as it is opened. Nothing is fetched from it.
-            let list = store.store.waiting(&store.bus, deadline::CALL);
-            within(deadline::SETUP, async { list.await?.close().await }).await?;
+            let (list, options) = (store.waiting_list(), ReceiverOptions::new(deadline::CALL));
+            let opened = store.backend().receiver(&list, options);
+            within(deadline::SETUP, async { opened.await?.close().await }).await?;
         }
         Ok(Self(Arc::new(Sender {
             gateway,
@@ -83,8 +85,8 @@ impl Admin {
         let mut depth =
             within(deadline::CALL, self.0.gateway.broker().transport.depth(endpoint)).await?;
         // An ordered endpoint's messages move on into the store.
-        if let Ok((list, lines)) = self.0.gateway.lines(endpoint) {
-            let lined = within(deadline::CALL, lines.depth(&list)).await?;
+        if let Some(store) = &self.0.gateway.store {
+            let lined = store.depth_of_lines(endpoint).await?;
             let add = |own: Option<u64>, lined: Option<u64>| Some(own? + lined.unwrap_or(0));
             depth.ready += lined.ready;
             depth.in_flight = add(depth.in_flight, lined.in_flight);
@@ -107,7 +109,8 @@ impl Admin {
     /// Up to `limit` of the messages that can still be cancelled, soonest first.
     pub async fn scheduled(&self, limit: usize) -> Result<Vec<Scheduled>, Error> {
         let store = self.0.gateway.store("listing scheduled messages")?;
-        Ok(within(deadline::CALL, store.store.scheduled(&store.bus, limit)).await?)
+        Ok(within(deadline::CALL, store.backend().peek(&store.waiting_list(), Peek::first(limit)))
+            .await?)
     }
 
     /// Moves to this bus what another has in the store, and says how many messages that was.
@@ -116,28 +119,24 @@ impl Admin {
     /// bus whose messages nothing relays.
     pub async fn adopt(&self, from: &str) -> Result<usize, Error> {
         let store = self.0.gateway.store("adopting messages")?;
-        self.move_backlog(from, &store.bus).await
+        self.move_backlog(from, store.bus()).await
     }
 
     /// As [`adopt`](Self::adopt), to the bus that the store knows as `to`.
     pub async fn move_backlog(&self, from: &str, to: &str) -> Result<usize, Error> {
-        let store = &self.0.gateway.store("adopting messages")?.store;
+        let store = self.0.gateway.store("adopting messages")?;
         if from == to {
             return Err(Error::BadName(format!("the messages already belong to {to:?}")));
         }
-        let mut moved = 0;
-        loop {
-            match within(deadline::SETUP, store.move_backlog(from, to, MOVED_AT_ONCE)).await? {
-                0 => return Ok(moved),
-                more => moved += more,
-            }
-        }
+        let moved = adoption::move_lists(store, from, to).await?;
+        recurring::move_ticks(store, from, to).await?;
+        Ok(moved)
     }
 
     /// Each bus that has messages in the store, this one included.
     pub async fn backlogs(&self) -> Result<Vec<Backlog>, Error> {
         let store = self.0.gateway.store("listing backlogs")?;
-        Ok(within(deadline::CALL, store.store.backlogs()).await?)
+        Ok(adoption::backlogs(store, None).await?)
     }
 
     /// Removes the message that waits under this schedule key, and says whether it did.
@@ -147,8 +146,8 @@ impl Admin {
 
     /// Up to `limit` unfinished sagas, of one name or of all, that have waited longest first.
     pub async fn sagas(&self, name: Option<&str>, limit: usize) -> Result<Vec<RunningSaga>, Error> {
-        let (_, transactions) = self.0.gateway.transactions("listing sagas")?;
-        Ok(within(deadline::CALL, transactions.sagas(name, limit)).await?)
+        let store = self.0.gateway.transactional_store("listing sagas")?;
+        Ok(saga::running(store, name, limit).await?)
     }
 
     /// Creates an endpoint's queue if it is missing, and changes its subscriptions.
@@ -176,7 +175,7 @@ impl Admin {
 
     /// The endpoints that are paused.
     pub async fn paused(&self) -> Result<Vec<String>, Error> {
-        Ok(within(deadline::CALL, self.0.gateway.broker().transport.paused()).await?)
+        Ok(within(deadline::CALL, self.0.gateway.broker().transport.paused(None)).await?)
     }
 
     /// The versions of the broker and the store, their settings that can lose messages, and the
@@ -184,7 +183,7 @@ impl Admin {
     pub async fn diagnose(&self) -> Result<Vec<Finding>, Error> {
         let mut findings = self.0.gateway.diagnose().await?;
         if let Ok(store) = self.0.gateway.store("diagnosing") {
-            findings.extend(store.other_backlogs().await?);
+            findings.extend(adoption::findings(store).await?);
         }
         Ok(findings)
     }

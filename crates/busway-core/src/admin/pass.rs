@@ -2,9 +2,9 @@ use std::fmt;
 
 use super::DeadLetter;
 use super::query::Selection;
+use crate::backend::deadline::{self, within};
 use crate::error::Error;
-use crate::transport::DeadLetterCursor;
-use crate::transport::deadline::{self, within};
+use crate::transport::{DeadLetterCursor, Remedy};
 
 /// Pages begin small and are then sized to hold about this much.
 const PAGE_BYTES: usize = 8 << 20;
@@ -76,11 +76,10 @@ impl Pass {
             .filter(|(_, letter)| filters.iter().all(|keep| keep(letter)))
             .take(to_select)
             .unzip();
-        match self.action {
-            _ if receipts.is_empty() => {}
-            Action::List => {}
-            Action::Replay => within(deadline::CALL, self.cursor.replay(&receipts)).await?,
-            Action::Purge => within(deadline::CALL, self.cursor.remove(&receipts)).await?,
+        if self.action != Action::List && !receipts.is_empty() {
+            let remedy =
+                if self.action == Action::Replay { Remedy::Replay } else { Remedy::Remove };
+            within(deadline::CALL, self.cursor.settle(&receipts, remedy)).await?;
         }
         self.selected += letters.len();
         Ok(Some(letters))

@@ -3,9 +3,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::{Action, DeadLetter, Pass};
+use crate::backend::deadline::{self, within};
 use crate::error::Error;
 use crate::send::{Sender, names};
-use crate::transport::deadline::{self, within};
 
 /// Some of an endpoint's dead letters, oldest first: all, until a method narrows them down.
 #[must_use = "end it with `.list()`, `.replay()` or `.purge()`"]
@@ -112,14 +112,14 @@ impl DeadLetters {
         let cursor = match &self.source {
             Source::Endpoint(endpoint) => {
                 names::check_endpoint(endpoint).map_err(Error::BadName)?;
-                gateway.broker().transport.dead_letters(endpoint)
+                within(deadline::CALL, gateway.broker().transport.dead_letters(endpoint)).await?
             }
             Source::WaitingList => {
                 let store = gateway.store("listing parked messages")?;
-                store.store.parked(&store.bus)
+                within(deadline::CALL, store.backend().dead_letters(&store.waiting_list())).await?
             }
         };
-        Ok(Pass::new(within(deadline::CALL, cursor).await?, self.selection, action))
+        Ok(Pass::new(cursor, self.selection, action))
     }
 
     async fn visit(

@@ -12,9 +12,9 @@ use tokio::sync::{Notify, oneshot};
 use super::{BatchInHand, Batching};
 use crate::error::BoxError;
 use crate::failure::{Advice, Failure, try_again_soon};
+use crate::gateway::ClaimState;
 use crate::handler::{Context, Next, Skipped};
 use crate::middleware::{CatchPanic, SendPending, Step, Timeout};
-use crate::store::MarkState;
 use crate::transaction::{Commit, begin_transaction};
 
 struct Batcher {
@@ -167,8 +167,8 @@ async fn begin(
     for ((ctx, fate), is_first) in contexts.iter().zip(fates).zip(is_first) {
         *fate = match is_first.then(|| states.next()) {
             None => Some(Fate::RunAgain),
-            Some(Some(MarkState::Claimed)) => None,
-            Some(Some(MarkState::Done)) => {
+            Some(Some(ClaimState::Claimed)) => None,
+            Some(Some(ClaimState::Done)) => {
                 ctx.skip(Skipped::Duplicate);
                 Some(Fate::Settled(Ok(())))
             }

@@ -9,6 +9,7 @@ use crate::error::{BoxError, Error};
 use crate::gateway::Gateway;
 use crate::message::Command;
 use crate::observer::{Observer, Report};
+use crate::packing::PACKING;
 use crate::send::{Outbound, Routes, SendLayer, Sender, names};
 use crate::store::Store;
 use crate::transport::{Setup, Transport};
@@ -118,7 +119,8 @@ impl BusBuilder {
         for endpoint in self.routes.configured_endpoints() {
             names::check_endpoint(endpoint).map_err(Error::BadName)?;
         }
-        let gateway = Gateway::open(self.transport, self.store, self.setup, self.packing).await?;
+        let combiner = self.packing.then_some(PACKING);
+        let gateway = Gateway::open(self.transport, self.store, self.setup, combiner).await?;
         Bus::new(Sender {
             gateway,
             routes: self.routes,

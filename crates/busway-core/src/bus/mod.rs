@@ -10,6 +10,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::admin::Admin;
 use crate::endpoint::Endpoint;
 use crate::error::Error;
+use crate::gateway::StoreHandle;
 use crate::message::Command;
 use crate::relay;
 use crate::request::{Replies, Requesting};
@@ -76,6 +77,11 @@ impl Bus {
     ) -> Result<Worker, Error> {
         let endpoints = endpoints.into_iter().collect();
         Worker::start(endpoints, &self.0.sender, &self.0.commons, self.clone()).await
+    }
+
+    /// The store, or an error if the bus has none.
+    pub fn store(&self) -> Result<&StoreHandle, Error> {
+        self.0.sender.gateway.store("`bus.store()`")
     }
 
     /// Queue depths and dead letters.

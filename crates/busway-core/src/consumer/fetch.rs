@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::{Activity, Consumer, Process};
-use crate::transport::deadline::{self, Backoff, within};
+use crate::backend::deadline::{self, Backoff, within};
 use crate::transport::{BrokerError, Delivery, Outcome, is_full};
 
 /// What a call on the receiver found.

@@ -115,17 +115,22 @@ impl Holding {
     }
 
     pub(super) fn receipts(&self) -> Vec<Receipt> {
-        let unstarted = self.buffer.iter().chain(&self.accused).map(|held| held.receipt);
-        let running = self.slots.values().filter_map(|slot| slot.running);
-        unstarted.chain(running).chain(self.acks.receipts()).chain(self.copies.receipts()).collect()
+        let unstarted = self.buffer.iter().chain(&self.accused).map(|held| &held.receipt);
+        let running = self.slots.values().filter_map(|slot| slot.running.as_ref());
+        unstarted
+            .chain(running)
+            .chain(self.acks.receipts())
+            .chain(self.copies.receipts())
+            .cloned()
+            .collect()
     }
 
     /// Hands back the chosen messages that have not started.
-    pub(super) fn release_unstarted(&mut self, chosen: impl Fn(Receipt) -> bool) {
+    pub(super) fn release_unstarted(&mut self, chosen: impl Fn(&Receipt) -> bool) {
         let mut released = Vec::new();
         let mut keep = |held: &Delivery| {
-            let release = chosen(held.receipt);
-            released.extend(release.then_some(held.receipt));
+            let release = chosen(&held.receipt);
+            released.extend(release.then(|| held.receipt.clone()));
             !release
         };
         self.buffer.retain(&mut keep);
@@ -135,10 +140,10 @@ impl Holding {
 
     /// Hands back the chosen messages, and cancels the handlers of those that are running.
     /// Returns how many it cancelled.
-    pub(super) fn release(&mut self, chosen: impl Fn(Receipt) -> bool) -> usize {
+    pub(super) fn release(&mut self, chosen: impl Fn(&Receipt) -> bool) -> usize {
         self.release_unstarted(&chosen);
         let is_chosen =
-            |(id, slot): (&u64, &Slot)| slot.running.is_some_and(&chosen).then_some(*id);
+            |(id, slot): (&u64, &Slot)| slot.running.as_ref().is_some_and(&chosen).then_some(*id);
         let cancelled: Vec<_> = self.slots.iter().filter_map(is_chosen).collect();
         for &id in &cancelled {
             self.vacate(id).into_iter().for_each(|receipt| self.settle(receipt, Outcome::Release));

@@ -118,7 +118,6 @@ impl<P: Process> Consumer<P> {
     /// Consumes until `stop` is cancelled, and then winds down. It fails only if we panicked.
     pub(crate) async fn run(self: Arc<Self>) -> Result<(), String> {
         let _ends_with_this_task = Ending(&self);
-        self.learn_hold_limit();
         let mut fetching = JoinSet::new();
         fetching.spawn(Arc::clone(&self).fetch_until_stopped());
         let mut chores = JoinSet::new();

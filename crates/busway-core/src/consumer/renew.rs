@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{Activity, Consumer, Process};
-use crate::transport::Receipt;
-use crate::transport::deadline::{self, within};
+use crate::backend::deadline::{self, within};
+use crate::transport::{Receipt, Renewal, Runtime};
 
 /// How often to look whether the handlers still keep their pace.
 const REVIEW: Duration = Duration::from_secs(1);
@@ -66,18 +66,13 @@ impl<P: Process> Consumer<P> {
         }
         // Half of what is left, so that a silent connection leaves time to try a new one.
         let limit = ((leased_until - began) / 2).max(self.settings.lease / 30).min(deadline::CALL);
-        let renewed = within(limit, self.receiver.renew(&receipts)).await;
-        self.learn_hold_limit();
+        let renewed = within(limit, self.receiver.renew(&receipts, Runtime::Application)).await;
         self.note(Activity::Renew, &renewed).await;
-        renewed.map(|lost| self.give_up(lost, began)).is_ok()
-    }
-
-    /// Has handlers time out before the broker would take their messages back uncounted.
-    pub(super) fn learn_hold_limit(&self) {
-        // A handler has its timeout, and as long again for storing what it sent.
-        let wanted = self.settings.timeout * 2 + Duration::from_mins(1);
-        self.status
-            .set_longest_attempt(self.receiver.hold_limit(wanted).map(|limit| limit / 10 * 9));
+        let Ok(Renewal { lost, hold_limit }) = renewed else { return false };
+        // Handlers must time out before the broker takes their messages back uncounted.
+        self.status.set_longest_attempt(hold_limit.map(|limit| limit / 10 * 9));
+        self.give_up(lost, began);
+        true
     }
 
     fn give_up(self: &Arc<Self>, lost: Vec<Receipt>, leased_at: Instant) {
@@ -90,7 +85,7 @@ impl<P: Process> Consumer<P> {
         let lost: HashSet<_> = lost.into_iter().collect();
         let cancelled = self.change(|holding| {
             holding.leased_until = holding.leased_until.max(leased_at + self.settings.lease);
-            if lost.is_empty() { 0 } else { holding.release(|r| lost.contains(&r)) }
+            if lost.is_empty() { 0 } else { holding.release(|r| lost.contains(r)) }
         });
         if cancelled > 0 {
             let queue = self.status.name();

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use super::holding::Holding;
 use super::{Activity, Consumer, Process};
-use crate::transport::deadline::{self, Backoff, within};
+use crate::backend::deadline::{self, Backoff, within};
 use crate::transport::{Receipt, Settlement};
 
 /// Acknowledgements are settled by a task of their own, so that they never wait behind a copy, which is
@@ -40,11 +40,8 @@ impl Unsettled {
         self.waiting.len() + self.in_flight.len()
     }
 
-    pub(super) fn receipts(&self) -> impl Iterator<Item = Receipt> {
-        self.waiting
-            .iter()
-            .map(|settlement| settlement.receipt)
-            .chain(self.in_flight.iter().copied())
+    pub(super) fn receipts(&self) -> impl Iterator<Item = &Receipt> {
+        self.waiting.iter().map(|settlement| &settlement.receipt).chain(&self.in_flight)
     }
 
     pub(super) fn take_wake_up(&mut self) -> bool {
@@ -56,7 +53,7 @@ impl Unsettled {
         self.waiting.extend(batch.drain(..));
         batch.extend(self.waiting.drain(..max.min(self.waiting.len())));
         self.in_flight.clear();
-        self.in_flight.extend(batch.iter().map(|settlement| settlement.receipt));
+        self.in_flight.extend(batch.iter().map(|settlement| settlement.receipt.clone()));
         self.asleep = batch.is_empty();
     }
 }

@@ -31,7 +31,8 @@ impl<P: Process> Consumer<P> {
     pub(super) fn open_slot(self: &Arc<Self>, holding: &mut Holding, first: Option<Delivery>) {
         holding.slots_opened += 1;
         holding.running += usize::from(first.is_some());
-        let (id, running) = (holding.slots_opened, first.as_ref().map(|first| first.receipt));
+        let (id, running) =
+            (holding.slots_opened, first.as_ref().map(|first| first.receipt.clone()));
         let first = first.map(|first| Box::new(first.envelope));
         let task = tokio::spawn(Arc::clone(self).run_slot(id, first)).abort_handle();
         holding.slots.insert(id, Slot { task, running, waiting: false });

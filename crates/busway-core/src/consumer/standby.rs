@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Consumer, Process};
 use crate::clock::Clock;
-use crate::transport::standby_runtime;
+use crate::transport::{Runtime, standby_runtime};
 
 impl<P: Process> Consumer<P> {
     pub(super) fn start_standby(self: &Arc<Self>, chores: &mut JoinSet<()>) {
@@ -45,9 +45,9 @@ impl<P: Process> Consumer<P> {
             if now >= leased_until || now - since > self.settings.timeout {
                 continue;
             }
-            let renewal = self.receiver.renew_on_standby(&receipts);
-            if let Ok(Ok(lost)) = timeout_at(leased_until, renewal).await {
-                self.drop_lost(lost, now);
+            let renewal = self.receiver.renew(&receipts, Runtime::Standby);
+            if let Ok(Ok(renewal)) = timeout_at(leased_until, renewal).await {
+                self.drop_lost(renewal.lost, now);
                 on_duty = Some((since, now + lease));
             }
         }

@@ -15,10 +15,9 @@ use std::time::Duration;
 
 use super::holding::Holding;
 use super::{Consumer, Process};
+use crate::backend::deadline::{self, within};
 use crate::envelope::{Envelope, Headers, header};
-use crate::gateway::Claim;
-use crate::store::MarkState;
-use crate::transport::deadline::{self, within};
+use crate::gateway::{Claim, ClaimState};
 use crate::transport::{Delivery, Outcome, Successor};
 
 const CRASHES_TO_SUSPECT: u32 = 2;
@@ -62,7 +61,7 @@ impl<P: Process> Consumer<P> {
 
     pub(super) fn admit_suspects(&self, holding: &mut Holding, suspects: Vec<Delivery>) {
         for suspect in suspects {
-            let (receipt, crashes) = (suspect.receipt, suspect.envelope.crashes());
+            let (receipt, crashes) = (suspect.receipt.clone(), suspect.envelope.crashes());
             if suspect.redeliveries > 0 {
                 // The copy also leaves its pack, whose messages would all be counted together.
                 holding.settle(receipt, copy(suspect.envelope, Duration::ZERO));
@@ -129,7 +128,7 @@ impl<P: Process> Consumer<P> {
         for trial in 1..=PROOFS {
             let mut claim = self.process.trial(accused, trial)?;
             // A store that is down has no evidence to give.
-            if !matches!(claim.take(EVIDENCE_KEPT).await, Ok(MarkState::Busy)) {
+            if !matches!(claim.take(EVIDENCE_KEPT).await, Ok(ClaimState::Busy)) {
                 return Some(claim);
             }
         }
@@ -142,7 +141,7 @@ impl Holding {
     fn admit_in_company(&mut self, suspect: Delivery, company: usize) {
         self.company = if self.suspects.is_empty() { company } else { self.company.min(company) };
         if self.suspects.len() < self.company {
-            self.suspects.insert(suspect.receipt);
+            self.suspects.insert(suspect.receipt.clone());
             self.buffer.push_back(suspect);
         } else {
             self.settle(suspect.receipt, Outcome::Release);

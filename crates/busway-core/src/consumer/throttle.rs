@@ -55,9 +55,9 @@ impl Holding {
     /// message that a crash is counted against.
     pub(super) fn release_unwanted(&mut self) {
         if self.wanted() == 0 {
-            let accused = self.accused.as_ref().map(|accused| accused.receipt);
+            let accused = self.accused.as_ref().map(|accused| accused.receipt.clone());
             let kept = accused.filter(|_| !self.is_held_back());
-            self.release_unstarted(|receipt| Some(receipt) != kept);
+            self.release_unstarted(|receipt| Some(receipt) != kept.as_ref());
         }
     }
 

@@ -84,7 +84,7 @@ impl Binder<'_> {
             role: Role::Handler,
             handler: None,
             clock: self.worker.sender.gateway.clock.clone(),
-            max_delay: self.worker.sender.gateway.limits.max_delay,
+            max_delay: self.worker.sender.gateway.capabilities.max_delay,
         }
     }
 
@@ -140,11 +140,6 @@ impl Binder<'_> {
             sender: Arc::clone(self.worker.sender),
             shutdown: self.worker.stop.clone(),
         };
-        if let Some(store) =
-            self.worker.sender.gateway.store("`Tx`").ok().filter(|_| site.transactional)
-        {
-            store.expect_marks(site.keep_marks);
-        }
         let retry = own.retry.as_ref().or(handler.retry.as_ref()).unwrap_or(&endpoint.retry);
         let policy = Policy { retry: retry.clone(), role, handler: name, ..self.policy() };
         let every_message = endpoint.marks_every_message();

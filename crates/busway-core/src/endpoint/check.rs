@@ -11,6 +11,7 @@ use crate::message::{Clash, Kind, shared_name};
 use crate::retry::RetryPolicy;
 use crate::saga::Late;
 use crate::send::{Routes, Sender, names};
+use crate::transport::Capabilities;
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_LEASE: Duration = Duration::from_hours(24);
@@ -80,8 +81,12 @@ impl Check<'_> {
             "a circuit breaker needs at least one failure, and a pause from 1 ms to 24 hours",
         );
         if endpoint.ordered {
-            self.problems
-                .extend(self.gateway.lines(&endpoint.name).err().map(|error| error.to_string()));
+            self.has_store("`.ordered()`");
+            let Capabilities { system, exclusive_reader, .. } = self.gateway.capabilities;
+            self.that(
+                exclusive_reader,
+                format_args!("{system} cannot give a queue one reader, which `.ordered()` needs"),
+            );
         }
         if endpoint.idempotent {
             self.has_store("`.idempotent()`");
@@ -93,7 +98,7 @@ impl Check<'_> {
             timeout != Some(Duration::ZERO),
             format_args!("{whose} has a `.timeout(..)` of zero: make it longer"),
         );
-        let longest = self.gateway.limits.max_delay;
+        let longest = self.gateway.capabilities.max_delay;
         self.that(
             retry.is_none_or(|retry| retry.known_waits().iter().all(|wait| *wait <= longest)),
             format_args!(
@@ -157,8 +162,7 @@ impl Check<'_> {
 
     fn transaction(&mut self, handler: &Registration) {
         let Needs { connections, sagas, .. } = &handler.needs;
-        let connection =
-            self.gateway.transactions("").map(|(_, store)| store.connection_type()).ok();
+        let connection = self.gateway.transactions().map(|of_store| of_store.connection);
         if connections.iter().any(|wanted| Some(*wanted) != connection) {
             self.problems.push(format!("{handler:?}: {}", Error::NeedsTransactions("`Tx`")));
         } else if !sagas.is_empty() && connection.is_none() {

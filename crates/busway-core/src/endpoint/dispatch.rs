@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use uuid::Uuid;
@@ -200,7 +199,6 @@ impl Process for Arc<Dispatcher> {
     fn trial(&self, suspect: &Envelope, number: u32) -> Option<Claim<'_>> {
         let gateway = &self.sender.gateway;
         let store = gateway.store("a suspect").ok()?;
-        store.expect_marks(Duration::MAX);
         let purpose = format!("busway\0trial\0{number}\0{}\0", self.queue.name);
         let key = suspect.derive_id(&Uuid::NAMESPACE_OID, &purpose);
         Some(Claim::new(store, key, gateway.clock.new_id()))

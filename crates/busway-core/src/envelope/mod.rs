@@ -43,6 +43,15 @@ impl Envelope {
         self.headers.get(header::ID)
     }
 
+    /// Whether a worker must store this before it can remove a message that it holds: a handler
+    /// sent it, or it is a retry or a dead letter. A broker that is full drains only if it still
+    /// takes these.
+    pub fn continues_work(&self) -> bool {
+        [header::CAUSATION_ID, header::ATTEMPTS, header::CRASHES, header::DOOMED]
+            .iter()
+            .any(|name| self.headers.get(name).is_some())
+    }
+
     /// The number in a header that counts, or zero.
     pub(crate) fn count(&self, name: &str) -> u32 {
         self.headers.get(name).and_then(|count| count.trim().parse().ok()).unwrap_or(0)

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -6,22 +7,47 @@ use metrics::counter;
 use parking_lot::RwLock;
 
 use super::coalesce::Batched;
-use crate::transport::deadline::{self, within};
+use crate::backend::deadline::{self, within};
+use crate::memory::MemoryTransport;
 use crate::transport::{
-    Accepted, BrokerError, BrokerErrorKind, Destination, Outgoing, QueueSpec, Setup, Transport,
+    Accepted, BrokerError, BrokerErrorKind, Outgoing, QueueSpec, Setup, Transport,
 };
+
+/// Lets several messages of a batch share one entry of the broker's.
+#[derive(Clone, Copy)]
+pub(crate) struct Combiner {
+    /// How many times more messages a batch may then have.
+    pub(crate) batch_factor: usize,
+    /// Gives the entries for a batch, and for each the positions of the messages that it holds.
+    pub(crate) combine: fn(&[Outgoing]) -> Combined,
+}
+
+pub(crate) type Combined = (Vec<Outgoing>, Vec<Vec<usize>>);
 
 /// A transport, with the record of which queues are known to exist.
 pub(crate) struct Broker {
     pub(crate) transport: Arc<dyn Transport>,
     setup: Setup,
-    packing: bool,
+    combiner: Option<Combiner>,
+    /// The same transport, if it is the one in memory, which has no round trip to share.
+    in_memory: Option<MemoryTransport>,
     declared: RwLock<HashSet<String>>,
 }
 
 impl Broker {
-    pub(crate) fn new(transport: Arc<dyn Transport>, setup: Setup, packing: bool) -> Self {
-        Self { transport, setup, packing, declared: RwLock::default() }
+    pub(crate) fn new(
+        transport: Arc<dyn Transport>,
+        setup: Setup,
+        combiner: Option<Combiner>,
+    ) -> Self {
+        let in_memory = (&*transport as &dyn Any).downcast_ref().filter(|_| combiner.is_none());
+        Self {
+            in_memory: in_memory.cloned(),
+            transport,
+            setup,
+            combiner,
+            declared: RwLock::default(),
+        }
     }
 
     pub(crate) async fn declare(&self, queue: &QueueSpec) -> Result<(), BrokerError> {
@@ -46,7 +72,7 @@ impl Broker {
     /// Creates what all queues share, after some of the broker's state has gone missing.
     pub(crate) async fn prepare_again(&self) -> Result<(), BrokerError> {
         self.forget_declarations();
-        within(deadline::SETUP, self.transport.prepare(self.setup)).await
+        within(deadline::SETUP, self.transport.prepare(self.setup)).await.map(drop)
     }
 
     fn first_undeclared<'a>(&self, batch: &'a [Outgoing]) -> Option<&'a str> {
@@ -75,20 +101,18 @@ impl Broker {
 
     /// Gives the message back unless the transport could store it without waiting.
     pub(crate) fn send_at_once(&self, outgoing: Outgoing) -> Option<Outgoing> {
-        if self.packing {
-            return Some(outgoing);
-        }
-        self.transport.send_at_once(outgoing).map(|accepted| count(&[Ok(accepted)])).err()
+        let Some(memory) = &self.in_memory else { return Some(outgoing) };
+        memory.send_at_once(outgoing).map(|accepted| count(&[Ok(accepted)])).err()
     }
 
     /// Stores each envelope as one entry of the broker's.
-    pub(crate) async fn send_entries(&self, batch: &[Outgoing]) -> Results {
+    async fn send_entries(&self, batch: &[Outgoing]) -> Results {
         while let Some(queue) = self.first_undeclared(batch) {
             if let Err(error) = Box::pin(self.ensure(queue)).await {
                 return self.send_without(queue, error, batch).await;
             }
         }
-        let results = self.transport.send(batch).await;
+        let results = self.transport.send(batch, None).await;
         let mut errors = results.iter().filter_map(|result| result.as_ref().err());
         if let Some(error) = errors.find(|error| error.kind() == BrokerErrorKind::Missing) {
             tracing::warn!(%error, "something that was declared is gone; declaring it again");
@@ -98,12 +122,31 @@ impl Broker {
         results
     }
 
+    async fn send_combined(&self, combiner: Combiner, batch: &[Outgoing]) -> Results {
+        let (entries, groups) = (combiner.combine)(batch);
+        let mut results =
+            vec![Err(BrokerError::unknown("the transport gave no result")); batch.len()];
+        for (group, result) in groups.iter().zip(self.send_entries(&entries).await) {
+            let refused =
+                result.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Refused);
+            for &position in group {
+                results[position] = if refused && group.len() > 1 {
+                    // One message must not have its neighbours refused.
+                    Box::pin(self.send_entries(&batch[position..=position])).await.remove(0)
+                } else {
+                    result.clone()
+                };
+            }
+        }
+        results
+    }
+
     fn send_boxed<'a>(&'a self, batch: &'a [Outgoing]) -> BoxFuture<'a, Results> {
         Box::pin(self.send_entries(batch))
     }
 }
 
-pub(crate) type Results = Vec<Result<Accepted, BrokerError>>;
+type Results = Vec<Result<Accepted, BrokerError>>;
 
 impl Batched for Broker {
     const NEEDS_ITS_CALLER: bool = true;
@@ -112,9 +155,9 @@ impl Batched for Broker {
     type Reply = Accepted;
 
     async fn call(&self, batch: &[Outgoing]) -> Results {
-        let results = match self.packing && batch.len() > 1 {
-            true => self.send_packed(batch).await,
-            false => self.send_entries(batch).await,
+        let results = match self.combiner.filter(|_| batch.len() > 1) {
+            Some(combiner) => self.send_combined(combiner, batch).await,
+            None => self.send_entries(batch).await,
         };
         count(&results);
         results
@@ -126,10 +169,7 @@ impl Batched for Broker {
 }
 
 fn queue_of(outgoing: &Outgoing) -> Option<&str> {
-    match &outgoing.destination {
-        Destination::Queue(queue) => Some(queue),
-        Destination::Subscribers => None,
-    }
+    outgoing.destination.queue()
 }
 
 fn count(results: &[Result<Accepted, BrokerError>]) {

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::answer::{Answer, Caller};
-use crate::transport::deadline::{self, Backoff};
+use super::response::{Caller, Response};
+use crate::backend::deadline::{self, Backoff};
 use crate::transport::{BrokerError, BrokerErrorKind};
 
 /// A batch takes no further request once it holds this much.
@@ -92,7 +92,7 @@ impl<B: Batched> Coalescer<B> {
     }
 
     /// Queues a request, which goes out without its answer being polled.
-    pub(crate) fn submit(&self, request: B::Request) -> Answer<B::Reply> {
+    pub(crate) fn submit(&self, request: B::Request) -> Response<B::Reply> {
         let (caller, answer) = Caller::new(Instant::now());
         self.0.enqueue([(request, caller)]);
         answer
@@ -115,7 +115,7 @@ impl<B: Batched> Together<B> {
         self.batch.0.len() >= self.shared.batch || self.bytes >= BATCH_BYTES
     }
 
-    pub(crate) fn add(&mut self, request: B::Request) -> Answer<B::Reply> {
+    pub(crate) fn add(&mut self, request: B::Request) -> Response<B::Reply> {
         let since = self.batch.1.first().map_or_else(Instant::now, |first| first.since);
         let (caller, answer) = Caller::new(since);
         self.bytes += B::size(&request);

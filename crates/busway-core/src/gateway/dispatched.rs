@@ -1,14 +1,15 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use super::answer::Answer;
+use super::response::Response;
+use crate::store::Answer;
 use crate::transport::{Accepted, BrokerError};
 
 /// Awaits what becomes of one parcel.
 pub(crate) enum Dispatched {
     Known(Option<Result<(), BrokerError>>),
-    Sent(Answer<Accepted>),
-    Listed(Answer<bool>),
+    Sent(Response<Accepted>),
+    Listed(Response<Answer>),
 }
 
 impl Future for Dispatched {

@@ -1,36 +1,38 @@
 //! A bus's way out to its broker and its store, where concurrent calls come to share round trips.
 
-mod answer;
 mod broker;
 mod claim;
 mod coalesce;
 mod dispatched;
-mod presence;
+mod in_transaction;
+mod key_order;
 mod replies;
+mod response;
 mod stand_in;
 mod store;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use crate::backend::deadline::{self, within};
 use crate::clock::Clock;
 use crate::error::Error;
-use crate::store::{Lines, Store, WaitingChange};
-use crate::transport::deadline::{self, within};
+use crate::store::{Store, TimedChange, TimedEntry};
 use crate::transport::{
-    Accepted, BrokerError, BrokerErrorKind, Finding, Limits, Outgoing, QueueSpec, Reply, Setup,
+    Accepted, BrokerError, BrokerErrorKind, Capabilities, Finding, Outgoing, QueueSpec, Setup,
     Transport,
 };
-use crate::{order, packing};
 
-use answer::Answer;
-pub(crate) use broker::{Broker, Results};
-pub(crate) use claim::Claim;
+pub(crate) use broker::{Broker, Combined, Combiner};
+pub(crate) use claim::mark_if_unclaimed;
+pub use claim::{Claim, ClaimState};
 use coalesce::Coalescer;
 pub(crate) use dispatched::Dispatched;
+pub(crate) use in_transaction::OUTBOX_LINES;
 use replies::ReplySender;
+use response::Response;
 pub(crate) use stand_in::{send_singly, stand_in};
-pub(crate) use store::StoreGateway;
+pub use store::StoreHandle;
 
 /// The most that one `dispatch_all` puts in the way of other senders.
 const MOST_BATCHES_PENDING: usize = 9;
@@ -41,7 +43,12 @@ pub(crate) enum Parcel {
     /// For the broker.
     Direct(Outgoing),
     /// For the store's waiting list.
-    Waiting(WaitingChange),
+    Waiting(TimedChange),
+}
+
+/// The change that has a message wait in the store, where `key` can cancel or replace it.
+pub(crate) fn add_to_waiting(key: Option<String>, outgoing: Outgoing) -> TimedChange {
+    TimedChange::Add(TimedEntry::new(key, outgoing.due, outgoing.into_waiting()))
 }
 
 /// The parcels of one dispatch that are not known to be stored.
@@ -54,11 +61,10 @@ pub(crate) struct Undelivered {
 
 pub(crate) struct Gateway {
     pub(crate) clock: Clock,
-    pub(crate) limits: Limits,
-    pub(crate) system: &'static str,
-    pub(crate) sends: Coalescer<Broker>,
+    pub(crate) capabilities: Capabilities,
+    sends: Coalescer<Broker>,
     replies: Coalescer<ReplySender>,
-    pub(crate) store: Option<StoreGateway>,
+    pub(crate) store: Option<StoreHandle>,
     pub(crate) broker_shares_database: bool,
     /// Whether the store holds messages for later runs of a broker that is in this process.
     pub(crate) store_outlives_broker: bool,
@@ -69,42 +75,28 @@ impl Gateway {
         transport: Arc<dyn Transport>,
         store: Option<Arc<dyn Store>>,
         setup: Setup,
-        packing: bool,
+        combiner: Option<Combiner>,
     ) -> Result<Self, BrokerError> {
-        within(deadline::SETUP, transport.prepare(setup)).await?;
-        let store_outlives_broker = store.is_some() && transport.limits().starts_empty;
+        let broker = within(deadline::SETUP, transport.prepare(setup)).await?;
+        let mut capabilities = transport.capabilities();
+        let store_outlives_broker = store.is_some() && capabilities.starts_empty;
         let store = match store.or_else(|| transport.store()) {
-            Some(store) => {
-                let bus = within(deadline::CALL, transport.identity()).await?;
-                Some(StoreGateway::open(store, bus, setup).await?)
-            }
+            Some(store) => Some(StoreHandle::open(store, broker.name?, setup).await?),
             None => None,
         };
-        let broker_shares_database = match &store {
-            Some(store) => within(deadline::CALL, transport.shares_database(&*store.store)).await?,
-            None => false,
-        };
-        let (clock, mut limits, system) =
-            (transport.clock(), transport.limits(), transport.system());
-        let replies = Coalescer::new(
-            ReplySender(Arc::clone(&transport)),
-            limits.send_batch,
-            limits.sends_in_flight,
-        );
-        if packing {
-            limits.send_batch *= packing::BATCH_FACTOR;
-        }
-        let sends = Coalescer::new(
-            Broker::new(transport, setup, packing),
-            limits.send_batch,
-            limits.sends_in_flight,
-        );
+        let transactions = store.as_ref().and_then(|it| it.capabilities().transactions.as_ref());
+        let broker_shares_database = broker.database.is_some()
+            && transactions.is_some_and(|of_store| of_store.database == broker.database);
+
+        let Capabilities { send_batch, sends_in_flight, .. } = capabilities;
+        let replies = ReplySender(Arc::clone(&transport));
+        capabilities.send_batch *= combiner.map_or(1, |combiner| combiner.batch_factor);
+        let broker = Broker::new(transport, setup, combiner);
         let gateway = Self {
-            clock,
-            limits,
-            system,
-            sends,
-            replies,
+            clock: capabilities.clock.clone(),
+            sends: Coalescer::new(broker, capabilities.send_batch, sends_in_flight),
+            replies: Coalescer::new(replies, send_batch, sends_in_flight),
+            capabilities,
             store,
             broker_shares_database,
             store_outlives_broker,
@@ -121,7 +113,7 @@ impl Gateway {
     pub(crate) async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         let mut findings = within(deadline::CALL, self.broker().transport.diagnose()).await?;
         if let Some(store) = &self.store {
-            let of_store = within(deadline::CALL, store.store.diagnose()).await?;
+            let of_store = within(deadline::CALL, store.backend().diagnose()).await?;
             // They may be one server.
             let further: Vec<_> =
                 of_store.into_iter().filter(|new| !findings.contains(new)).collect();
@@ -135,18 +127,8 @@ impl Gateway {
     }
 
     /// The store, or an error that says which `feature` lacks one.
-    pub(crate) fn store(&self, feature: &'static str) -> Result<&StoreGateway, Error> {
+    pub(crate) fn store(&self, feature: &'static str) -> Result<&StoreHandle, Error> {
         self.store.as_ref().ok_or(Error::NeedsStore(feature))
-    }
-
-    /// The store's lines, and the name of the list in them for an endpoint or the outbox.
-    pub(crate) fn lines(&self, name: &str) -> Result<(String, &dyn Lines), Error> {
-        const FEATURE: &str = "`.ordered()`";
-        let store = self.store(FEATURE)?;
-        Ok((
-            format!("{}/{name}", store.bus),
-            store.store.lines().ok_or(Error::NeedsStore(FEATURE))?,
-        ))
     }
 
     /// Creates a queue again, and whatever else may have gone missing with it.
@@ -159,9 +141,16 @@ impl Gateway {
         }
     }
 
-    /// Queues a reply now, and gives what awaits its fate.
-    pub(crate) fn reply(&self, reply: Reply) -> Answer<()> {
-        self.replies.submit(reply)
+    /// Queues a reply now, and gives a future of its result.
+    pub(crate) fn reply(&self, reply: Outgoing) -> Response<Accepted> {
+        match self.capabilities.inboxes {
+            true => self.replies.submit(reply),
+            false => Response::ready(Err(self.lacks_inboxes())),
+        }
+    }
+
+    pub(crate) fn lacks_inboxes(&self) -> BrokerError {
+        BrokerError::refused(format_args!("{} cannot carry replies", self.capabilities.system))
     }
 
     /// Why the latest send failed, unless one has succeeded since.
@@ -169,7 +158,7 @@ impl Gateway {
         self.sends.latest_error()
     }
 
-    /// Queues one parcel now, and gives what awaits its fate.
+    /// Queues one parcel now, and gives a future of its result.
     pub(crate) fn dispatch(&self, parcel: Parcel) -> Dispatched {
         self.dispatch_by(parcel, |outgoing| self.sends.submit(outgoing))
     }
@@ -177,7 +166,7 @@ impl Gateway {
     fn dispatch_by(
         &self,
         parcel: Parcel,
-        send: impl FnOnce(Outgoing) -> Answer<Accepted>,
+        send: impl FnOnce(Outgoing) -> Response<Accepted>,
     ) -> Dispatched {
         match (parcel, &self.store) {
             (Parcel::Direct(outgoing), _) => match self.broker().send_at_once(outgoing) {
@@ -196,11 +185,12 @@ impl Gateway {
     /// Dispatches parcels a few batches at a time, so that other senders get their turn between
     /// them. It stops feeding a broker that has failed.
     pub(crate) async fn dispatch_all(&self, parcels: Vec<Parcel>) -> Result<(), Undelivered> {
-        if order::repeats_a_key(&parcels) {
+        if key_order::repeats_a_key(&parcels) {
             return Box::pin(self.dispatch_in_order(parcels)).await;
         }
-        let batch = self.limits.send_batch;
-        let most_pending = batch * (self.limits.sends_in_flight + 1).min(MOST_BATCHES_PENDING);
+        let batch = self.capabilities.send_batch;
+        let most_pending =
+            batch * (self.capabilities.sends_in_flight + 1).min(MOST_BATCHES_PENDING);
         let mut parcels = parcels.into_iter().enumerate();
         let mut pending = VecDeque::new();
         let mut undelivered: Option<Undelivered> = None;

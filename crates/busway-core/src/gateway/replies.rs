@@ -1,19 +1,20 @@
 use std::sync::Arc;
 
 use super::coalesce::Batched;
-use crate::transport::{BrokerError, Reply, Transport};
+use crate::transport::{Accepted, BrokerError, Outgoing, Transport};
 
+/// Replies go in batches of their own, so that none waits for a queue's disk.
 pub(super) struct ReplySender(pub(super) Arc<dyn Transport>);
 
 impl Batched for ReplySender {
-    type Request = Reply;
-    type Reply = ();
+    type Request = Outgoing;
+    type Reply = Accepted;
 
-    async fn call(&self, batch: &[Reply]) -> Vec<Result<(), BrokerError>> {
-        vec![self.0.send_replies(batch).await; batch.len()]
+    async fn call(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+        self.0.send(batch, None).await
     }
 
-    fn size(reply: &Reply) -> usize {
+    fn size(reply: &Outgoing) -> usize {
         reply.envelope.size()
     }
 }

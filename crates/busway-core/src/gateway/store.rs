@@ -1,92 +1,169 @@
+use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
-
-use super::answer::Answer;
 use super::coalesce::{Batched, Coalescer};
-use crate::store::{MarkChange, MarkState, Store, WaitingChange};
-use crate::transport::deadline::{self, within};
-use crate::transport::{BrokerError, BrokerErrorKind, Setup};
+use super::response::Response;
+use crate::backend::deadline::{self, within};
+use crate::store::{
+    Answer, BrokerError, BrokerErrorKind, Capabilities, Changes, Connection, Depth, List, Receiver,
+    ReceiverOptions, RecordChange, RecordKey, Setup, Store, TimedChange,
+};
 
 const BATCH: usize = 512;
-const LANES: usize = 2;
-const PURGE_BATCH: usize = 2000;
-const LONGEST_BETWEEN_PURGES: Duration = Duration::from_secs(60);
+const BATCHES_IN_FLIGHT: usize = 2;
+const LONGEST_NAME: usize = 255;
 
-/// A store, as one bus uses it.
-pub(crate) struct StoreGateway {
-    pub(crate) store: Arc<dyn Store>,
-    /// The name of this bus's waiting list.
-    pub(crate) bus: String,
+/// A bus's store, for a layer or a handler that keeps state which all workers share.
+///
+/// Concurrent changes share round trips, and are tried again through a short outage. They take
+/// effect at once, whatever becomes of the attempt that made them.
+///
+/// ```
+/// # use busway::prelude::*;
+/// use busway::store::{Answer, Record, RecordChange, RecordKey};
+///
+/// /// Counts a delivery, and gives the count across all workers.
+/// async fn count(ctx: &Context) -> Result<u128, BoxError> {
+///     let (store, key) = (ctx.store()?, RecordKey::named("deliveries", "", ctx.endpoint()));
+///     let mut seen = 0;
+///     loop {
+///         let next = RecordChange::write(key.clone(), Record::new(seen + 1, "")).expecting(seen);
+///         match store.change(next).await? {
+///             Answer::Made => return Ok(seen + 1),
+///             other => seen = other.found().map_or(0, |record| record.version),
+///         }
+///     }
+/// }
+/// ```
+pub struct StoreHandle {
+    store: Arc<dyn Store>,
+    bus: String,
     setup: Setup,
-    marks: Coalescer<Marks>,
+    capabilities: Capabilities,
+    records: Coalescer<Records>,
     waiting: Coalescer<WaitingList>,
-    /// Unset until this bus has marks to purge, so that one which has none makes no queries.
-    purge_interval: watch::Sender<Option<Duration>>,
 }
 
-impl StoreGateway {
+impl StoreHandle {
+    /// Reads or writes one record. The change is made even if the future is dropped.
+    pub fn change(
+        &self,
+        change: RecordChange,
+    ) -> impl Future<Output = Result<Answer, BrokerError>> + use<> {
+        match check(&change) {
+            Ok(()) => self.records.submit(change),
+            Err(problem) => Response::ready(Err(BrokerError::refused(problem))),
+        }
+    }
+
+    /// The name under which the store keeps this bus's messages apart from those of other buses.
+    pub fn bus(&self) -> &str {
+        &self.bus
+    }
+
+    /// What the store can do.
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    /// The store itself, for its lists and scans. Calls on it have no deadline and no second try.
+    pub fn backend(&self) -> &dyn Store {
+        &*self.store
+    }
+}
+
+impl StoreHandle {
     pub(super) async fn open(
         store: Arc<dyn Store>,
         bus: String,
         setup: Setup,
     ) -> Result<Self, BrokerError> {
-        within(deadline::SETUP, store.prepare(setup)).await?;
+        let capabilities = within(deadline::SETUP, store.prepare(setup)).await?;
         let prepared = || Prepared { store: Arc::clone(&store), setup };
         Ok(Self {
-            marks: Coalescer::new(Marks(prepared()), BATCH, LANES),
-            waiting: Coalescer::new(WaitingList(prepared(), bus.clone()), BATCH, LANES),
-            purge_interval: watch::Sender::new(None),
+            records: Coalescer::new(Records(prepared()), BATCH, BATCHES_IN_FLIGHT),
+            waiting: Coalescer::new(WaitingList(prepared(), bus.clone()), BATCH, BATCHES_IN_FLIGHT),
             store,
             bus,
             setup,
+            capabilities,
         })
     }
 
-    pub(crate) fn mark(&self, change: MarkChange) -> Answer<MarkState> {
-        self.marks.submit(change)
+    /// The list in which this bus's messages wait to be relayed to the broker.
+    pub(crate) fn waiting_list(&self) -> List {
+        List::Timed(self.bus.clone())
     }
 
-    pub(crate) fn change_waiting(&self, change: WaitingChange) -> Answer<bool> {
+    /// The name of the grouped list that holds the lines of an endpoint, or of the outbox.
+    pub(crate) fn lines_of(&self, name: &str) -> String {
+        format!("{}/{name}", self.bus)
+    }
+
+    pub(crate) fn change_waiting(&self, change: TimedChange) -> Response<Answer> {
         self.waiting.submit(change)
     }
 
+    /// Makes a batch of changes in a round trip of its own, and fails if any of them does.
+    pub(crate) async fn apply_all(
+        &self,
+        changes: Changes<'_>,
+        transaction: Option<&mut Connection>,
+    ) -> Result<Vec<Answer>, BrokerError> {
+        self.store.apply(changes, transaction).await.into_iter().collect()
+    }
+
+    /// How many messages are in the lines of an endpoint, or of the outbox.
+    pub(crate) async fn depth_of_lines(&self, name: &str) -> Result<Depth, BrokerError> {
+        within(deadline::CALL, self.store.depth(&List::Grouped(self.lines_of(name)))).await
+    }
+
+    /// Opens the lines of an endpoint, or of the outbox.
+    pub(crate) async fn open_lines(
+        &self,
+        name: &str,
+        lease: Duration,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        let list = List::Grouped(self.lines_of(name));
+        within(deadline::CALL, self.store.receiver(&list, ReceiverOptions::new(lease))).await
+    }
+
     pub(crate) async fn prepare_again(&self) -> Result<(), BrokerError> {
-        within(deadline::SETUP, self.store.prepare(self.setup)).await
-    }
-
-    /// Has marks purged often enough for ones that are kept for `retention`.
-    pub(crate) fn expect_marks(&self, retention: Duration) {
-        let wanted = retention.clamp(Duration::from_secs(1), LONGEST_BETWEEN_PURGES);
-        self.purge_interval.send_if_modified(|interval| {
-            interval.is_none_or(|interval| wanted < interval) && {
-                *interval = Some(wanted);
-                true
-            }
-        });
-    }
-
-    pub(crate) async fn purge_forever(&self) {
-        let mut interval = self.purge_interval.subscribe();
-        loop {
-            let pause = interval.borrow_and_update().unwrap_or(Duration::MAX);
-            if tokio::time::timeout(pause, interval.changed()).await.is_err()
-                && let Err(error) = self.purge().await
-            {
-                tracing::warn!(%error, "old marks could not be purged");
-            }
-        }
-    }
-
-    async fn purge(&self) -> Result<(), BrokerError> {
-        while within(deadline::CALL, self.store.purge(PURGE_BATCH)).await? >= PURGE_BATCH {
-            tokio::task::yield_now().await;
-        }
-        Ok(())
+        within(deadline::SETUP, self.store.prepare(self.setup)).await.map(drop)
     }
 }
+
+impl fmt::Debug for StoreHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.store.fmt(f)
+    }
+}
+
+/// One change that a store cannot hold must not fail the others of its batch.
+fn check(RecordChange { key, write }: &RecordChange) -> Result<(), &'static str> {
+    let value = write.as_ref().map_or("", |write| &write.record.value);
+    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    match key {
+        RecordKey::Hash(_) if value.is_empty() => Ok(()),
+        RecordKey::Hash(_) => Err("a record under a hash has no value: give it a name"),
+        RecordKey::Named(key) if key.kind.is_empty() || !key.kind.bytes().all(is_plain) => {
+            Err("a record's kind must be lowercase letters, digits and dashes")
+        }
+        RecordKey::Named(key) if key.name.len() > LONGEST_NAME || key.scope.len() > 1024 => {
+            Err("a record's name is at most 255 bytes, and its scope at most 1,024")
+        }
+        RecordKey::Named(key)
+            if [&key.scope, &key.name, value].iter().any(|it| it.contains('\0')) =>
+        {
+            Err("a record's scope, name and value cannot hold a NUL")
+        }
+        RecordKey::Named(_) => Ok(()),
+    }
+}
+
+type Answers = Vec<Result<Answer, BrokerError>>;
 
 struct Prepared {
     store: Arc<dyn Store>,
@@ -94,66 +171,66 @@ struct Prepared {
 }
 
 impl Prepared {
-    /// Creates the store's tables again if they have gone, for the next try of a batch.
-    async fn mend<R: Sync>(&self, results: &[Result<R, BrokerError>]) {
-        let mut errors = results.iter().filter_map(|result| result.as_ref().err());
+    /// If the store's tables have gone, it also creates them again for the next try.
+    async fn apply(&self, changes: Changes<'_>) -> Answers {
+        let answers = self.store.apply(changes, None).await;
+        let mut errors = answers.iter().filter_map(|answer| answer.as_ref().err());
         if errors.any(|error| error.kind() == BrokerErrorKind::Missing) {
             // If this fails, so will the next try of the batch, and that reports it.
             let _ = self.store.prepare(self.setup).await;
         }
+        answers
     }
 }
 
-struct Marks(Prepared);
+struct Records(Prepared);
 
-impl Batched for Marks {
-    type Request = MarkChange;
-    type Reply = MarkState;
+impl Batched for Records {
+    type Request = RecordChange;
+    type Reply = Answer;
 
-    async fn call(&self, batch: &[MarkChange]) -> Vec<Result<MarkState, BrokerError>> {
-        let results = match self.0.store.mark(batch).await {
-            Ok(states) => states.into_iter().map(Ok).collect(),
-            Err(error) => vec![Err(error); batch.len()],
-        };
-        self.0.mend(&results).await;
-        results
+    async fn call(&self, batch: &[RecordChange]) -> Answers {
+        self.0.apply(Changes::Records(batch)).await
     }
 
-    fn key(change: &MarkChange) -> Option<impl Hash + Eq> {
-        Some(change.key)
+    fn size(change: &RecordChange) -> usize {
+        change.write.as_ref().map_or(0, |write| write.record.value.len())
+    }
+
+    fn key(change: &RecordChange) -> Option<impl Hash + Eq> {
+        Some(&change.key)
+    }
+
+    /// If the first try of a conditional write was made, a second would find its own record in the
+    /// way and deny that. A write that expects its own version, as a claim does, cannot.
+    fn repeatable(change: &RecordChange) -> bool {
+        change.write.as_ref().is_none_or(|write| {
+            write.life.is_some_and(|life| life.is_zero())
+                || write.expected.is_none_or(|expected| expected == write.record.version)
+        })
     }
 }
 
 struct WaitingList(Prepared, String);
 
 impl Batched for WaitingList {
-    type Request = WaitingChange;
-    type Reply = bool;
+    type Request = TimedChange;
+    type Reply = Answer;
 
-    async fn call(&self, batch: &[WaitingChange]) -> Vec<Result<bool, BrokerError>> {
-        let results = self.0.store.change_waiting_each(&self.1, batch).await;
-        self.0.mend(&results).await;
-        results
+    async fn call(&self, batch: &[TimedChange]) -> Answers {
+        self.0.apply(Changes::Timed(&self.1, batch)).await
     }
 
-    fn size(change: &WaitingChange) -> usize {
-        match change {
-            WaitingChange::Add { envelope, .. } | WaitingChange::Tick { envelope, .. } => {
-                envelope.size()
-            }
-            WaitingChange::Cancel { .. } => 0,
-        }
+    fn size(change: &TimedChange) -> usize {
+        change.entry().map_or(0, |entry| entry.envelope.size())
     }
 
-    fn key(change: &WaitingChange) -> Option<impl Hash + Eq> {
-        match change {
-            WaitingChange::Tick { name, .. } => Some(&**name),
-            other => other.key(),
-        }
+    fn key(change: &TimedChange) -> Option<impl Hash + Eq> {
+        change.key()
     }
 
     /// A repeated cancel would deny that the first one won.
-    fn repeatable(change: &WaitingChange) -> bool {
-        !change.is_cancel()
+    fn repeatable(change: &TimedChange) -> bool {
+        change.entry().is_some()
     }
 }

@@ -11,6 +11,7 @@ use super::{Extensions, Site};
 use crate::batch::BatchInHand;
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::{BoxError, Error};
+use crate::gateway::StoreHandle;
 use crate::saga::SagaInHand;
 use crate::send::{Cancelling, Cause, PendingSends, Sending, sending_methods};
 use crate::transaction::SharedTransaction;
@@ -94,6 +95,11 @@ impl Context {
     /// The values that this attempt's layers, extractors and handler pass to each other.
     pub fn extensions(&self) -> &Extensions {
         self.outermost().extensions.get_or_init(Arc::default)
+    }
+
+    /// The bus's store, or an error if it has none.
+    pub fn store(&self) -> Result<&StoreHandle, Error> {
+        self.0.site.sender.gateway.store("`ctx.store()`")
     }
 
     /// The id of the message that began this conversation, which may be this one.

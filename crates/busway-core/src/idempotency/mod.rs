@@ -3,7 +3,6 @@
 mod precedence;
 
 use std::pin::pin;
-use std::sync::Once;
 use std::time::Duration;
 
 use futures_util::future::poll_immediate;
@@ -11,10 +10,9 @@ use futures_util::future::poll_immediate;
 use crate::consumer::Activity;
 use crate::error::BoxError;
 use crate::failure::{Failure, try_again_soon};
-use crate::gateway::Claim;
+use crate::gateway::{Claim, ClaimState};
 use crate::handler::{Context, Skipped};
 use crate::middleware::Step;
-use crate::store::MarkState;
 use precedence::Precedence;
 
 /// Which messages are marked, and how long a claim lasts unless it is renewed.
@@ -28,19 +26,17 @@ pub(crate) struct Marking {
 /// Runs the handler under a claim in the store, and skips a message that it has completed.
 pub(crate) struct Idempotency<S> {
     marking: Option<Marking>,
-    first_mark: Once,
     next: S,
 }
 
 impl<S: Step> Idempotency<S> {
     pub(crate) fn new(marking: Option<Marking>, next: S) -> Self {
-        Self { marking, first_mark: Once::new(), next }
+        Self { marking, next }
     }
 
     async fn run_once(&self, ctx: &Context, lease: Duration) -> Result<(), Failure> {
         let (gateway, retention) = (&ctx.site().sender.gateway, ctx.site().keep_marks);
         let store = gateway.store("a message with an idempotency key").map_err(BoxError::from)?;
-        self.first_mark.call_once(|| store.expect_marks(retention));
         let mut claim = Claim::new(store, ctx.mark_key(), gateway.clock.new_id());
         let precedence = Precedence::of(ctx, store);
         let aside = ctx.site().turns.before_handler();
@@ -48,8 +44,8 @@ impl<S: Step> Idempotency<S> {
         drop(aside);
         ctx.site().status.report(Activity::Store, state.as_ref().err());
         match (state.map_err(try_again_soon)?, comes_first.map_err(try_again_soon)?) {
-            (MarkState::Claimed, true) => {}
-            (MarkState::Done, _) => {
+            (ClaimState::Claimed, true) => {}
+            (ClaimState::Done, _) => {
                 precedence.end();
                 ctx.skip(Skipped::Duplicate);
                 return Ok(());
@@ -70,7 +66,8 @@ impl<S: Step> Idempotency<S> {
 
         let _aside = ctx.site().turns.after_handler();
         let completed = result.is_ok() && ctx.skipped().is_none();
-        let written = if completed { claim.complete(retention).await } else { claim.free().await };
+        let written =
+            if completed { claim.complete(retention).await } else { claim.free().await.map(drop) };
         precedence.end();
         if let Err(error) = written {
             // Failing the attempt now would make certain the second run that a mark is to prevent.

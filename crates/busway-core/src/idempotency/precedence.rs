@@ -9,40 +9,32 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::gateway::StoreGateway;
+use crate::gateway::{Claim, ClaimState, StoreHandle};
 use crate::handler::Context;
-use crate::store::{MarkAction, MarkChange, MarkState};
 use crate::transport::BrokerError;
 
 /// How many leases the others wait for a message that does not come back.
 const LEASES: u32 = 10;
 
-pub(crate) struct Precedence<'a> {
-    store: &'a StoreGateway,
-    /// The claim's key and owner. A message with no idempotency key has no rivals, and needs none.
-    claim: Option<(Uuid, Uuid)>,
-}
+/// A message with no idempotency key has no rivals, and needs no such claim.
+pub(crate) struct Precedence<'a>(Option<Claim<'a>>);
 
 impl<'a> Precedence<'a> {
-    pub(crate) fn of(ctx: &Context, store: &'a StoreGateway) -> Self {
-        let claim = ctx.envelope().idempotency_key().map(|_| {
+    pub(crate) fn of(ctx: &Context, store: &'a StoreHandle) -> Self {
+        Self(ctx.envelope().idempotency_key().map(|_| {
             let key = Uuid::new_v5(&ctx.mark_key(), b"precedence");
-            (key, Uuid::new_v5(&key, ctx.id().as_bytes()))
-        });
-        Self { store, claim }
+            Claim::new(store, key, Uuid::new_v5(&key, ctx.id().as_bytes()))
+        }))
     }
 
     /// Says whether no other message with the key has begun and not ended.
     pub(crate) async fn take(&self, lease: Duration) -> Result<bool, BrokerError> {
-        let Some((key, owner)) = self.claim else { return Ok(true) };
-        let action = MarkAction::Claim(lease * LEASES);
-        Ok(self.store.mark(MarkChange { key, owner, action }).await? != MarkState::Busy)
+        let Some(claim) = &self.0 else { return Ok(true) };
+        Ok(claim.take_until_it_lapses(lease * LEASES).await? != ClaimState::Busy)
     }
 
     /// Lets the others go on, without waiting for the store.
     pub(crate) fn end(self) {
-        if let Some((key, owner)) = self.claim {
-            drop(self.store.mark(MarkChange { key, owner, action: MarkAction::Free }));
-        }
+        drop(self.0.map(Claim::free));
     }
 }

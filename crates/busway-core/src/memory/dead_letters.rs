@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::queue::Queue;
 use crate::envelope::header::CLEARED_BY_REPLAY;
-use crate::transport::{BrokerError, DeadLetterCursor, Delivery, Receipt};
+use crate::transport::{BrokerError, DeadLetterCursor, Delivery, Receipt, Remedy};
 
 pub(super) struct MemoryCursor {
     queue: Arc<Queue>,
@@ -27,32 +27,22 @@ impl DeadLetterCursor for MemoryCursor {
         let state = self.queue.lock();
         let page = state.dead.range(self.unseen.clone()).take(max).map(|(&turn, envelope)| {
             self.unseen.start = turn + 1;
-            Delivery {
-                envelope: envelope.clone(),
-                receipt: Receipt { entry: 0, turn },
-                redeliveries: 0,
-            }
+            Delivery { envelope: envelope.clone(), receipt: Receipt::new(0, turn), redeliveries: 0 }
         });
         Ok(page.collect())
     }
 
-    async fn replay(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
+    async fn settle(&mut self, receipts: &[Receipt], remedy: Remedy) -> Result<(), BrokerError> {
         self.queue.change(|state| {
             for receipt in receipts {
-                if let Some(mut letter) = state.dead.remove(&receipt.turn) {
+                if let Some(mut letter) = state.dead.remove(&receipt.turn)
+                    && remedy == Remedy::Replay
+                {
                     CLEARED_BY_REPLAY.iter().for_each(|name| letter.headers.remove(name));
                     state.add(letter, Instant::now(), Duration::ZERO);
                 }
             }
         });
-        Ok(())
-    }
-
-    async fn remove(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
-        let mut state = self.queue.lock();
-        for receipt in receipts {
-            state.dead.remove(&receipt.turn);
-        }
         Ok(())
     }
 }

@@ -2,10 +2,11 @@
 //! that nothing outlasts the process, and they follow tokio's clock when it is paused.
 
 mod dead_letters;
+mod grouped;
 mod inbox;
-mod lines;
 mod queue;
 mod receiver;
+mod records;
 mod store;
 mod transaction;
 mod transport;

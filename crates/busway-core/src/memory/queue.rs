@@ -115,8 +115,16 @@ impl State {
         self.keyed.contains_key(key)
     }
 
-    pub(super) fn keyed(&self) -> impl Iterator<Item = (&str, Instant, &Envelope)> {
-        let delayed = self.delayed.iter();
+    /// The message that has the key `only`, or else all that have a key.
+    pub(super) fn keyed(
+        &self,
+        only: Option<&str>,
+    ) -> impl Iterator<Item = (&str, Instant, &Envelope)> {
+        let delayed = match only.map(|key| self.keyed.get(key)) {
+            None => self.delayed.range(..),
+            Some(Some(place)) => self.delayed.range(place..=place),
+            Some(None) => Default::default(),
+        };
         delayed.filter_map(|((due, _), (key, envelope))| Some((key.as_deref()?, *due, envelope)))
     }
 
@@ -129,11 +137,7 @@ impl State {
         {
             let turn = self.next_serial();
             let (envelope, redeliveries) = (entry.envelope.clone(), entry.redeliveries);
-            deliveries.push(Delivery {
-                envelope,
-                receipt: Receipt { entry: 0, turn },
-                redeliveries,
-            });
+            deliveries.push(Delivery { envelope, receipt: Receipt::new(0, turn), redeliveries });
             self.leased.insert(turn, (entry, until));
             self.first_lease_end =
                 Some(self.first_lease_end.map_or(until, |first| first.min(until)));
@@ -148,12 +152,12 @@ impl State {
     }
 
     /// Returns whether the receipt was still good.
-    pub(super) fn renew(&mut self, receipt: Receipt, until: Instant) -> bool {
+    pub(super) fn renew(&mut self, receipt: &Receipt, until: Instant) -> bool {
         self.leased.get_mut(&receipt.turn).map(|(_, end)| *end = until).is_some()
     }
 
     /// Takes out a leased message, if the receipt is still good.
-    pub(super) fn remove(&mut self, receipt: Receipt) -> Option<Envelope> {
+    pub(super) fn remove(&mut self, receipt: &Receipt) -> Option<Envelope> {
         self.leased.remove(&receipt.turn).map(|(entry, _)| entry.envelope)
     }
 
@@ -171,7 +175,7 @@ impl State {
         }
     }
 
-    pub(super) fn settle(&mut self, receipt: Receipt, outcome: &Outcome, now: Instant) {
+    pub(super) fn settle(&mut self, receipt: &Receipt, outcome: &Outcome, now: Instant) {
         let Some((entry, _)) = self.leased.remove(&receipt.turn) else { return };
         match outcome {
             Outcome::Done => {}

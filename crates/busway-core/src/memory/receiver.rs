@@ -5,7 +5,9 @@ use async_trait::async_trait;
 use tokio::time::{Instant, timeout_at};
 
 use super::queue::{Queue, State};
-use crate::transport::{BrokerError, Delivery, Outcome, Receipt, Receiver, Settlement};
+use crate::transport::{
+    BrokerError, Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement,
+};
 
 pub(super) struct MemoryReceiver {
     pub(super) queue: Arc<Queue>,
@@ -38,9 +40,10 @@ impl Receiver for MemoryReceiver {
         }
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+    async fn renew(&self, receipts: &[Receipt], _: Runtime) -> Result<Renewal, BrokerError> {
         let (mut state, until) = (self.queue.lock(), Instant::now() + self.lease);
-        Ok(receipts.iter().copied().filter(|&receipt| !state.renew(receipt, until)).collect())
+        let lost = receipts.iter().filter(|receipt| !state.renew(receipt, until));
+        Ok(Renewal::except(lost.cloned().collect()))
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
@@ -51,7 +54,7 @@ impl Receiver for MemoryReceiver {
                 |settlement: &&Settlement| matches!(settlement.outcome, Outcome::Release);
             let (released, others) =
                 (batch.iter().filter(is_release), batch.iter().filter(|s| !is_release(s)));
-            others.chain(released.rev()).for_each(|s| state.settle(s.receipt, &s.outcome, now));
+            others.chain(released.rev()).for_each(|s| state.settle(&s.receipt, &s.outcome, now));
         };
         if batch.iter().all(|settlement| matches!(settlement.outcome, Outcome::Done)) {
             settle(&mut self.queue.lock());

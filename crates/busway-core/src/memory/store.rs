@@ -1,47 +1,38 @@
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::time::Instant;
-use uuid::Uuid;
 
 use super::POLL;
 use super::dead_letters::MemoryCursor;
-use super::lines::List;
-use super::queue::{Queue, State};
+use super::grouped::GroupedList;
+use super::queue::Queue;
 use super::receiver::MemoryReceiver;
-use super::transaction::Sagas;
+use super::records::{Kept, Records, decide};
+use super::transaction::MemoryTransaction;
 use crate::clock::Clock;
 use crate::store::{
-    Backlog, Lines, MarkAction, MarkChange, MarkState, Scheduled, Store, Transactions,
-    WaitingChange,
+    Admin, Answer, BrokerError, Capabilities, Changes, Connection, DeadLetterCursor, Depth, List,
+    Page, Peek, Receiver, ReceiverOptions, RecordChange, RecordKey, Scan, Scheduled, Setup, Store,
+    TimedChange, TimedEntry, Transaction, Transactions,
 };
-use crate::transport::{BrokerError, DeadLetterCursor, Receiver, Setup};
 
 /// A store in the process. Clones are the same store.
 #[derive(Clone)]
-pub struct MemoryStore(Arc<Shared>);
+pub struct MemoryStore(pub(super) Arc<Shared>);
 
-struct Shared {
-    clock: Clock,
-    marks: Mutex<HashMap<Uuid, Mark>>,
-    lists: Mutex<HashMap<String, Arc<Queue>>>,
-    lines: Mutex<HashMap<String, Arc<List>>>,
-    sagas: Sagas,
-    /// The latest tick, by bus and schedule.
-    ticks: Mutex<HashMap<(String, String), SystemTime>>,
-    /// The rule of each schedule, likewise.
-    rules: Mutex<HashMap<(String, String), String>>,
-}
-
-#[derive(Clone, Copy)]
-struct Mark {
-    /// Who has the claim, or `None` once the message is done.
-    owner: Option<Uuid>,
-    until: Instant,
+pub(super) struct Shared {
+    pub(super) clock: Clock,
+    pub(super) records: Mutex<Records>,
+    /// The records that open transactions hold.
+    pub(super) locked: Mutex<HashSet<RecordKey>>,
+    pub(super) unlocked: Notify,
+    timed: Mutex<BTreeMap<String, Arc<Queue>>>,
+    grouped: Mutex<BTreeMap<String, Arc<GroupedList>>>,
 }
 
 impl MemoryStore {
@@ -51,178 +42,145 @@ impl MemoryStore {
     }
 
     pub(super) fn with_clock(clock: Clock) -> Self {
-        let (marks, lists, ticks, rules, lines, sagas) = Default::default();
-        Self(Arc::new(Shared { clock, marks, lists, ticks, rules, lines, sagas }))
+        let (records, locked, unlocked, timed, grouped) = Default::default();
+        Self(Arc::new(Shared { clock, records, locked, unlocked, timed, grouped }))
     }
 
-    pub(super) fn clock(&self) -> &Clock {
-        &self.0.clock
+    pub(super) fn timed(&self, list: &str) -> Arc<Queue> {
+        Arc::clone(self.0.timed.lock().entry(list.to_owned()).or_default())
     }
 
-    pub(super) fn saga_table(&self) -> &Sagas {
-        &self.0.sagas
+    pub(super) fn grouped(&self, list: &str) -> Arc<GroupedList> {
+        Arc::clone(self.0.grouped.lock().entry(list.to_owned()).or_default())
     }
 
-    pub(super) fn change_marks(&self, changes: impl Iterator<Item = MarkChange>) -> Vec<MarkState> {
-        let (mut marks, now) = (self.0.marks.lock(), Instant::now());
-        let apply = |MarkChange { key, owner, action }| {
-            let holder = marks.get(&key).filter(|mark| mark.until > now).map(|mark| mark.owner);
-            match (action, holder) {
-                (MarkAction::Complete(retention), _) => {
-                    marks.insert(key, Mark { owner: None, until: now + retention });
-                    MarkState::Done
-                }
-                (_, Some(None)) => MarkState::Done,
-                (_, Some(Some(other))) if other != owner => MarkState::Busy,
-                (MarkAction::Claim(lease), _) => {
-                    marks.insert(key, Mark { owner: Some(owner), until: now + lease });
-                    MarkState::Claimed
-                }
-                (MarkAction::Free, _) => {
-                    marks.remove(&key);
-                    MarkState::Busy
-                }
+    pub(super) fn add(&self, list: &Queue, entry: &TimedEntry) {
+        let due = Instant::now() + entry.due.delay(self.0.clock.now());
+        list.change(|list| list.schedule(entry.key.clone(), entry.envelope.clone(), due));
+    }
+
+    fn change_record(&self, change: &RecordChange) -> Result<Answer, BrokerError> {
+        let (locked, mut records) = (self.0.locked.lock(), self.0.records.lock());
+        if change.write.is_some() && locked.contains(&change.key) {
+            return Err(BrokerError::unavailable("an open transaction holds the record"));
+        }
+        Ok(match decide(change, records.get(&change.key)) {
+            Ok(write) => {
+                records.insert(change.key.clone(), Kept::new(write, self.0.clock.now()));
+                Answer::Made
+            }
+            Err(answer) => answer,
+        })
+    }
+
+    fn change_timed(&self, list: &Queue, change: &TimedChange) -> Result<Answer, BrokerError> {
+        let entry = match change {
+            TimedChange::Add(entry) => entry,
+            TimedChange::Cancel(key) => {
+                return Ok(list.lock().cancel(key).map_or(Answer::Absent, |_| Answer::Made));
             }
         };
-        changes.map(apply).collect()
-    }
-
-    pub(super) fn lines_of(&self, list: &str) -> Arc<List> {
-        Arc::clone(self.0.lines.lock().entry(list.to_owned()).or_default())
-    }
-
-    pub(super) fn list(&self, bus: &str) -> Arc<Queue> {
-        Arc::clone(self.0.lists.lock().entry(bus.to_owned()).or_default())
-    }
-
-    pub(super) fn apply(&self, bus: &str, list: &mut State, change: &WaitingChange) -> bool {
-        match change {
-            WaitingChange::Add { key, due, envelope } => {
-                let delay = due.delay(self.0.clock.now());
-                list.schedule(key.clone(), envelope.clone(), Instant::now() + delay)
-            }
-            WaitingChange::Cancel { key } => list.cancel(key).is_some(),
-            WaitingChange::Tick { name, tick, envelope } => {
-                let mut ticks = self.0.ticks.lock();
-                let latest = ticks.entry((bus.to_owned(), name.clone())).or_insert(*tick);
-                let is_new = *tick > *latest;
-                if is_new {
-                    *latest = *tick;
-                    let delay = self.0.clock.until(*tick);
-                    list.add(envelope.clone(), Instant::now(), delay);
-                }
-                is_new
-            }
+        let answer = entry.guard.as_ref().map_or(Ok(Answer::Made), |it| self.change_record(it))?;
+        if answer == Answer::Made {
+            self.add(list, entry);
         }
+        Ok(answer)
     }
 }
 
 #[async_trait]
 impl Store for MemoryStore {
-    async fn prepare(&self, _: Setup) -> Result<(), BrokerError> {
-        Ok(())
+    async fn prepare(&self, _: Setup) -> Result<Capabilities, BrokerError> {
+        let transactions = Some(Transactions::on::<MemoryTransaction>(usize::MAX));
+        Ok(Capabilities { poll: POLL, transactions })
     }
 
-    async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError> {
-        Ok(self.change_marks(changes.iter().copied()))
-    }
-
-    async fn purge(&self, max: usize) -> Result<usize, BrokerError> {
-        let now = Instant::now();
-        let marks = self.0.marks.lock().extract_if(|_, mark| mark.until <= now).take(max).count();
-        Ok(marks + self.0.sagas.purge(max - marks, now))
-    }
-
-    async fn change_waiting(
+    async fn apply(
         &self,
-        bus: &str,
-        changes: &[WaitingChange],
-    ) -> Result<Vec<bool>, BrokerError> {
-        Ok(self.list(bus).change(|list| changes.iter().map(|c| self.apply(bus, list, c)).collect()))
-    }
-
-    async fn record_rule(
-        &self,
-        bus: &str,
-        name: &str,
-        rule: &str,
-        latest: SystemTime,
-    ) -> Result<(), BrokerError> {
-        let schedule = (bus.to_owned(), name.to_owned());
-        let earlier = self.0.rules.lock().insert(schedule.clone(), rule.to_owned());
-        if earlier.is_some_and(|earlier| earlier != rule) {
-            self.0.ticks.lock().entry(schedule).and_modify(|tick| *tick = latest.max(*tick));
-        }
-        Ok(())
-    }
-
-    async fn backlogs(&self) -> Result<Vec<Backlog>, BrokerError> {
-        let mut counts = BTreeMap::<String, u64>::new();
-        for (bus, list) in &*self.0.lists.lock() {
-            let depth = list.change(|list| list.depth(Instant::now()));
-            *counts.entry(bus.clone()).or_default() += depth.unfinished() + depth.dead;
-        }
-        for (name, list) in &*self.0.lines.lock() {
-            let bus = name.rsplit_once('/').map_or("", |(bus, _)| bus);
-            *counts.entry(bus.to_owned()).or_default() += list.depth().unfinished();
-        }
-        counts.retain(|_, messages| *messages > 0);
-        Ok(counts.into_iter().map(|(bus, messages)| Backlog { bus, messages }).collect())
-    }
-
-    async fn move_backlog(&self, from: &str, to: &str, _: usize) -> Result<usize, BrokerError> {
-        let list = std::mem::take(&mut *self.list(from).lock());
-        let mut moved = self.list(to).change(|own| own.absorb(list));
-        let names = Vec::from_iter(self.0.lines.lock().keys().cloned());
-        for (bus, name) in names.iter().filter_map(|list| list.rsplit_once('/')) {
-            if bus == from {
-                let messages = self.lines_of(&format!("{from}/{name}")).take_all();
-                moved += messages.len();
-                self.lines_of(&format!("{to}/{name}")).append(&messages);
+        changes: Changes<'_>,
+        transaction: Option<&mut Connection>,
+    ) -> Vec<Result<Answer, BrokerError>> {
+        match (changes, transaction.map(MemoryTransaction::of)) {
+            (_, Some(Ok(transaction))) => changes.each(Ok(transaction.apply(changes).await)),
+            (_, Some(Err(error))) => changes.each(Err(error)),
+            (Changes::Records(changes), None) => {
+                changes.iter().map(|change| self.change_record(change)).collect()
+            }
+            (Changes::Timed(list, changes), None) => {
+                let list = self.timed(list);
+                changes.iter().map(|change| self.change_timed(&list, change)).collect()
+            }
+            (Changes::Grouped(list, entries), None) => {
+                self.grouped(list).append(entries);
+                vec![Ok(Answer::Made); entries.len()]
             }
         }
-        move_schedules(&mut self.0.ticks.lock(), from, to);
-        move_schedules(&mut self.0.rules.lock(), from, to);
-        Ok(moved)
     }
 
-    async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
-        Ok(Box::new(MemoryReceiver { queue: self.list(bus), lease }))
+    async fn scan(&self, scan: &Scan<'_>) -> Result<Page, BrokerError> {
+        Ok(self.0.records.lock().scan(scan))
     }
 
-    fn lines(&self) -> Option<&dyn Lines> {
-        Some(self)
+    async fn receiver(
+        &self,
+        list: &List,
+        ReceiverOptions { lease, .. }: ReceiverOptions,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        Ok(match list {
+            List::Timed(list) => Box::new(MemoryReceiver { queue: self.timed(list), lease }),
+            List::Grouped(list) => self.grouped(list).receiver(lease),
+        })
     }
 
-    fn transactions(&self) -> Option<&dyn Transactions> {
-        Some(self)
+    async fn begin(
+        &self,
+        first: &[RecordChange],
+    ) -> Result<(Box<dyn Transaction>, Vec<Answer>), BrokerError> {
+        let mut transaction = MemoryTransaction::new(self.clone());
+        let answers = transaction.apply(Changes::Records(first)).await;
+        Ok((Box::new(transaction), answers))
+    }
+}
+
+#[async_trait]
+impl Admin<List, List> for MemoryStore {
+    async fn queues(&self) -> Result<Vec<List>, BrokerError> {
+        let (timed, grouped) = (self.0.timed.lock(), self.0.grouped.lock());
+        let timed = timed.keys().cloned().map(List::Timed);
+        Ok(timed.chain(grouped.keys().cloned().map(List::Grouped)).collect())
     }
 
-    fn poll(&self) -> Duration {
-        POLL
+    async fn depth(&self, list: &List) -> Result<Depth, BrokerError> {
+        Ok(match list {
+            List::Timed(list) => self.timed(list).change(|list| list.depth(Instant::now())),
+            List::Grouped(list) => self.grouped(list).depth(),
+        })
     }
 
-    async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
+    async fn dead_letters(&self, list: &List) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        Ok(MemoryCursor::open(self.timed(list.name())))
+    }
+
+    async fn peek(&self, list: &List, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
         let (instant, time) = (Instant::now(), self.0.clock.now());
-        let list = self.list(bus);
+        let list = self.timed(list.name());
         let list = list.lock();
-        let scheduled = list.keyed().take(max).map(|(key, due, envelope)| Scheduled {
-            key: key.to_owned(),
-            due: time + due.saturating_duration_since(instant)
-                - instant.saturating_duration_since(due),
-            envelope: envelope.clone(),
+        let scheduled = list.keyed(which.key).take(which.max).map(|(key, due, envelope)| {
+            let due = time + due.saturating_duration_since(instant)
+                - instant.saturating_duration_since(due);
+            Scheduled::new(key.to_owned(), due, envelope.clone())
         });
         Ok(scheduled.collect())
     }
 
-    async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
-        Ok(MemoryCursor::open(self.list(bus)))
-    }
-}
-
-fn move_schedules<T>(schedules: &mut HashMap<(String, String), T>, from: &str, to: &str) {
-    for ((_, name), value) in Vec::from_iter(schedules.extract_if(|(bus, _), _| bus == from)) {
-        schedules.entry((to.to_owned(), name)).or_insert(value);
+    async fn move_messages(&self, from: &List, to: &List, _: usize) -> Result<usize, BrokerError> {
+        if let List::Timed(from) = from {
+            let moved = std::mem::take(&mut *self.timed(from).lock());
+            return Ok(self.timed(to.name()).change(|own| own.absorb(moved)));
+        }
+        let entries = self.grouped(from.name()).take_all();
+        self.grouped(to.name()).append(&entries);
+        Ok(entries.len())
     }
 }
 

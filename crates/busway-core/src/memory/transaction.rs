@@ -1,126 +1,105 @@
 //! The memory store's transactions, which let sagas run with no database.
 
-use std::any::TypeId;
-use std::collections::{BTreeMap, HashSet};
-use std::time::{Duration, SystemTime};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
-use tokio::sync::Notify;
 use tokio::time::Instant;
-use uuid::Uuid;
 
 use super::MemoryStore;
-use crate::envelope::{Envelope, MAX_DELAY};
+use super::queue::Queue;
+use super::records::{Kept, decide};
+use crate::envelope::Envelope;
 use crate::store::{
-    Connection, Keyed, MarkAction, MarkChange, MarkState, RunningSaga, SagaId, SagaRecord,
-    Transaction, Transactions, WaitingChange,
+    Answer, BrokerError, Changes, Connection, GroupedEntry, RecordChange, RecordKey, TimedChange,
+    TimedEntry, Transaction,
 };
-use crate::transport::BrokerError;
-
-#[derive(Default)]
-pub(super) struct Sagas {
-    records: Mutex<BTreeMap<SagaId, Stored>>,
-    locked: Mutex<HashSet<SagaId>>,
-    unlocked: Notify,
-}
-
-enum Stored {
-    Running { record: String, updated: SystemTime },
-    Finished { until: Instant },
-}
-
-impl Sagas {
-    pub(super) fn purge(&self, max: usize, now: Instant) -> usize {
-        let has_run_out =
-            |_: &SagaId, s: &mut Stored| matches!(s, Stored::Finished { until } if *until <= now);
-        self.records.lock().extract_if(.., has_run_out).take(max).count()
-    }
-}
 
 /// It is its own connection. Writes wait for the commit, and cancels are undone without one.
 pub(super) struct MemoryTransaction {
     store: MemoryStore,
-    owner: Uuid,
-    claimed: Vec<Uuid>,
-    retention: Duration,
-    locked: Vec<SagaId>,
-    sagas: Vec<(SagaId, Stored)>,
-    added: Vec<(String, WaitingChange)>,
-    pub(super) appended: Vec<(String, Vec<Keyed>)>,
-    cancelled: Vec<(String, String, Instant, Envelope)>,
+    /// The records that it has locked, and what it has written to them.
+    records: HashMap<RecordKey, Option<Kept>>,
+    timed: Vec<(Arc<Queue>, TimedEntry)>,
+    grouped: Vec<(String, Vec<GroupedEntry>)>,
+    cancelled: Vec<(Arc<Queue>, String, (Instant, Envelope))>,
 }
 
-#[async_trait]
-impl Transactions for MemoryStore {
-    fn connection_type(&self) -> TypeId {
-        TypeId::of::<MemoryTransaction>()
+impl MemoryTransaction {
+    pub(super) fn new(store: MemoryStore) -> Self {
+        let (records, timed, grouped, cancelled) = Default::default();
+        Self { store, records, timed, grouped, cancelled }
     }
 
-    async fn begin(
-        &self,
-        marks: &[Uuid],
-        retention: Duration,
-    ) -> Result<(Box<dyn Transaction>, Vec<MarkState>), BrokerError> {
-        let owner = self.clock().new_id();
-        let states = self.change_marks(marks.iter().map(|&key| MarkChange {
-            key,
-            owner,
-            action: MarkAction::Claim(MAX_DELAY),
-        }));
-        let claimed = marks.iter().zip(&states).filter(|(_, state)| **state == MarkState::Claimed);
-        let transaction = MemoryTransaction {
-            store: self.clone(),
-            owner,
-            claimed: claimed.map(|(key, _)| *key).collect(),
-            retention,
-            locked: Vec::new(),
-            sagas: Vec::new(),
-            added: Vec::new(),
-            appended: Vec::new(),
-            cancelled: Vec::new(),
-        };
-        Ok((Box::new(transaction), states))
+    pub(super) fn of(connection: &mut Connection) -> Result<&mut Self, BrokerError> {
+        let problem = "the store is in memory, so it cannot join a database's transaction";
+        connection.downcast_mut().ok_or_else(|| BrokerError::refused(problem))
     }
 
-    async fn change_waiting_in(
-        &self,
-        connection: &mut Connection,
-        bus: &str,
-        changes: &[WaitingChange],
-    ) -> Result<Vec<bool>, BrokerError> {
-        let transaction = MemoryTransaction::of(connection)?;
-        let list = self.list(bus);
-        let apply = |change: &WaitingChange| {
-            let removed = change.key().and_then(|key| Some((key, list.lock().cancel(key)?)));
-            let had_key = removed.is_some();
-            if let Some((key, (due, envelope))) = removed {
-                transaction.cancelled.push((bus.to_owned(), key.to_owned(), due, envelope));
-            }
-            transaction.added.push((bus.to_owned(), change.clone()));
-            had_key
-        };
-        Ok(changes.iter().map(apply).collect())
-    }
-
-    async fn is_waiting(&self, bus: &str, key: &str) -> Result<bool, BrokerError> {
-        Ok(self.list(bus).lock().has_key(key))
-    }
-
-    async fn sagas(&self, name: Option<&str>, max: usize) -> Result<Vec<RunningSaga>, BrokerError> {
-        let records = self.saga_table().records.lock();
-        let named = records.iter().filter(|(id, _)| name.is_none_or(|name| id.name == name));
-        let mut running: Vec<_> = named
-            .filter_map(|(id, stored)| match stored {
-                Stored::Running { record, updated } => {
-                    Some(RunningSaga { id: id.clone(), record: record.clone(), updated: *updated })
+    pub(super) async fn apply(&mut self, changes: Changes<'_>) -> Vec<Answer> {
+        let mut answers = Vec::with_capacity(changes.count());
+        match changes {
+            Changes::Records(changes) => {
+                // Records are locked in the order of their keys, so that two batches cannot deadlock.
+                let mut keys = Vec::from_iter(changes.iter().map(|change| &change.key));
+                keys.sort_unstable();
+                for key in keys {
+                    self.lock(key).await;
                 }
-                Stored::Finished { .. } => None,
-            })
-            .collect();
-        running.sort_by_key(|saga| saga.updated);
-        running.truncate(max);
-        Ok(running)
+                answers.extend(changes.iter().map(|change| self.change_record(change)));
+            }
+            Changes::Timed(list, changes) => {
+                for change in changes {
+                    answers.push(self.change_timed(self.store.timed(list), change).await);
+                }
+            }
+            Changes::Grouped(list, entries) => {
+                self.grouped.push((list.to_owned(), entries.to_vec()));
+                answers.resize(entries.len(), Answer::Made);
+            }
+        }
+        answers
+    }
+
+    async fn lock(&mut self, key: &RecordKey) {
+        while !self.records.contains_key(key) {
+            let unlocked = self.store.0.unlocked.notified();
+            if self.store.0.locked.lock().insert(key.clone()) {
+                self.records.insert(key.clone(), None);
+            } else {
+                unlocked.await;
+            }
+        }
+    }
+
+    fn change_record(&mut self, change: &RecordChange) -> Answer {
+        let (committed, key) = (self.store.0.records.lock(), &change.key);
+        let own = self.records.entry(key.clone()).or_default();
+        match decide(change, own.as_ref().or(committed.get(key))) {
+            Ok(write) => *own = Some(Kept::new(write, self.store.0.clock.now())),
+            Err(answer) => return answer,
+        }
+        Answer::Made
+    }
+
+    async fn change_timed(&mut self, list: Arc<Queue>, change: &TimedChange) -> Answer {
+        if let Some(guard) = change.entry().and_then(|entry| entry.guard.as_ref()) {
+            self.lock(&guard.key).await;
+            if let refusal @ (Answer::Found(_) | Answer::Absent) = self.change_record(guard) {
+                return refusal;
+            }
+        }
+        let mut had_key = false;
+        if let Some(key) = change.key() {
+            let has_key = |(own, entry): &mut (_, TimedEntry)| {
+                Arc::ptr_eq(own, &list) && entry.key.as_deref() == Some(key)
+            };
+            let stored = list.lock().cancel(key);
+            had_key = self.timed.extract_if(.., has_key).count() > 0 || stored.is_some();
+            self.cancelled.extend(stored.map(|stored| (Arc::clone(&list), key.to_owned(), stored)));
+        }
+        self.timed.extend(change.entry().map(|entry| (list, entry.clone())));
+        if had_key || change.entry().is_some() { Answer::Made } else { Answer::Absent }
     }
 }
 
@@ -130,77 +109,26 @@ impl Transaction for MemoryTransaction {
         self
     }
 
-    async fn lock_saga(&mut self, saga: &SagaId) -> Result<SagaRecord, BrokerError> {
-        let table = self.store.saga_table();
-        while !self.locked.contains(saga) {
-            let unlocked = table.unlocked.notified();
-            if table.locked.lock().insert(saga.clone()) {
-                self.locked.push(saga.clone());
-            } else {
-                unlocked.await;
-            }
-        }
-        Ok(match table.records.lock().get(saga) {
-            Some(Stored::Running { record, .. }) => SagaRecord::Running(record.clone()),
-            Some(Stored::Finished { until }) if *until > Instant::now() => SagaRecord::Finished,
-            _ => SagaRecord::Absent,
-        })
-    }
-
-    async fn save_saga(&mut self, saga: &SagaId, record: &str) -> Result<(), BrokerError> {
-        let stored =
-            Stored::Running { record: record.to_owned(), updated: self.store.clock().now() };
-        self.sagas.push((saga.clone(), stored));
-        Ok(())
-    }
-
-    async fn finish_saga(&mut self, saga: &SagaId, retention: Duration) -> Result<(), BrokerError> {
-        self.sagas.push((saga.clone(), Stored::Finished { until: Instant::now() + retention }));
-        Ok(())
-    }
-
     async fn commit(mut self: Box<Self>) -> Result<(), BrokerError> {
         self.cancelled.clear();
-        self.store.saga_table().records.lock().extend(self.sagas.drain(..));
-        self.end_claims(MarkAction::Complete(self.retention));
-        for (list, messages) in &self.appended {
-            self.store.lines_of(list).append(messages);
+        for (key, written) in &mut self.records {
+            if let Some(written) = written.take() {
+                self.store.0.records.lock().insert(key.clone(), written);
+            }
         }
-        for (bus, change) in &self.added {
-            self.store.list(bus).change(|list| self.store.apply(bus, list, change));
-        }
+        self.grouped.iter().for_each(|(list, entries)| self.store.grouped(list).append(entries));
+        self.timed.iter().for_each(|(list, entry)| self.store.add(list, entry));
         Ok(())
-    }
-}
-
-impl MemoryTransaction {
-    pub(super) fn of(connection: &mut Connection) -> Result<&mut Self, BrokerError> {
-        let problem = "the store is in memory, so it cannot join a database's transaction";
-        connection.downcast_mut().ok_or_else(|| BrokerError::refused(problem))
-    }
-
-    fn end_claims(&mut self, action: MarkAction) {
-        let owner = self.owner;
-        self.store.change_marks(self.claimed.drain(..).map(|key| MarkChange {
-            key,
-            owner,
-            action,
-        }));
     }
 }
 
 impl Drop for MemoryTransaction {
     fn drop(&mut self) {
-        self.end_claims(MarkAction::Free);
-        for (bus, key, due, envelope) in self.cancelled.drain(..) {
-            self.store
-                .list(&bus)
-                .change(|list| list.has_key(&key) || list.schedule(Some(key), envelope, due));
+        for (list, key, (due, envelope)) in self.cancelled.drain(..) {
+            list.change(|list| list.has_key(&key) || list.schedule(Some(key), envelope, due));
         }
-        let table = self.store.saga_table();
-        for saga in &self.locked {
-            table.locked.lock().remove(saga);
-            table.unlocked.notify_waiters();
-        }
+        let mut locked = self.store.0.locked.lock();
+        self.records.keys().for_each(|key| _ = locked.remove(key));
+        self.store.0.unlocked.notify_waiters();
     }
 }

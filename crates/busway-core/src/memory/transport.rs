@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::time::Instant;
-use uuid::Uuid;
 
 use super::dead_letters::MemoryCursor;
 use super::inbox::Inboxes;
@@ -17,8 +16,8 @@ use super::{MemoryStore, POLL};
 use crate::clock::Clock;
 use crate::store::Store;
 use crate::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Destination, Due, Inbox, Limits, Outgoing,
-    QueueSpec, Receiver, Reply, Setup, Transport,
+    Accepted, Access, Admin, BrokerError, Capabilities, Connection, DeadLetterCursor, Depth,
+    Destination, Due, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup, Transport,
 };
 
 /// A broker in the process, which is its own store. Clones are the same broker.
@@ -77,6 +76,19 @@ impl MemoryTransport {
         queues.get(name).map(|declared| Arc::clone(&declared.queue)).ok_or_else(|| missing(name))
     }
 
+    /// Stores a command without waiting, or gives the message back to be sent in a batch.
+    #[expect(clippy::result_large_err, reason = "boxing it would cost an allocation")]
+    pub(crate) fn send_at_once(&self, outgoing: Outgoing) -> Result<Accepted, Outgoing> {
+        let (Destination::Queue(name), Due::Now) = (&outgoing.destination, outgoing.due) else {
+            return Err(outgoing);
+        };
+        let queues = self.0.queues.read();
+        let Some(declared) = queues.get(&**name) else { return Err(outgoing) };
+        let now = Instant::now();
+        declared.queue.change(|state| state.add(outgoing.envelope, now, Duration::ZERO));
+        Ok(Accepted::Stored)
+    }
+
     /// Stores envelopes that all go to the same queues.
     fn send_run(&self, run: &[Outgoing], now: Instant) -> Result<Accepted, BrokerError> {
         let store_in = |declared: &Declared| {
@@ -96,6 +108,10 @@ impl MemoryTransport {
             Destination::Queue(name) => {
                 queues.get(&**name).map(store_in).ok_or_else(|| missing(name))
             }
+            Destination::Inbox(name) => {
+                run.iter().for_each(|reply| self.0.inboxes.send(name, &reply.envelope));
+                Ok(Accepted::Stored)
+            }
             Destination::Subscribers => {
                 let event = run[0].envelope.message_type().unwrap_or_default();
                 let subscribers =
@@ -108,17 +124,20 @@ impl MemoryTransport {
 
 #[async_trait]
 impl Transport for MemoryTransport {
-    fn limits(&self) -> Limits {
-        Limits {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            exclusive_reader: true,
+            inboxes: true,
+            starts_empty: self.0.is_named,
             sends_in_flight: 1,
             poll: POLL,
-            starts_empty: self.0.is_named,
-            ..Limits::default()
+            clock: self.0.clock.clone(),
+            ..Capabilities::new("busway")
         }
     }
 
-    async fn prepare(&self, _: Setup) -> Result<(), BrokerError> {
-        Ok(())
+    async fn prepare(&self, _: Setup) -> Result<Identity, BrokerError> {
+        Ok(Identity::new(Ok(self.0.identity.clone())))
     }
 
     async fn declare(&self, spec: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
@@ -143,7 +162,11 @@ impl Transport for MemoryTransport {
         Ok(())
     }
 
-    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+    async fn send(
+        &self,
+        batch: &[Outgoing],
+        _: Option<&mut Connection>,
+    ) -> Vec<Result<Accepted, BrokerError>> {
         let same_queues = |a: &Outgoing, b: &Outgoing| {
             a.destination == b.destination
                 && (a.destination != Destination::Subscribers
@@ -154,43 +177,26 @@ impl Transport for MemoryTransport {
         runs.flat_map(|run| std::iter::repeat_n(self.send_run(run, now), run.len())).collect()
     }
 
-    fn send_at_once(&self, outgoing: Outgoing) -> Result<Accepted, Outgoing> {
-        let (Destination::Queue(name), Due::Now) = (&outgoing.destination, outgoing.due) else {
-            return Err(outgoing);
-        };
-        let queues = self.0.queues.read();
-        let Some(declared) = queues.get(&**name) else { return Err(outgoing) };
-        let now = Instant::now();
-        declared.queue.change(|state| state.add(outgoing.envelope, now, Duration::ZERO));
-        Ok(Accepted::Stored)
-    }
-
     async fn receiver(
         &self,
         queue: &str,
-        lease: Duration,
+        ReceiverOptions { lease, access, .. }: ReceiverOptions,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
+        match access {
+            Access::Shared => {}
+            Access::Exclusive => self.queue(queue)?.change(State::release_all),
+            Access::Inbox => return Ok(self.0.inboxes.open(queue)),
+        }
         Ok(Box::new(MemoryReceiver { queue: self.queue(queue)?, lease }))
     }
 
-    async fn sole_receiver(
-        &self,
-        queue: &str,
-        lease: Duration,
-    ) -> Result<Box<dyn Receiver>, BrokerError> {
-        self.queue(queue)?.change(State::release_all);
-        self.receiver(queue, lease).await
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(self.0.store.clone()))
     }
+}
 
-    async fn inbox(&self, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
-        Ok(self.0.inboxes.open(address))
-    }
-
-    async fn send_replies(&self, batch: &[Reply]) -> Result<(), BrokerError> {
-        self.0.inboxes.send(batch);
-        Ok(())
-    }
-
+#[async_trait]
+impl Admin<str, QueueSpec> for MemoryTransport {
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
         let spec = |(name, declared): (&String, &Declared)| QueueSpec {
             subscribe: declared.subscriptions.iter().cloned().collect(),
@@ -207,11 +213,9 @@ impl Transport for MemoryTransport {
         Ok(MemoryCursor::open(self.queue(queue)?))
     }
 
-    async fn identity(&self) -> Result<String, BrokerError> {
-        Ok(self.0.identity.clone())
-    }
-
-    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
+    async fn paused(&self, known: Option<&[String]>) -> Result<Vec<String>, BrokerError> {
+        // It fails only once the sender is gone, and `self` has the sender.
+        let _ = self.0.paused.subscribe().wait_for(|paused| Some(&**paused) != known).await;
         Ok(self.0.paused.borrow().clone())
     }
 
@@ -222,19 +226,6 @@ impl Transport for MemoryTransport {
             queues.extend(paused.then(|| queue.to_owned()));
         });
         Ok(())
-    }
-
-    async fn pauses_may_change(&self, known: &[String]) {
-        // It fails only once the sender is gone, and `self` has the sender.
-        let _ = self.0.paused.subscribe().wait_for(|paused| paused != known).await;
-    }
-
-    fn store(&self) -> Option<Arc<dyn Store>> {
-        Some(Arc::new(self.0.store.clone()))
-    }
-
-    fn clock(&self) -> Clock {
-        self.0.clock.clone()
     }
 }
 

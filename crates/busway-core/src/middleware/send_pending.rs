@@ -4,6 +4,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Step;
+use crate::backend::deadline::Backoff;
 use crate::consumer::Activity;
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
@@ -11,7 +12,6 @@ use crate::gateway::Parcel;
 use crate::handler::{Context, Site};
 use crate::send::PendingSends;
 use crate::transport::BrokerErrorKind;
-use crate::transport::deadline::Backoff;
 
 /// Sends what the handler sent, if it succeeded.
 pub(crate) struct SendPending<S> {

@@ -46,8 +46,12 @@ impl<S> Trace<S> {
 impl<S: Step<Verdict>> Step<Verdict> for Trace<S> {
     async fn run(&self, ctx: &Context) -> Verdict {
         let (sender, envelope) = (&ctx.site().sender, ctx.envelope());
-        let span =
-            telemetry::process_span(sender.gateway.system, ctx.endpoint(), ctx.handler(), envelope);
+        let span = telemetry::process_span(
+            sender.gateway.capabilities.system,
+            ctx.endpoint(),
+            ctx.handler(),
+            envelope,
+        );
         let running = self.meters.as_ref().map(Running::begin);
         let verdict = self.next.run(ctx).instrument(span.clone()).await;
         drop(running);

@@ -10,15 +10,17 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::allowance::Allowance;
+use crate::backend::deadline::{self, Backoff, within};
 use crate::consumer::{Activity, Settings, Status};
 use crate::envelope::{Envelope, header};
 use crate::error::Error;
-use crate::gateway::Claim;
+use crate::gateway::{Claim, ClaimState, StoreHandle};
 use crate::packing::Unpacking;
 use crate::send::{Sender, names};
-use crate::store::{Keyed, MarkState};
-use crate::transport::deadline::{self, Backoff, within};
-use crate::transport::{BrokerErrorKind, Delivery, Outcome, QueueSpec, Receiver, Settlement};
+use crate::store::{Changes, GroupedEntry};
+use crate::transport::{
+    Access, BrokerErrorKind, Delivery, Outcome, QueueSpec, Receiver, ReceiverOptions, Settlement,
+};
 
 const BATCH: usize = 256;
 
@@ -73,10 +75,13 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
         }
     }
 
+    fn store(&self) -> Result<&StoreHandle, Error> {
+        self.sender.gateway.store("`.ordered()`")
+    }
+
     /// Counts the lines, and says whether they have room.
     async fn has_room(&self, allowance: &mut Allowance) -> Result<bool, Error> {
-        let (list, lines) = self.sender.gateway.lines(&self.queue.name)?;
-        let depth = within(deadline::CALL, lines.depth(&list)).await?;
+        let depth = self.store()?.depth_of_lines(&self.queue.name).await?;
         Ok(allowance.recount(depth, self.status.is_circuit_open()))
     }
 
@@ -87,19 +92,19 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
         allowance: &mut Allowance,
     ) -> Result<Turn, Error> {
         let gateway = &self.sender.gateway;
-        let (list, _) = gateway.lines(&self.queue.name)?;
+        let list = self.store()?.lines_of(&self.queue.name);
         let key =
             Uuid::new_v5(&Uuid::NAMESPACE_OID, ["busway", "ingest", &list].join("\0").as_bytes());
-        let mut claim = Claim::new(gateway.store("`.ordered()`")?, key, gateway.clock.new_id());
-        if claim.take(self.settings.lease).await? != MarkState::Claimed {
+        let mut claim = Claim::new(self.store()?, key, gateway.clock.new_id());
+        if claim.take(self.settings.lease).await? != ClaimState::Claimed {
             return Ok(Turn::Taken);
         }
         if !self.has_room(allowance).await? {
             claim.free().await?;
             return Ok(Turn::NoRoom);
         }
-        let receiver =
-            gateway.broker().transport.sole_receiver(&self.queue.name, self.settings.lease);
+        let options = ReceiverOptions::new(self.settings.lease).with_access(Access::Exclusive);
+        let receiver = gateway.broker().transport.receiver(&self.queue.name, options);
         let receiver =
             Unpacking::new(within(deadline::CALL, receiver).await?, &self.queue.name, &self.sender);
         let result = tokio::select! {
@@ -149,15 +154,15 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
         for Delivery { envelope, receipt, .. } in batch {
             match (self.screen)(envelope) {
                 Ok(envelope) => {
-                    keyed.push(Keyed { key: line_of(&envelope), envelope });
+                    keyed.push(GroupedEntry::new(line_of(&envelope), envelope));
                     acks.push(Settlement { receipt, outcome: Outcome::Done });
                 }
                 Err(outcome) => letters.push(Settlement { receipt, outcome }),
             }
         }
         if !keyed.is_empty() {
-            let (list, lines) = self.sender.gateway.lines(&self.queue.name)?;
-            within(deadline::CALL, lines.append(&list, &keyed)).await?;
+            let (store, list) = (self.store()?, self.store()?.lines_of(&self.queue.name));
+            within(deadline::CALL, store.apply_all(Changes::Grouped(&list, &keyed), None)).await?;
         }
         for settlements in [acks, letters].iter().filter(|settlements| !settlements.is_empty()) {
             within(deadline::CALL, receiver.settle(settlements)).await?;

@@ -1,11 +1,10 @@
 //! Runs the messages that share a partition key one at a time, and in order.
 //!
-//! `sending` keeps their order on the way to the broker, and `ingest` moves them from there into
-//! the store, which has a line for each key. A worker then takes the first message of each line.
+//! `ingest` moves them from the broker into a grouped list of the store, where each key's messages
+//! form a line. A worker then takes the first message of each line.
 
 mod allowance;
 mod ingest;
-mod sending;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,10 +14,11 @@ use async_trait::async_trait;
 
 use crate::gateway::{send_singly, stand_in};
 use crate::send::Sender;
-use crate::transport::{BrokerError, Delivery, Outcome, Receipt, Receiver, Settlement, Successor};
+use crate::transport::{
+    BrokerError, Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement, Successor,
+};
 
 pub(crate) use ingest::Ingester;
-pub(crate) use sending::repeats_a_key;
 
 /// An ordered endpoint's lines in the store, whose dead letters go to the broker like any others.
 pub(crate) struct Ordered {
@@ -37,22 +37,18 @@ impl Receiver for Ordered {
         self.lines.wait(max, poll).await
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.lines.renew(receipts).await
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.lines.renew_on_standby(receipts).await
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
+        self.lines.renew(receipts, on).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
         let dying: Vec<_> =
-            batch.iter().filter(|s| has_dead(&s.outcome)).map(|s| s.receipt).collect();
+            batch.iter().filter(|s| has_dead(&s.outcome)).map(|s| s.receipt.clone()).collect();
         if dying.is_empty() {
             return self.lines.settle(batch).await;
         }
         // A send is not fenced, so this is what keeps a worker that lost its lease from it.
-        let lost = BTreeSet::from_iter(self.lines.renew(&dying).await?);
+        let lost = BTreeSet::from_iter(self.lines.renew(&dying, Runtime::Application).await?.lost);
         let (mut letters, mut rest) = (Vec::new(), batch.to_vec());
         rest.retain(|settlement| !lost.contains(&settlement.receipt));
         for settlement in &mut rest {

@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 
 use crate::envelope::{Envelope, Headers, header};
 
-pub(crate) use sending::BATCH_FACTOR;
+pub(crate) use sending::PACKING;
 pub(crate) use unpacking::Unpacking;
 
 /// The most messages in a pack.

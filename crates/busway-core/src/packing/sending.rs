@@ -3,33 +3,15 @@
 use std::collections::HashMap;
 
 use crate::envelope::header;
-use crate::gateway::{Broker, Results};
+use crate::gateway::{Combined, Combiner};
 use crate::packing;
-use crate::transport::{BrokerError, BrokerErrorKind, Due, Outgoing};
+use crate::transport::{Due, Outgoing};
 
-/// How many times more messages a batch may have, when they are packed.
-pub(crate) const BATCH_FACTOR: usize = 8;
+pub(crate) const PACKING: Combiner = Combiner { batch_factor: 8, combine };
 
-impl Broker {
-    pub(crate) async fn send_packed(&self, batch: &[Outgoing]) -> Results {
-        let groups = group(batch);
-        let entries: Vec<_> = groups.iter().map(|group| entry(batch, group)).collect();
-        let mut results =
-            vec![Err(BrokerError::unknown("the transport gave no result")); batch.len()];
-        for (group, result) in groups.iter().zip(self.send_entries(&entries).await) {
-            let refused =
-                result.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Refused);
-            for &position in group {
-                results[position] = if refused && group.len() > 1 {
-                    // One message must not have its neighbours refused.
-                    Box::pin(self.send_entries(&batch[position..=position])).await.remove(0)
-                } else {
-                    result.clone()
-                };
-            }
-        }
-        results
-    }
+fn combine(batch: &[Outgoing]) -> Combined {
+    let groups = group(batch);
+    (groups.iter().map(|group| entry(batch, group)).collect(), groups)
 }
 
 /// The positions of the messages that share each entry.
@@ -48,7 +30,7 @@ fn group(batch: &[Outgoing]) -> Vec<Vec<usize>> {
             groups.push(vec![position]);
             continue;
         }
-        let kind = (destination, envelope.message_type(), outgoing.continues_work());
+        let kind = (destination, envelope.message_type(), outgoing.envelope.continues_work());
         let (index, bytes) = open.entry(kind).or_insert((usize::MAX, 0));
         *bytes += envelope.size();
         match groups.get_mut(*index) {

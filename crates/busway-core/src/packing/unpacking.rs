@@ -11,7 +11,8 @@ use crate::gateway::{send_singly, stand_in};
 use crate::packing;
 use crate::send::Sender;
 use crate::transport::{
-    BrokerError, Delivery, Outcome, Outgoing, Receipt, Receiver, Settlement, Successor,
+    BrokerError, Delivery, Outcome, Outgoing, Receipt, Receiver, Renewal, Runtime, Settlement,
+    Successor,
 };
 
 /// The turn of a receipt that stands for a message in a pack. No transport counts so far.
@@ -91,8 +92,7 @@ impl Unpacking {
             number
         };
         messages.extend(envelopes.into_iter().enumerate().map(|(place, envelope)| {
-            let receipt =
-                Receipt { entry: u128::from(number) << 64 | place as u128, turn: IN_A_PACK };
+            let receipt = Receipt::new(u128::from(number) << 64 | place as u128, IN_A_PACK);
             Delivery { envelope, receipt, redeliveries }
         }));
     }
@@ -100,9 +100,9 @@ impl Unpacking {
     /// The broker's own receipt for each message, which is its pack's if it is in one.
     fn entries_of(&self, receipts: &[Receipt]) -> Vec<Option<Receipt>> {
         let packs = self.packs.lock();
-        let entry_of = |&receipt| match place_of(receipt) {
-            Some((number, _)) => packs.held.get(&number).map(|pack| pack.receipt),
-            None => Some(receipt),
+        let entry_of = |receipt| match place_of(receipt) {
+            Some((number, _)) => packs.held.get(&number).map(|pack| pack.receipt.clone()),
+            None => Some(receipt.clone()),
         };
         receipts.iter().map(entry_of).collect()
     }
@@ -113,7 +113,7 @@ impl Unpacking {
         let mut leaving = BTreeMap::<u64, Vec<(usize, &Outcome)>>::new();
         for Settlement { receipt, outcome } in batch {
             if let Some((number, place)) =
-                place_of(*receipt).filter(|_| !matches!(outcome, Outcome::Done))
+                place_of(receipt).filter(|_| !matches!(outcome, Outcome::Done))
             {
                 leaving.entry(number).or_default().push((place, outcome));
             }
@@ -128,12 +128,13 @@ impl Unpacking {
             if released.count() == pack.settled.len() {
                 whole.insert(number);
             } else {
-                singles.insert(pack.receipt, self.singles(pack, &leavers));
+                singles.insert(pack.receipt.clone(), self.singles(pack, &leavers));
             }
         }
         if !singles.is_empty() {
             // A send is not fenced, so this is what keeps a worker that lost its lease from it.
-            for lost in self.inner.renew(&singles.keys().copied().collect::<Vec<_>>()).await? {
+            let receipts = Vec::from_iter(singles.keys().cloned());
+            for lost in self.inner.renew(&receipts, Runtime::Application).await?.lost {
                 singles.remove(&lost);
                 let mut packs = self.packs.lock();
                 whole.extend(
@@ -174,20 +175,20 @@ impl Unpacking {
     ) -> (Vec<Settlement>, BTreeSet<u64>) {
         let (mut packs, mut entries, mut ended) = (self.packs.lock(), Vec::new(), BTreeSet::new());
         for settlement in batch {
-            let Some((number, place)) = place_of(settlement.receipt) else {
+            let Some((number, place)) = place_of(&settlement.receipt) else {
                 entries.push(settlement.clone());
                 continue;
             };
             let Some(pack) = packs.held.get_mut(&number) else { continue };
             if handed_back.contains(&number) {
                 if ended.insert(number) {
-                    entries.push(Settlement { receipt: pack.receipt, outcome: Outcome::Release });
+                    entries.push(Settlement::new(pack.receipt.clone(), Outcome::Release));
                 }
                 continue;
             }
             pack.unsettled -= usize::from(!std::mem::replace(&mut pack.settled[place], true));
             if pack.unsettled == 0 && ended.insert(number) {
-                entries.push(Settlement { receipt: pack.receipt, outcome: Outcome::Done });
+                entries.push(Settlement::new(pack.receipt.clone(), Outcome::Done));
             }
         }
         (entries, ended)
@@ -215,22 +216,14 @@ impl Receiver for Unpacking {
         Ok(self.unpack(self.inner.wait(self.entries_for(max), poll).await?))
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
         let entries = self.entries_of(receipts);
-        Ok(lost_with(self.inner.renew(&distinct(&entries)).await?, receipts, &entries))
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        let entries = self.entries_of(receipts);
-        Ok(lost_with(self.inner.renew_on_standby(&distinct(&entries)).await?, receipts, &entries))
-    }
-
-    fn hold_limit(&self, wanted: Duration) -> Option<Duration> {
-        self.inner.hold_limit(wanted)
+        let renewal = self.inner.renew(&distinct(&entries), on).await?;
+        Ok(Renewal { lost: lost_with(renewal.lost, receipts, &entries), ..renewal })
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
-        if batch.iter().all(|settlement| place_of(settlement.receipt).is_none()) {
+        if batch.iter().all(|settlement| place_of(&settlement.receipt).is_none()) {
             return self.inner.settle(batch).await;
         }
         let handed_back = Box::pin(self.send_leavers(batch)).await?;
@@ -259,13 +252,13 @@ impl Receiver for Unpacking {
 }
 
 /// The number of a message's pack, and its place in it.
-fn place_of(receipt: Receipt) -> Option<(u64, usize)> {
+fn place_of(receipt: &Receipt) -> Option<(u64, usize)> {
     (receipt.turn == IN_A_PACK)
         .then_some(((receipt.entry >> 64) as u64, receipt.entry as u64 as usize))
 }
 
 fn distinct(entries: &[Option<Receipt>]) -> Vec<Receipt> {
-    Vec::from_iter(BTreeSet::from_iter(entries.iter().flatten().copied()))
+    Vec::from_iter(BTreeSet::from_iter(entries.iter().flatten().cloned()))
 }
 
 /// The messages whose entries are gone, or among those that the broker says are `lost`.
@@ -275,6 +268,11 @@ fn lost_with(
     entries: &[Option<Receipt>],
 ) -> Vec<Receipt> {
     let lost = BTreeSet::from_iter(lost);
-    let is_lost = |entry: &Option<Receipt>| entry.is_none_or(|entry| lost.contains(&entry));
-    messages.iter().zip(entries).filter(|(_, entry)| is_lost(entry)).map(|(it, _)| *it).collect()
+    let is_lost = |entry: &Option<Receipt>| entry.as_ref().is_none_or(|it| lost.contains(it));
+    messages
+        .iter()
+        .zip(entries)
+        .filter(|(_, entry)| is_lost(entry))
+        .map(|(it, _)| it.clone())
+        .collect()
 }

@@ -1,16 +1,21 @@
 //! Every worker offers each tick to the store, which takes the first offer alone.
 
 mod schedule;
+mod ticks;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use crate::backend::deadline::Backoff;
 use crate::error::Error;
 use crate::send::{Draft, Options, Sender};
-use crate::store::WaitingChange;
-use crate::transport::deadline::{self, Backoff, within};
+use crate::store::{Due, TimedEntry};
 
 pub use schedule::Schedule;
+use ticks::Ticks;
+pub(crate) use ticks::move_ticks;
+
+const FEATURE: &str = "`.recurring(..)`";
 
 /// The time of day can be set while we sleep, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
@@ -25,6 +30,7 @@ pub(crate) struct Recurring {
 struct Ticker {
     key: String,
     recurring: Recurring,
+    ticks: Ticks,
     options: Options,
     sender: Arc<Sender>,
 }
@@ -38,7 +44,7 @@ impl Recurring {
         &self.draft.name
     }
 
-    /// Offers the latest tick, which records a new schedule or catches up an old one.
+    /// Records a new schedule, or offers the latest tick of one that may have missed it.
     pub(crate) async fn start(
         self,
         endpoint: &str,
@@ -46,21 +52,19 @@ impl Recurring {
         sender: &Arc<Sender>,
     ) -> Result<impl Future<Output = ()> + use<>, Error> {
         let options = Options { to: handled_here.then(|| endpoint.into()), ..Options::default() };
-        let ticker = Ticker {
-            key: self.key(endpoint),
-            recurring: self,
-            options,
-            sender: Arc::clone(sender),
-        };
-        ticker.record_rule().await?;
+        let (key, store) = (self.key(endpoint), sender.gateway.store(FEATURE)?);
+        let latest = self.schedule.latest(sender.gateway.clock.now()).unwrap_or(UNIX_EPOCH);
+        let ticks = Ticks::open(store, &key, self.schedule.rule(), latest).await?;
+        let mut ticker =
+            Ticker { key, recurring: self, ticks, options, sender: Arc::clone(sender) };
         let offered = ticker.offer_latest().await?;
         Ok(ticker.run(offered))
     }
 }
 
 impl Ticker {
-    async fn run(self, mut offered: SystemTime) {
-        let (clock, mut backoff) = (&self.sender.gateway.clock, Backoff::new());
+    async fn run(mut self, mut offered: SystemTime) {
+        let (clock, mut backoff) = (self.sender.gateway.clock.clone(), Backoff::new());
         while let Some(next) = self.recurring.schedule.next_after(offered) {
             while clock.now() < next {
                 tokio::time::sleep(clock.until(next).min(LONGEST_SLEEP)).await;
@@ -75,24 +79,13 @@ impl Ticker {
         }
     }
 
-    /// Keeps an edited schedule from catching up on a tick that it never had.
-    async fn record_rule(&self) -> Result<(), Error> {
-        let (gateway, schedule) = (&self.sender.gateway, &self.recurring.schedule);
-        let store = gateway.store("`.recurring(..)`")?;
-        let (rule, latest) = (schedule.rule(), schedule.latest(gateway.clock.now()));
-        let recorded =
-            store.store.record_rule(&store.bus, &self.key, &rule, latest.unwrap_or(UNIX_EPOCH));
-        Ok(within(deadline::CALL, recorded).await?)
-    }
-
-    async fn offer_latest(&self) -> Result<SystemTime, Error> {
+    async fn offer_latest(&mut self) -> Result<SystemTime, Error> {
         let gateway = &self.sender.gateway;
         let tick = self.recurring.schedule.latest(gateway.clock.now()).unwrap_or(UNIX_EPOCH);
         let outgoing =
             self.sender.address(self.recurring.draft.clone(), &self.options, None, tick)?;
-        let envelope = outgoing.into_waiting();
-        let change = WaitingChange::Tick { name: self.key.clone(), tick, envelope };
-        gateway.store("`.recurring(..)`")?.change_waiting(change).await?;
+        let message = TimedEntry::new(None, Due::At(tick), outgoing.into_waiting());
+        self.ticks.offer(gateway.store(FEATURE)?, tick, message).await?;
         Ok(tick)
     }
 }

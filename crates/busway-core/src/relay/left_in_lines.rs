@@ -9,7 +9,6 @@ use super::{LEASE, Relay, Source};
 use crate::consumer::{Activity, Status};
 use crate::error::Error;
 use crate::send::Sender;
-use crate::transport::deadline::{self, within};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// The longest pause while the lines have messages, or cannot be counted.
@@ -23,7 +22,7 @@ pub(crate) async fn return_to_queue(sender: Arc<Sender>, endpoint: Arc<Status>) 
         let failure = match look(&sender, endpoint.name(), &mut relay).await {
             Ok(()) => relay.as_ref().and_then(|(status, _)| status.error()),
             Err(Error::Broker(error)) => Some(error),
-            // The bus has no store with lines.
+            // The bus has no store.
             Err(_) => return,
         };
         endpoint.report(Activity::Ingest, failure.as_ref());
@@ -44,11 +43,11 @@ async fn look(
     endpoint: &str,
     relay: &mut Option<Running>,
 ) -> Result<(), Error> {
-    let (list, lines) = sender.gateway.lines(endpoint)?;
-    if within(deadline::CALL, lines.depth(&list)).await?.unfinished() == 0 {
+    let store = sender.gateway.store("lines")?;
+    if store.depth_of_lines(endpoint).await?.unfinished() == 0 {
         *relay = None;
     } else if relay.is_none() {
-        let receiver = within(deadline::CALL, lines.receiver(&list, LEASE)).await?;
+        let receiver = store.open_lines(endpoint, LEASE).await?;
         let (source, stop) = (Source::LinesOf(endpoint.to_owned()), CancellationToken::new());
         let consumer = Relay::consumer(sender, source, receiver, &stop);
         *relay = Some((consumer.status(), stop.drop_guard()));

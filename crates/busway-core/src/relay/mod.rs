@@ -7,31 +7,32 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use crate::adoption;
+use crate::backend::deadline::{self, within};
 use crate::consumer::{Consumer, Process, Settings, Status};
 use crate::envelope::{DeadReason, Envelope, Headers, header};
 use crate::failure::{Advice, Failure};
-use crate::gateway::Parcel;
+use crate::gateway::{OUTBOX_LINES, Parcel};
 use crate::send::Sender;
-use crate::store::WaitingChange;
-use crate::transaction::OUTBOX_LINES;
-use crate::transport::deadline::{self, within};
+use crate::store::{ReceiverOptions, TimedChange, TimedEntry};
 use crate::transport::{BrokerError, BrokerErrorKind, Due, Outcome, Outgoing, Receiver, Successor};
 
 const LEASE: Duration = Duration::from_secs(10);
 const TRY_AGAIN: Duration = Duration::from_secs(1);
 const BEFORE_RETURNING: Duration = Duration::from_millis(250);
 
-/// Starts the relay and the purging of marks, if the bus has a store. Gives the relay's statuses.
+/// Starts the relays, if the bus has a store, and gives their statuses.
 pub(crate) async fn start(
     sender: &Arc<Sender>,
     stop: &CancellationToken,
 ) -> Result<Vec<Arc<Status>>, BrokerError> {
-    let Ok(store) = sender.gateway.store("the relay") else { return Ok(Vec::new()) };
-    let waiting = within(deadline::CALL, store.store.waiting(&store.bus, LEASE)).await?;
+    let Some(store) = &sender.gateway.store else { return Ok(Vec::new()) };
+    let list = store.waiting_list();
+    let waiting = store.backend().receiver(&list, ReceiverOptions::new(LEASE));
+    let waiting = within(deadline::CALL, waiting).await?;
     let mut relays = vec![Relay::consumer(sender, Source::WaitingList, waiting, stop)];
-    let has_outbox = store.store.transactions().is_some() && !sender.gateway.broker_shares_database;
-    if let Some((list, lines)) = sender.gateway.lines(OUTBOX_LINES).ok().filter(|_| has_outbox) {
-        let outbox = within(deadline::CALL, lines.receiver(&list, LEASE)).await?;
+    if sender.gateway.transactions().is_some() && !sender.gateway.broker_shares_database {
+        let outbox = store.open_lines(OUTBOX_LINES, LEASE).await?;
         relays.push(Relay::consumer(sender, Source::Outbox, outbox, stop));
     }
     let statuses = relays.iter().map(|relay| relay.status()).collect();
@@ -41,8 +42,8 @@ pub(crate) async fn start(
 
     let sender = Arc::clone(sender);
     tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-        if let Ok(store) = sender.gateway.store("purging") {
-            tokio::join!(store.purge_forever(), store.stay_present());
+        if let Some(store) = &sender.gateway.store {
+            adoption::stay_present(store).await;
         }
     }));
     Ok(statuses)
@@ -74,7 +75,7 @@ impl Relay {
             batch: 512,
             fetches_in_flight: 1,
             lease: LEASE,
-            poll: sender.gateway.store("the relay").map_or(LEASE, |store| store.store.poll()),
+            poll: sender.gateway.store.as_ref().map_or(LEASE, |store| store.capabilities().poll),
             shutdown_timeout: LEASE,
             timeout: Duration::from_mins(5),
             isolation: None,
@@ -114,8 +115,7 @@ impl Process for Relay {
         // Only a fault in the message parks it. An outage, however long, does not.
         let refused = error.kind() == BrokerErrorKind::Refused;
         if refused && !parks {
-            let to_be_parked =
-                WaitingChange::Add { key: None, due: Due::Now, envelope: envelope.clone() };
+            let to_be_parked = TimedChange::Add(TimedEntry::new(None, Due::Now, envelope.clone()));
             if self.sender.gateway.dispatch(Parcel::Waiting(to_be_parked)).await.is_ok() {
                 return Outcome::Done;
             }

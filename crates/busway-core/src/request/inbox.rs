@@ -6,10 +6,12 @@ use tokio::sync::{OnceCell, oneshot};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use crate::envelope::{Envelope, header};
+use crate::backend::deadline::{self, Backoff, within};
+use crate::envelope::{Envelope, MAX_DELAY, header};
 use crate::send::Sender;
-use crate::transport::deadline::{self, Backoff, within};
-use crate::transport::{BrokerError, Inbox};
+use crate::transport::{Access, BrokerError, Delivery, Receiver, ReceiverOptions};
+
+const REPLIES_AT_ONCE: usize = 512;
 
 type Callers = Mutex<HashMap<Uuid, oneshot::Sender<Envelope>>>;
 
@@ -59,23 +61,28 @@ impl Replies {
     }
 }
 
-async fn open(sender: &Sender, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
-    within(deadline::CALL, sender.gateway.broker().transport.inbox(address)).await
+async fn open(sender: &Sender, address: Uuid) -> Result<Box<dyn Receiver>, BrokerError> {
+    if !sender.gateway.capabilities.inboxes {
+        return Err(sender.gateway.lacks_inboxes());
+    }
+    let (name, options) = (address.to_string(), ReceiverOptions::new(deadline::CALL));
+    let transport = &sender.gateway.broker().transport;
+    within(deadline::CALL, transport.receiver(&name, options.with_access(Access::Inbox))).await
 }
 
 /// Hands each reply to its caller, and drops those that come too late, until the inbox fails.
 async fn deliver(
-    mut inbox: Box<dyn Inbox>,
+    inbox: Box<dyn Receiver>,
     callers: &Callers,
     backoff: &mut Backoff,
 ) -> BrokerError {
     loop {
-        let replies = match inbox.receive().await {
+        let replies = match inbox.wait(REPLIES_AT_ONCE, MAX_DELAY).await {
             Ok(replies) => replies,
             Err(error) => return error,
         };
         *backoff = Backoff::new();
-        for reply in replies {
+        for Delivery { envelope: reply, .. } in replies {
             let request = reply.headers.get(header::CAUSATION_ID).and_then(|id| id.parse().ok());
             if let Some(caller) = request.and_then(|request| callers.lock().remove(&request)) {
                 let _ = caller.send(reply);

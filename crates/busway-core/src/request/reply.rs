@@ -1,15 +1,16 @@
 //! The handler's side of request and reply.
 
 use bytes::Bytes;
+use uuid::Uuid;
 
 use crate::envelope::header::{self, reply};
 use crate::envelope::{Envelope, Headers};
 use crate::gateway::Gateway;
 use crate::handler::Context;
-use crate::transport::{Reply, Successor};
+use crate::transport::{Destination, Due, Outgoing, Successor};
 
 /// The reply to a request that was handled or skipped.
-pub(crate) fn of_success(ctx: &Context) -> Option<Reply> {
+pub(crate) fn of_success(ctx: &Context) -> Option<Outgoing> {
     ctx.headers().get(header::REPLY_TO)?;
     match ctx.take_reply().filter(|_| ctx.skipped().is_none()) {
         Some(body) => reply_to(ctx.envelope(), reply::HANDLED, body),
@@ -18,7 +19,7 @@ pub(crate) fn of_success(ctx: &Context) -> Option<Reply> {
 }
 
 /// The reply to a request that is about to be dead-lettered.
-pub(crate) fn of_failure(request: &Envelope, successors: &[Successor]) -> Option<Reply> {
+pub(crate) fn of_failure(request: &Envelope, successors: &[Successor]) -> Option<Outgoing> {
     let Some(Successor::Dead { stamp }) = successors.first() else { return None };
     let mut reply = reply_to(request, reply::FAILED, NULL)?;
     for name in [header::DEAD_REASON, header::ERROR] {
@@ -29,7 +30,7 @@ pub(crate) fn of_failure(request: &Envelope, successors: &[Successor]) -> Option
 }
 
 /// A reply that is lost costs its caller a timeout. Handling the request again would cost more.
-pub(crate) async fn send(gateway: &Gateway, reply: Reply) {
+pub(crate) async fn send(gateway: &Gateway, reply: Outgoing) {
     if let Err(error) = gateway.reply(reply).await {
         tracing::warn!(%error, "a reply could not be sent");
     }
@@ -37,9 +38,10 @@ pub(crate) async fn send(gateway: &Gateway, reply: Reply) {
 
 const NULL: Bytes = Bytes::from_static(b"null");
 
-fn reply_to(request: &Envelope, outcome: &str, body: Bytes) -> Option<Reply> {
-    let to = request.headers.get(header::REPLY_TO)?.parse().ok()?;
+fn reply_to(request: &Envelope, outcome: &str, body: Bytes) -> Option<Outgoing> {
+    let to: Uuid = request.headers.get(header::REPLY_TO)?.parse().ok()?;
     let headers =
         Headers::from_iter([(header::TYPE, outcome), (header::CAUSATION_ID, request.id()?)]);
-    Some(Reply { to, envelope: Envelope { headers, body } })
+    let inbox = Destination::Inbox(to.to_string().as_str().into());
+    Some(Outgoing::new(inbox, Due::Now, Envelope { headers, body }))
 }

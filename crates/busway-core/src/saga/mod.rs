@@ -1,6 +1,7 @@
 //! Sagas: state that lasts across messages, and commits with what its handlers send.
 
 mod step;
+mod stored;
 mod turns;
 
 use std::collections::BTreeMap;
@@ -16,9 +17,10 @@ use crate::envelope::header;
 use crate::error::{BoxError, Error};
 use crate::handler::{Context, Extract, Needs, Skipped};
 use crate::message::{AsCommand, json};
-use crate::store::SagaId;
 
 pub(crate) use step::{KeyOf, Late, SagaStep};
+pub(crate) use stored::running;
+pub use stored::{RunningSaga, SagaId};
 pub(crate) use turns::{SagaTurn, SagaTurns};
 
 /// The state of a saga. A new instance begins as the default.

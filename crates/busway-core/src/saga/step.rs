@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::SagaInHand;
+use super::stored::{Instance, Stored};
+use super::{SagaId, SagaInHand};
 use crate::envelope::{DeadReason, header};
 use crate::error::BoxError;
 use crate::failure::{Advice, advise, permanent, store_failure};
 use crate::handler::{Context, Next, Skipped};
 use crate::send::names;
-use crate::store::{SagaId, SagaRecord};
 use crate::transaction;
-use crate::transport::deadline::{self, within};
 
 pub(crate) type KeyOf = Arc<dyn Fn(&Context) -> Result<String, BoxError> + Send + Sync>;
 
@@ -44,20 +43,20 @@ impl SagaStep {
         };
         let is_timeout = ctx.headers().get(header::SAGA_TIMEOUT).is_some();
         let stored = match (record, &self.late) {
-            (SagaRecord::Running(record), _) => Some(record),
+            (Stored::Running(record), _) => Some(record),
             // Finishing cancelled the timeout, which had already left for the broker.
             _ if is_timeout => return skip(ctx),
-            (SagaRecord::Absent, _) if self.starts => None,
+            (Stored::Absent, _) if self.starts => None,
             // Its starter may be on the way, so this climbs the ladder.
-            (SagaRecord::Absent, _) => {
+            (Stored::Absent, _) => {
                 return Err(
                     format!("the saga `{}` has no instance {:?} yet", id.name, id.key).into()
                 );
             }
-            (SagaRecord::Finished, Late::Restart) => None,
-            (SagaRecord::Finished, Late::Skip) => return skip(ctx),
-            (SagaRecord::Finished, Late::Handle(handler)) => return handler.run(ctx).await,
-            (SagaRecord::Finished, Late::DeadLetter) => {
+            (Stored::Finished, Late::Restart) => None,
+            (Stored::Finished, Late::Skip) => return skip(ctx),
+            (Stored::Finished, Late::Handle(handler)) => return handler.run(ctx).await,
+            (Stored::Finished, Late::DeadLetter) => {
                 let text = format!(
                     "the saga `{}` has already finished its instance {:?}: say what a late message \
                      does with `.on_late(..)`, `.skip_late()` or `.restart_late()`",
@@ -74,13 +73,14 @@ impl SagaStep {
         }
 
         let mut open = transaction::begin(ctx).await?;
-        let transaction = &mut open.transaction;
+        let instance =
+            Instance { id: &id, store: ctx.store()?, transaction: &mut *open.transaction };
         let saved = match ctx.swap_saga(None) {
-            Some(SagaInHand::Saved(Ok(record))) => transaction.save_saga(&id, &record).await,
+            Some(SagaInHand::Saved(Ok(record))) => instance.save(record).await,
             Some(SagaInHand::Saved(Err(problem))) => {
                 return Err(permanent(format!("the saga's state cannot be stored: {problem}")));
             }
-            Some(SagaInHand::Finished) => transaction.finish_saga(&id, ctx.site().keep_marks).await,
+            Some(SagaInHand::Finished) => instance.finish(ctx.site().keep_marks).await,
             _ => {
                 return Err(
                     "the handler returned while a task of its own still held its saga".into()
@@ -92,7 +92,7 @@ impl SagaStep {
 }
 
 /// Waits for the instance's other messages, first those of this process and then all, and reads it.
-async fn lock(ctx: &Context, id: &SagaId) -> Result<SagaRecord, BoxError> {
+async fn lock(ctx: &Context, id: &SagaId) -> Result<Stored, BoxError> {
     // That wait is no fault of this message's.
     let _off_the_clock = ctx.stop_the_clock();
     let site = ctx.site();
@@ -103,7 +103,8 @@ async fn lock(ctx: &Context, id: &SagaId) -> Result<SagaRecord, BoxError> {
     };
     let mut open = transaction::begin(ctx).await?;
     open.saga_turn = turn.or(open.saga_turn.take());
-    within(deadline::SETUP, open.transaction.lock_saga(id)).await.map_err(store_failure)
+    let instance = Instance { id, store: ctx.store()?, transaction: &mut *open.transaction };
+    instance.lock().await.map_err(store_failure)
 }
 
 fn skip(ctx: &Context) -> Result<(), BoxError> {

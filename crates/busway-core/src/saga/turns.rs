@@ -13,10 +13,10 @@ use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::SagaId;
 use crate::envelope::DeadReason;
 use crate::error::BoxError;
 use crate::failure::{Advice, advise, try_again_soon};
-use crate::store::SagaId;
 
 /// What a turn is taken to last until one has been timed.
 const FIRST_GUESS: Duration = Duration::from_millis(2);

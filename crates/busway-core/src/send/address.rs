@@ -7,9 +7,8 @@ use bytes::Bytes;
 use super::{Cause, Options, Outbound, Sender, names};
 use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::error::Error;
-use crate::gateway::Parcel;
+use crate::gateway::{Parcel, add_to_waiting};
 use crate::message::{AnyMessage, Clash, Kind, json};
-use crate::store::WaitingChange;
 use crate::telemetry;
 use crate::transport::{Destination, Due, Outgoing};
 
@@ -50,7 +49,7 @@ impl Sender {
         options: &Options,
         cause: Option<&Cause<'_>>,
     ) -> Result<Parcel, Error> {
-        let (limits, now) = (&self.gateway.limits, self.gateway.clock.now());
+        let (broker, now) = (&self.gateway.capabilities, self.gateway.clock.now());
         let outgoing = self.address(draft, options, cause, now)?;
         if options.headers.get(header::IDEMPOTENCY_KEY).is_some() {
             self.gateway.store("`.idempotency_key(..)`")?;
@@ -59,18 +58,19 @@ impl Sender {
             outgoing.destination == Destination::Subscribers && outgoing.due != Due::Now;
         if options.schedule_key.is_some() {
             self.gateway.store("`.schedule_key(..)`")?;
-        } else if is_delayed_event && !limits.delays_events {
+        } else if is_delayed_event && !broker.delays_events {
             self.gateway.store("a delayed event")?;
-        } else if outgoing.due.delay(now) > limits.max_delay {
-            let days = limits.max_delay.as_secs_f64() / 86_400.0;
-            let problem = format!("the delay is longer than this broker's limit of {days:.1} days");
-            return Err(refuse(outgoing.envelope.message_type().unwrap_or_default(), cause)(
-                problem,
-            ));
-        } else {
+        } else if outgoing.due.delay(now) <= broker.max_delay {
             return Ok(Parcel::Direct(outgoing));
+        } else if self.gateway.store.is_none() {
+            let days = broker.max_delay.as_secs_f64() / 86_400.0;
+            let message_type = outgoing.envelope.message_type().unwrap_or_default();
+            return Err(refuse(message_type, cause)(format!(
+                "the delay is longer than this broker's limit of {days:.1} days: give the bus a \
+                 store for it to wait in"
+            )));
         }
-        Ok(Parcel::Waiting(WaitingChange::add(options.schedule_key.clone(), outgoing)))
+        Ok(Parcel::Waiting(add_to_waiting(options.schedule_key.clone(), outgoing)))
     }
 
     pub(crate) fn address(
@@ -112,7 +112,7 @@ impl Sender {
         let mut outgoing =
             Outgoing { destination, due: options.due, envelope: Envelope { headers, body } };
         let mut outbound = Outbound::new(&mut outgoing, cause);
-        telemetry::propagate(self.gateway.system, &mut outbound);
+        telemetry::propagate(self.gateway.capabilities.system, &mut outbound);
         outbound.pass_through(&self.layers).map_err(&refuse)?;
 
         let size = outgoing.envelope.headers.size();

@@ -5,10 +5,10 @@ use std::ops::DerefMut;
 use futures_util::future::BoxFuture;
 
 use super::{Cause, InTx, Sender, names};
+use crate::backend::deadline::{self, within};
 use crate::error::Error;
 use crate::gateway::Parcel;
-use crate::store::WaitingChange;
-use crate::transport::deadline::{self, within};
+use crate::store::{Answer, Peek, TimedChange};
 
 /// The cancelling of a scheduled message. Awaiting it says whether it won.
 #[must_use = "nothing is cancelled until this is awaited"]
@@ -33,7 +33,7 @@ impl<'a> Cancelling<'a> {
     pub fn in_tx(self, tx: &'a mut impl DerefMut<Target = impl Any + Send>) -> InTx<'a, bool> {
         let (withdrawn, parcels) = match withdraw(self.key, self.cause.as_ref()) {
             Ok((key, withdrawn)) => {
-                (withdrawn, Ok(vec![Parcel::Waiting(WaitingChange::Cancel { key })]))
+                (withdrawn, Ok(vec![Parcel::Waiting(TimedChange::Cancel(key))]))
             }
             Err(error) => (false, Err(error)),
         };
@@ -55,13 +55,15 @@ impl<'a> IntoFuture for Cancelling<'a> {
                 // The handler may be holding the transaction. So answer from outside it, and let
                 // the commit fail if the answer has not held.
                 Some(cause) => {
-                    let (store, transactions) = sender.gateway.transactions("`cancel`")?;
-                    let waiting = within(deadline::CALL, transactions.is_waiting(&store.bus, &key));
-                    waiting.await? && cause.pending.promise_cancel(key)?
+                    let store = sender.gateway.transactional_store("`cancel`")?;
+                    let list = store.waiting_list();
+                    let waiting = store.backend().peek(&list, Peek::key(&key));
+                    !within(deadline::CALL, waiting).await?.is_empty()
+                        && cause.pending.promise_cancel(key)?
                 }
                 None => {
                     let store = sender.gateway.store("`cancel`")?;
-                    store.change_waiting(WaitingChange::Cancel { key }).await?
+                    store.change_waiting(TimedChange::Cancel(key)).await? == Answer::Made
                 }
             };
             Ok(won || withdrawn)

@@ -31,10 +31,7 @@ impl Cause<'_> {
         destination: &Destination,
         headers: &mut Headers,
     ) -> Result<(), Error> {
-        let queue = match destination {
-            Destination::Queue(queue) => &**queue,
-            Destination::Subscribers => "",
-        };
+        let queue = destination.queue().unwrap_or_default();
         let incoming_id = self.incoming.id().unwrap_or_default();
         let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
         // What a repeated attempt sends again is thus a duplicate too.

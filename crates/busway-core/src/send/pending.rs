@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use crate::error::Error;
 use crate::gateway::Parcel;
-use crate::store::WaitingChange;
+use crate::store::TimedChange;
 
 /// The outgoing messages of one attempt, or of one call that a layer makes within it.
 pub(crate) struct PendingSends(Mutex<State>);
@@ -77,7 +77,7 @@ impl PendingSends {
 
     /// Has the commit cancel `key`, if it can.
     pub(crate) fn cancel_at_commit(&self, key: String) {
-        self.if_open(|contents| contents.hold([Parcel::Waiting(WaitingChange::Cancel { key })]));
+        self.if_open(|contents| contents.hold([Parcel::Waiting(TimedChange::Cancel(key))]));
     }
 
     /// Remembers that a message was refused for something that no retry can change.
@@ -151,7 +151,7 @@ impl PendingSends {
     /// Ends the attempt's sending, and gives what it sent.
     pub(crate) fn close(&self) -> Vec<Parcel> {
         let Some(contents) = self.take() else { return Vec::new() };
-        let cancel = |key| Parcel::Waiting(WaitingChange::Cancel { key });
+        let cancel = |key| Parcel::Waiting(TimedChange::Cancel(key));
         let cancels = contents.promised_cancels.into_iter().map(cancel);
         cancels.chain(contents.parcels.into_iter().flatten()).collect()
     }

@@ -48,10 +48,7 @@ impl Routes {
     /// Whether this bus has started the endpoint of a command, or any endpoint for an event.
     pub(crate) fn has_started(&self, destination: &Destination) -> bool {
         let endpoints = &self.started.read().endpoints;
-        match destination {
-            Destination::Queue(endpoint) => endpoints.contains(&**endpoint),
-            Destination::Subscribers => !endpoints.is_empty(),
-        }
+        destination.queue().map_or(!endpoints.is_empty(), |endpoint| endpoints.contains(endpoint))
     }
 
     pub(crate) fn endpoint_for(

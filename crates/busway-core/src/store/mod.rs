@@ -1,143 +1,144 @@
-//! The seam between Busway and whatever holds what a queue cannot: idempotency marks, and
-//! messages that wait to be relayed to the broker.
+//! The seam between Busway and whatever holds what a queue cannot.
 //!
-//! A store's methods rely on what a [transport's](crate::transport) do. It reads times from its
-//! own clock, never from the caller's.
+//! A store offers two primitives, and knows nothing of the features that are built on them:
+//!
+//! - **Records** have a key, a version, a text and an expiry. The core keeps idempotency marks,
+//!   claims, the ticks of recurring messages and sagas in them.
+//! - **Lists** hold messages, and are read like queues. The core keeps scheduled messages, the
+//!   outbox and an ordered endpoint's messages in them.
+//!
+//! A store's methods may rely on what a transport's do. It reads times from its own clock, never
+//! from the caller's. No text that it is given as a name, a key or a value holds a NUL.
 
-mod lines;
-mod mark;
-mod transaction;
-mod waiting;
+mod capabilities;
+mod list;
+mod record;
+mod scan;
 
 use std::any::Any;
 use std::fmt::Debug;
-use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 
-use crate::transport::{
-    BrokerError, BrokerErrorKind, DeadLetterCursor, Finding, Limits, Receiver, Setup,
-};
+pub use crate::backend::*;
+pub use capabilities::{Capabilities, Transactions};
+pub use list::{GroupedEntry, List, TimedChange, TimedEntry};
+pub use record::{Record, RecordChange, RecordKey, RecordName, Version, Write};
+pub use scan::{Page, Scan, Scanned};
 
-pub use lines::{Keyed, Lines};
-pub use mark::{MarkAction, MarkChange, MarkState};
-pub use transaction::{Connection, RunningSaga, SagaId, SagaRecord, Transaction, Transactions};
-pub use waiting::{Backlog, Scheduled, WaitingChange};
-
-/// Marks and waiting lists. Connecting to a store creates nothing in it.
-///
-/// Buses may share a store. They share its marks, and each has a waiting list of its own, under
-/// its broker's [identity](crate::transport::Transport::identity).
+/// Records and lists. Connecting to a store creates nothing in it, and buses may share one.
 #[async_trait]
-pub trait Store: Any + Debug + Send + Sync {
-    /// Creates, or looks for, whatever the store needs. Many processes may call it at once.
-    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError>;
+pub trait Store: Admin<List, List> + Any + Debug {
+    /// Creates, or looks for, whatever the store needs, and says what it can do. Many processes may
+    /// call it at once.
+    async fn prepare(&self, setup: Setup) -> Result<Capabilities, BrokerError>;
 
-    /// Makes each change atomically, and gives the state that it left each mark in, in order.
-    /// No two changes of one call have the same key.
-    async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError>;
-
-    /// Deletes up to `max` marks, claims and finished sagas that have run out, and says how many.
-    /// A store whose entries expire by themselves has nothing to do.
-    async fn purge(&self, _max: usize) -> Result<usize, BrokerError> {
-        Ok(0)
-    }
-
-    /// Makes each change to a waiting list atomically, and gives its answer, in order.
-    /// No two changes of one call have the same key.
-    async fn change_waiting(
-        &self,
-        bus: &str,
-        changes: &[WaitingChange],
-    ) -> Result<Vec<bool>, BrokerError>;
-
-    /// As [`change_waiting`](Self::change_waiting), for changes that come from different callers,
-    /// so that each fails alone.
+    /// Makes each change atomically, and gives one answer for each, in order.
     ///
-    /// A store with transactions must not wait here for a key that an open transaction holds. It
-    /// fails that change as `Unavailable`, and the core tries it again.
-    async fn change_waiting_each(
+    /// The changes may come from different callers, so one that is refused must not fail the
+    /// others. Nor should they wait for a key that an open transaction holds: fail that change as
+    /// `Unavailable`, and the core tries it again.
+    ///
+    /// A `transaction` is given only to a store that has [`Transactions`], and may be the
+    /// application's own. The changes then take effect when it commits, and may fail as a whole, as
+    /// they must if the connection is to another database. Until it ends, other transactions wait
+    /// for each record that it has written, and each named one that it has read, even if absent.
+    async fn apply(
         &self,
-        bus: &str,
-        changes: &[WaitingChange],
-    ) -> Vec<Result<bool, BrokerError>> {
-        match self.change_waiting(bus, changes).await {
-            Ok(answers) => answers.into_iter().map(Ok).collect(),
-            Err(error) if error.kind() == BrokerErrorKind::Refused && changes.len() > 1 => {
-                let (first, second) = changes.split_at(changes.len() / 2);
-                let mut answers = self.change_waiting_each(bus, first).await;
-                answers.extend(self.change_waiting_each(bus, second).await);
-                answers
-            }
-            Err(error) => vec![Err(error); changes.len()],
+        changes: Changes<'_>,
+        transaction: Option<&mut Connection>,
+    ) -> Vec<Result<Answer, BrokerError>>;
+
+    /// Gives one page of named records.
+    async fn scan(&self, scan: &Scan<'_>) -> Result<Page, BrokerError>;
+
+    /// Opens a list as a queue, for one worker.
+    async fn receiver(
+        &self,
+        list: &List,
+        options: ReceiverOptions,
+    ) -> Result<Box<dyn Receiver>, BrokerError>;
+
+    /// Begins a transaction for a handler, and makes these changes in it. There may be none. They
+    /// are given here so that they can share the first round trip.
+    async fn begin(
+        &self,
+        _first: &[RecordChange],
+    ) -> Result<(Box<dyn Transaction>, Vec<Answer>), BrokerError> {
+        Err(BrokerError::refused("this store has no transactions"))
+    }
+}
+
+/// An open transaction. Dropping it, or a call on it, rolls it back, and leaves no connection
+/// inside a transaction.
+///
+/// Of its errors, only [`Refused`](BrokerErrorKind::Refused) costs the message an attempt.
+#[async_trait]
+pub trait Transaction: Send {
+    /// The connection that it runs on.
+    fn connection(&mut self) -> &mut Connection;
+
+    /// Commits. If an earlier statement failed, so that this would be a rollback, it is refused.
+    async fn commit(self: Box<Self>) -> Result<(), BrokerError>;
+}
+
+/// A batch of changes to one of a store's primitives.
+#[derive(Clone, Copy, Debug)]
+pub enum Changes<'a> {
+    /// Reads and writes of records, no two of which have the same key.
+    Records(&'a [RecordChange]),
+    /// Changes to the [timed list](List::Timed) of this name, no two of which have the same key.
+    Timed(&'a str, &'a [TimedChange]),
+    /// Entries for the ends of their groups in the [grouped list](List::Grouped) of this name.
+    ///
+    /// They join in order, so once one has failed, every later one fails too. An open transaction
+    /// that has added some holds up nobody.
+    Grouped(&'a str, &'a [GroupedEntry]),
+}
+
+impl Changes<'_> {
+    /// How many changes there are.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Records(changes) => changes.len(),
+            Self::Timed(_, changes) => changes.len(),
+            Self::Grouped(_, entries) => entries.len(),
         }
     }
 
-    /// Records the rule by which the schedule `name` ticks, which is any text but NUL.
-    ///
-    /// If another rule was recorded, the schedule has been edited and has missed nothing. So in
-    /// the same step its latest [tick](WaitingChange::Tick) moves forward to `latest`, if that is
-    /// later, and no message is added.
-    async fn record_rule(
+    /// The answers to changes that succeeded or failed as a whole.
+    pub fn each(
         &self,
-        _bus: &str,
-        _name: &str,
-        _rule: &str,
-        _latest: SystemTime,
-    ) -> Result<(), BrokerError> {
-        Ok(())
+        whole: Result<Vec<Answer>, BrokerError>,
+    ) -> Vec<Result<Answer, BrokerError>> {
+        match whole {
+            Ok(answers) => answers.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error); self.count()],
+        }
     }
+}
 
-    /// Each bus that has messages in the store: waiting, parked or in lines.
-    async fn backlogs(&self) -> Result<Vec<Backlog>, BrokerError> {
-        Ok(Vec::new())
+/// What came of one change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The record was written, or the entry was added or cancelled.
+    Made,
+    /// This record was read, or it kept a write from being made.
+    Found(Record),
+    /// There was no record to read, or no entry to cancel. It also answers a write that was not
+    /// made, if the record in its way has gone since.
+    Absent,
+}
+
+impl Answer {
+    /// The record, if one was found.
+    pub fn found(self) -> Option<Record> {
+        if let Self::Found(record) = self { Some(record) } else { None }
     }
+}
 
-    /// Moves up to about `max` of the messages of the bus `from` to the bus `to`, and says how
-    /// many. Zero means that none is left, and that its schedules' ticks have moved too.
-    ///
-    /// Each keeps its key, its due time and its place in its line, and a parked one stays parked.
-    /// Where both buses have a message under one key, the one of `to` is the newer, and replaces
-    /// the other. If it is interrupted, each message is with one bus or both, never neither.
-    async fn move_backlog(
-        &self,
-        _from: &str,
-        _to: &str,
-        _max: usize,
-    ) -> Result<usize, BrokerError> {
-        Err(BrokerError::refused("this store cannot move messages between buses"))
-    }
-
-    /// Opens a waiting list as a queue, which the core's consumer loop relays to the broker.
-    ///
-    /// A message gives up its key no later than when it is first fetched, and no sooner than
-    /// when it falls due. From then on nothing can cancel or replace it. A dead successor is
-    /// parked.
-    async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError>;
-
-    /// How often an idle relay looks at its waiting list in case a signal was lost.
-    fn poll(&self) -> Duration {
-        Limits::default().poll
-    }
-
-    /// Up to `max` of the messages in a waiting list that still have their key, soonest first.
-    async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError>;
-
-    /// Opens the messages of a waiting list that the broker refused for good.
-    async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError>;
-
-    /// The store's lines, if it has them.
-    fn lines(&self) -> Option<&dyn Lines> {
-        None
-    }
-
-    /// The store's transactions, if it has them.
-    fn transactions(&self) -> Option<&dyn Transactions> {
-        None
-    }
-
-    /// What an operator should know about the server.
-    async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
-        Ok(Vec::new())
+impl From<Option<Record>> for Answer {
+    fn from(read: Option<Record>) -> Self {
+        read.map_or(Self::Absent, Self::Found)
     }
 }

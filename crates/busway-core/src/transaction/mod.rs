@@ -2,7 +2,6 @@
 //! asks, and the commit step ends it.
 
 mod commit;
-mod sending;
 mod shares;
 
 use std::any::{Any, type_name};
@@ -13,17 +12,17 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard, OwnedSemaphorePermit};
 use uuid::Uuid;
 
+use crate::backend::deadline::{self, within};
 use crate::consumer::Activity;
 use crate::error::BoxError;
 use crate::failure::{store_failure, try_again_soon};
+use crate::gateway::{ClaimState, mark_if_unclaimed};
 use crate::handler::{Context, Extract, Needs, Skipped};
 use crate::saga::SagaTurn;
-use crate::store::{MarkState, Transaction};
+use crate::store::Transaction;
 use crate::transport::BrokerErrorKind;
-use crate::transport::deadline::{self, within};
 
 pub(crate) use commit::Commit;
-pub(crate) use sending::OUTBOX_LINES;
 pub(crate) use shares::{Share, Shares};
 
 pub(crate) type SharedTransaction = Arc<Mutex<Option<Open>>>;
@@ -111,8 +110,8 @@ async fn begin_with_mark(ctx: &Context) -> Result<Open, BoxError> {
     }
     let (transaction, states) = begin_transaction(ctx, &[ctx.mark_key()]).await?;
     match states[..] {
-        [MarkState::Claimed] => Ok(transaction),
-        [MarkState::Done] => Err(ctx.skip_from_extractor(Skipped::Duplicate)),
+        [ClaimState::Claimed] => Ok(transaction),
+        [ClaimState::Done] => Err(ctx.skip_from_extractor(Skipped::Duplicate)),
         _ => Err(try_again_soon("another attempt has the message's claim")),
     }
 }
@@ -120,22 +119,24 @@ async fn begin_with_mark(ctx: &Context) -> Result<Open, BoxError> {
 pub(crate) async fn begin_transaction(
     ctx: &Context,
     marks: &[Uuid],
-) -> Result<(Open, Vec<MarkState>), BoxError> {
+) -> Result<(Open, Vec<ClaimState>), BoxError> {
     // The wait for a connection is no fault of the handler's.
     let _off_the_clock = ctx.stop_the_clock();
     let site = ctx.site();
-    let (store, transactions) = site.sender.gateway.transactions("`Tx`")?;
+    let store = site.sender.gateway.transactional_store("`Tx`")?;
     let share = tokio::select! {
         biased;
         share = site.share.take() => share,
         () = site.shutdown.cancelled() => return Err(try_again_soon("the worker is stopping")),
     };
-    let begun = within(deadline::SETUP, transactions.begin(marks, site.keep_marks)).await;
+    let marks = Vec::from_iter(marks.iter().map(|&key| mark_if_unclaimed(key, site.keep_marks)));
+    let begun = within(deadline::SETUP, store.backend().begin(&marks)).await;
     site.status.report(Activity::Store, begun.as_ref().err());
     if begun.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Missing) {
         store.prepare_again().await.map_err(store_failure)?;
     }
-    let (transaction, states) = begun.map_err(store_failure)?;
+    let (transaction, answers) = begun.map_err(store_failure)?;
+    let states = answers.into_iter().map(ClaimState::from).collect();
     Ok((Open { transaction, saga_turn: None, _share: share }, states))
 }
 

@@ -1,25 +1,41 @@
-use async_trait::async_trait;
-use uuid::Uuid;
+use std::time::Duration;
 
-use super::BrokerError;
+use async_trait::async_trait;
+use futures_util::stream::{BoxStream, Stream, StreamExt};
+use tokio::sync::Mutex;
+
+use crate::backend::{BrokerError, Delivery, Receipt, Receiver, Renewal, Runtime, Settlement};
 use crate::envelope::Envelope;
 
-/// Where one bus receives the replies to its requests.
-///
-/// Replies need not be durable. Nothing of an inbox, and no reply to it, stays in the broker for
-/// long once it is dropped or its process has died.
-#[async_trait]
-pub trait Inbox: Send {
-    /// Waits for at least one reply, for as long as it takes. A dead connection must end it with
-    /// an error, after which the core opens the same address again.
-    async fn receive(&mut self) -> Result<Vec<Envelope>, BrokerError>;
+type Replies = Result<Vec<Envelope>, BrokerError>;
+
+/// Makes the receiver of an [inbox](super::Access::Inbox) out of a stream of its replies, which
+/// need no lease and no settling. A wait that runs out leaves the stream as it is.
+pub fn inbox(replies: impl Stream<Item = Replies> + Send + 'static) -> Box<dyn Receiver> {
+    Box::new(Inbox(Mutex::new(replies.fuse().boxed())))
 }
 
-/// A reply on its way to an [`Inbox`].
-#[derive(Clone, Debug)]
-pub struct Reply {
-    /// The inbox's address, from the request's `replyto` header.
-    pub to: Uuid,
-    /// The reply. Its body is JSON.
-    pub envelope: Envelope,
+struct Inbox(Mutex<BoxStream<'static, Replies>>);
+
+#[async_trait]
+impl Receiver for Inbox {
+    async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
+        self.wait(max, Duration::ZERO).await
+    }
+
+    async fn wait(&self, _: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
+        let Ok(next) = tokio::time::timeout(poll, self.0.lock().await.next()).await else {
+            return Ok(Vec::new());
+        };
+        let replies = next.ok_or_else(|| BrokerError::unavailable("the inbox is gone"))??;
+        Ok(replies.into_iter().map(|reply| Delivery::new(reply, Receipt::new(0, 0), 0)).collect())
+    }
+
+    async fn renew(&self, _: &[Receipt], _: Runtime) -> Result<Renewal, BrokerError> {
+        Ok(Renewal::default())
+    }
+
+    async fn settle(&self, _: &[Settlement]) -> Result<(), BrokerError> {
+        Ok(())
+    }
 }

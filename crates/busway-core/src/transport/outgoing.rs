@@ -1,27 +1,38 @@
-use std::time::{Duration, SystemTime};
-
 use super::QueueName;
+use crate::backend::Due;
 use crate::envelope::{Envelope, header};
 
 /// An envelope on its way to the broker.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Outgoing {
     /// Where it goes.
     pub destination: Destination,
     /// When it may first be delivered.
     pub due: Due,
-    /// The message. It has a type and an id, and no header holds a NUL.
+    /// The message. It has a type and, unless it is a reply, an id. No header holds a NUL.
     pub envelope: Envelope,
 }
 
 impl Outgoing {
-    /// Whether a worker must store this before it can remove a message that it holds: a handler
-    /// sent it, or it is a retry or a dead letter. A broker that is full drains only if it still
-    /// takes these.
-    pub fn continues_work(&self) -> bool {
-        [header::CAUSATION_ID, header::ATTEMPTS, header::CRASHES, header::DOOMED]
-            .iter()
-            .any(|name| self.envelope.headers.get(name).is_some())
+    /// An envelope for `destination`, which may not be delivered before `due`.
+    pub fn new(destination: Destination, due: Due, envelope: Envelope) -> Self {
+        Self { destination, due, envelope }
+    }
+
+    /// The same, for another destination.
+    pub fn to(self, destination: Destination) -> Self {
+        Self { destination, ..self }
+    }
+
+    /// The same, due at another time.
+    pub fn with_due(self, due: Due) -> Self {
+        Self { due, ..self }
+    }
+
+    /// Whether it goes to an [inbox](Destination::Inbox).
+    pub fn is_reply(&self) -> bool {
+        matches!(self.destination, Destination::Inbox(_))
     }
 
     /// A waiting list holds envelopes alone, so a command carries its endpoint in a header.
@@ -49,27 +60,18 @@ pub enum Destination {
     Queue(QueueName),
     /// Into each queue that subscribes to exactly the envelope's type, with no wildcards.
     Subscribers,
+    /// Into the queue that a receiver with [`Access::Inbox`](crate::transport::Access::Inbox)
+    /// opened under this name. A reply is always due now, and need not be durable. One whose inbox
+    /// is gone is dropped, and is no error. A batch holds either replies alone, or none.
+    Inbox(QueueName),
 }
 
-/// When a message may first be delivered. A transport rounds up, never down.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Due {
-    /// At once.
-    #[default]
-    Now,
-    /// This long after the broker takes it, by the broker's clock.
-    After(Duration),
-    /// At this time, which may have passed but is not before 1970.
-    At(SystemTime),
-}
-
-impl Due {
-    /// How long is left to wait, for one whose clock reads `now`.
-    pub fn delay(self, now: SystemTime) -> Duration {
+impl Destination {
+    /// The name of the one queue that it is, unless it is an event's subscribers.
+    pub fn queue(&self) -> Option<&str> {
         match self {
-            Self::Now => Duration::ZERO,
-            Self::After(delay) => delay,
-            Self::At(time) => time.duration_since(now).unwrap_or_default(),
+            Self::Queue(name) | Self::Inbox(name) => Some(name),
+            Self::Subscribers => None,
         }
     }
 }

@@ -1,20 +1,10 @@
 use std::ops::Deref;
-use std::time::Duration;
 
 use compact_str::CompactString;
 
-/// Whether a bus may create what it needs in the broker and the store.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Setup {
-    /// Create whatever is missing.
-    #[default]
-    Create,
-    /// Change nothing, and fail with the name of whatever is missing.
-    Verify,
-}
-
 /// A queue and its subscriptions.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct QueueSpec {
     /// The endpoint's name.
     pub name: String,
@@ -29,27 +19,17 @@ impl QueueSpec {
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }
     }
-}
 
-/// How many messages an endpoint has, by state. `None` is a figure that the broker cannot give.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Depth {
-    /// Due, and waiting for a worker.
-    pub ready: u64,
-    /// Held by a worker.
-    pub in_flight: Option<u64>,
-    /// Not due yet. Retries that are waiting count here.
-    pub delayed: Option<u64>,
-    /// In the dead-letter queue.
-    pub dead: u64,
-    /// How long the oldest ready message has been due. Also `None` when none is ready.
-    pub oldest_ready: Option<Duration>,
-}
+    /// Also copies the events with these wire names into the queue.
+    pub fn subscribing(mut self, events: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.subscribe.extend(events.into_iter().map(Into::into));
+        self
+    }
 
-impl Depth {
-    /// How many are ready, held or delayed, as far as is known.
-    pub(crate) fn unfinished(&self) -> u64 {
-        self.ready + self.in_flight.unwrap_or(0) + self.delayed.unwrap_or(0)
+    /// Stops copying the events with these wire names into the queue.
+    pub fn unsubscribing(mut self, events: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.unsubscribe.extend(events.into_iter().map(Into::into));
+        self
     }
 }
 

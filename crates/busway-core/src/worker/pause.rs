@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::backend::deadline::Backoff;
 use crate::consumer::{Consumer, Process};
 use crate::transport::Transport;
-use crate::transport::deadline::{self, Backoff, within};
 
 pub(super) async fn follow<P: Process>(
     transport: Arc<dyn Transport>,
@@ -13,9 +13,8 @@ pub(super) async fn follow<P: Process>(
 ) {
     let mut backoff = Backoff::new();
     loop {
-        transport.pauses_may_change(&paused).await;
-        match within(deadline::CALL, transport.paused()).await {
-            Ok(latest) => paused = latest,
+        match transport.paused(Some(&paused)).await {
+            Ok(latest) => (paused, backoff) = (latest, Backoff::new()),
             // The consumers report an outage, and stay as they are through it.
             Err(_) => backoff.pause().await,
         }

@@ -1,9 +1,12 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{Health, Worker, pause};
+use crate::adoption;
+use crate::backend::deadline::{self, within};
 use crate::breaker::{Circuit, CircuitState};
 use crate::consumer::{Consumer, Isolation, Settings, Status, Throttle};
 use crate::endpoint::{self, Dispatcher, Endpoint, Surroundings};
@@ -14,8 +17,7 @@ use crate::packing::Unpacking;
 use crate::relay::left_in_lines;
 use crate::send::Sender;
 use crate::transaction::Shares;
-use crate::transport::Receiver;
-use crate::transport::deadline::{self, within};
+use crate::transport::{Receiver, ReceiverOptions};
 
 /// What the workers of one bus have in common.
 pub(crate) struct Commons {
@@ -26,7 +28,7 @@ pub(crate) struct Commons {
 
 impl Commons {
     pub(crate) fn new(sender: &Sender, relays: Vec<Arc<Status>>) -> Self {
-        let capacity = sender.gateway.transactions("").map_or(0, |(_, store)| store.capacity());
+        let capacity = sender.gateway.transactions().map_or(0, |of_store| of_store.capacity);
         Self { isolation: Isolation::default(), transactions: Shares::new(capacity), relays }
     }
 }
@@ -64,7 +66,7 @@ impl Worker {
             starting.start_schedules(endpoint).await?;
         }
         let transport = Arc::clone(&sender.gateway.broker().transport);
-        let paused = within(deadline::CALL, transport.paused()).await?;
+        let paused = within(deadline::CALL, transport.paused(None)).await?;
 
         let consumers: Vec<_> = (endpoints.into_iter().zip(receivers))
             .map(|(endpoint, receiver)| starting.consumer(endpoint, receiver))
@@ -76,8 +78,8 @@ impl Worker {
         starting.spawn(pause::follow(transport, paused, consumers.clone()));
         let own_sender = Arc::clone(sender);
         starting.spawn(async move {
-            if let Ok(store) = own_sender.gateway.store("a worker") {
-                store.warn_of_other_backlogs().await;
+            if let Some(store) = &own_sender.gateway.store {
+                adoption::warn_of_orphans(store).await;
             }
         });
 
@@ -113,12 +115,14 @@ impl Starting<'_> {
             }
         }
         if endpoint.ordered {
-            let (list, lines) = sender.gateway.lines(&queue)?;
-            let lines = within(deadline::CALL, lines.receiver(&list, endpoint.lease)).await?;
+            let store = sender.gateway.store("`.ordered()`")?;
+            let lines = store.open_lines(&queue, endpoint.lease).await?;
             return Ok(Box::new(Ordered { lines, queue, sender: Arc::clone(sender) }));
         }
-        let receiver =
-            within(deadline::CALL, broker.transport.receiver(&queue, endpoint.lease)).await?;
+        let mut options = ReceiverOptions::new(endpoint.lease);
+        // A handler has its timeout, and as long again for storing what it sent.
+        options.longest_hold = endpoint.longest_timeout() * 2 + Duration::from_mins(1);
+        let receiver = within(deadline::CALL, broker.transport.receiver(&queue, options)).await?;
         Ok(Box::new(Unpacking::new(receiver, &queue, sender)))
     }
 
@@ -136,7 +140,7 @@ impl Starting<'_> {
         endpoint: Endpoint,
         receiver: Box<dyn Receiver>,
     ) -> Arc<Consumer<Arc<Dispatcher>>> {
-        let (sender, limits) = (self.sender, &self.sender.gateway.limits);
+        let (sender, limits) = (self.sender, &self.sender.gateway.capabilities);
         let mut settings = Settings {
             concurrency: endpoint.slots(),
             batch: endpoint.fetch_batch.unwrap_or(usize::MAX).min(limits.fetch_batch),
@@ -177,7 +181,7 @@ impl Starting<'_> {
             self.helpers.spawn(ingester.run(self.stop.clone()));
             // Only the ingester looks at the broker.
             if let (None, Ok(store)) = (own_poll, sender.gateway.store("`.ordered()`")) {
-                settings.poll = store.store.poll();
+                settings.poll = store.capabilities().poll;
             }
         }
         let consumer = Consumer::new(receiver, dispatcher, settings, status, self.stop.clone());

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use busway::Headers;
-use busway::transport::{Outcome, Successor, Transport};
+use busway::transport::{Admin, Outcome, Remedy, Successor};
 
 use crate::support::*;
 
@@ -71,7 +71,7 @@ async fn headers_of_any_json_survive_retry_death_and_replay() {
         }
         let mut letters = transport.dead_letters("jobs").await.unwrap();
         let letter = letters.next(1).await.unwrap().remove(0);
-        letters.replay(&[letter.receipt]).await.unwrap();
+        letters.settle(std::slice::from_ref(&letter.receipt), Remedy::Replay).await.unwrap();
 
         assert_eq!(database.ask("SELECT headers - 'id' FROM pgmq.q_jobs").await, kept);
         let replayed = take(&*receiver).await.remove(0);

@@ -3,12 +3,13 @@ use std::time::Duration;
 
 use busway::envelope::header;
 use busway::prelude::*;
-use busway::store::{Keyed, Store};
+use busway::store::{GroupedEntry, Store};
 use busway::transport::{
-    BrokerErrorKind, Destination, Outcome, Outgoing, Setup, Successor, Transport,
+    BrokerErrorKind, Destination, Outcome, Outgoing, ReceiverOptions, Setup, Successor, Transport,
 };
 use busway::{Headers, MemoryTransport};
 use busway_postgres::PostgresStore;
+use busway_test::conformance::StoreExt;
 use tokio::sync::mpsc;
 
 use crate::support::*;
@@ -37,7 +38,8 @@ async fn an_ordered_endpoint_begins_with_what_ordinary_receivers_hold_or_left() 
     let (transport, holder) = database.jobs().await;
     let bus = database.bus().await;
     bus.send_all((0..100).map(Job)).partition_key("one").await.unwrap();
-    let lapsing = transport.receiver("jobs", Duration::from_millis(1)).await.unwrap();
+    let lapsing =
+        transport.receiver("jobs", ReceiverOptions::new(Duration::from_millis(1))).await.unwrap();
     assert_eq!(holder.fetch(10).await.unwrap().len(), 10);
     assert_eq!(lapsing.fetch(10).await.unwrap().len(), 10);
 
@@ -73,10 +75,9 @@ async fn successors_keep_their_place_in_line_and_headers_that_jsonb_refuses() {
     let database = TestDatabase::new().await;
     let store: Arc<dyn Store> = database.transport().await.store().unwrap();
     store.prepare(Setup::Create).await.unwrap();
-    let lines = store.lines().unwrap();
-    let keyed = |body| Keyed { key: "one".into(), envelope: job(body).envelope };
-    let receiver = lines.receiver("list", HOUR).await.unwrap();
-    lines.append("list", &[keyed("first"), keyed("second")]).await.unwrap();
+    let keyed = |body| GroupedEntry::new("one".into(), job(body).envelope);
+    let receiver = store.open_grouped("list", HOUR).await.unwrap();
+    store.append("list", &[keyed("first"), keyed("second")]).await.unwrap();
 
     let first = take(&*receiver).await.remove(0);
     let retry = |copy| Successor::Retry {
@@ -86,7 +87,7 @@ async fn successors_keep_their_place_in_line_and_headers_that_jsonb_refuses() {
     let successors = vec![retry("a\0"), retry("b"), retry("c")];
     let original = Box::new(first.envelope.clone());
     settle(&*receiver, &first, Outcome::Replace { original, successors }).await;
-    assert_eq!(lines.depth("list").await.unwrap().ready, 4);
+    assert_eq!(store.depth_of_grouped("list").await.unwrap().ready, 4);
 
     for copy in [Some("a\0"), Some("b"), Some("c"), None] {
         let released = take(&*receiver).await.remove(0);
@@ -95,7 +96,7 @@ async fn successors_keep_their_place_in_line_and_headers_that_jsonb_refuses() {
         assert_eq!((head.envelope.headers.get("copy"), head.redeliveries), (copy, 0));
         settle(&*receiver, &head, Outcome::Done).await;
     }
-    assert_eq!(lines.depth("list").await.unwrap().ready, 0);
+    assert_eq!(store.depth_of_grouped("list").await.unwrap().ready, 0);
 }
 
 fn keyed_job(key: &str, body: &str) -> Outgoing {
@@ -109,12 +110,12 @@ fn keyed_job(key: &str, body: &str) -> Outgoing {
 async fn a_refused_message_holds_back_the_later_ones_with_its_key() {
     let database = TestDatabase::new().await;
     let (transport, receiver) = database.jobs().await;
-    assert!(transport.limits().keeps_key_order);
+    assert!(transport.capabilities().keeps_key_order);
 
     // Busway refuses the first itself, and the server the second.
     for refused in ["{", "1e999999"] {
         let batch = [("a", "1"), ("a", refused), ("b", "2"), ("a", "3"), ("a", "}"), ("b", "4")];
-        let results = transport.send(&batch.map(|(key, body)| keyed_job(key, body))).await;
+        let results = transport.send(&batch.map(|(key, body)| keyed_job(key, body)), None).await;
 
         let errors = Vec::from_iter(results.into_iter().map(|sent| Some(sent.err()?.to_string())));
         let cause = errors[1].as_deref();
@@ -133,14 +134,14 @@ async fn an_event_that_lacks_a_queue_holds_back_later_events_of_other_types() {
     database.run("SELECT busway.declare_queue('jobs', '{Placed, Paid}')").await;
     database.run("SELECT busway.declare_queue('audit', '{Paid}'), pgmq.drop_queue('audit')").await;
     let event = |(key, name, body)| {
-        let mut event = Outgoing { destination: Destination::Subscribers, ..keyed_job(key, body) };
+        let mut event = keyed_job(key, body).to(Destination::Subscribers);
         event.envelope.headers.set(header::TYPE, name);
         event
     };
 
     let batch =
         [("a", "Placed", "1"), ("a", "Paid", "2"), ("a", "Placed", "3"), ("b", "Placed", "4")];
-    let results = transport.send(&batch.map(event)).await;
+    let results = transport.send(&batch.map(event), None).await;
 
     let failures = Vec::from_iter(results.into_iter().map(|sent| Some(sent.err()?.kind())));
     let missing = Some(BrokerErrorKind::Missing);

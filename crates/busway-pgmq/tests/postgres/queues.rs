@@ -1,5 +1,5 @@
 use busway::envelope::MAX_BODY_BYTES;
-use busway::transport::{Accepted, BrokerErrorKind, Outcome, QueueSpec, Setup, Transport};
+use busway::transport::{Accepted, BrokerErrorKind, Outcome, QueueSpec, Runtime, Setup, Transport};
 
 use crate::support::*;
 
@@ -10,7 +10,7 @@ async fn a_body_that_jsonb_refuses_fails_alone() {
     let (transport, receiver) = database.jobs().await;
     let bodies = ["1", r#""\u0000""#, "2", "1e999999", "{", "3", r#""\ud800""#, "4"];
 
-    let results = transport.send(&bodies.map(job)).await;
+    let results = transport.send(&bodies.map(job), None).await;
 
     for (body, result) in bodies.iter().zip(results) {
         let expected = body.parse::<u8>().map(|_| Accepted::Stored);
@@ -31,7 +31,7 @@ async fn the_spaces_that_jsonb_adds_take_no_body_past_the_limit() {
     let (transport, receiver) = database.jobs().await;
     let body = format!(r#"["{}",1,2,3]"#, "x".repeat(MAX_BODY_BYTES - 10));
 
-    transport.send(&[job(&body)]).await.remove(0).unwrap();
+    transport.send(&[job(&body)], None).await.remove(0).unwrap();
 
     assert!(take(&*receiver).await[0].envelope.body == body);
 }
@@ -41,16 +41,16 @@ async fn the_spaces_that_jsonb_adds_take_no_body_past_the_limit() {
 async fn a_receipt_from_a_dropped_queue_misses_the_row_that_has_its_id_now() {
     let database = TestDatabase::new().await;
     let (transport, receiver) = database.jobs().await;
-    transport.send(&[job("1")]).await.remove(0).unwrap();
+    transport.send(&[job("1")], None).await.remove(0).unwrap();
     let old = take(&*receiver).await.remove(0);
 
     database.run("SELECT pgmq.drop_queue('jobs')").await;
     assert_eq!(receiver.fetch(1).await.unwrap_err().kind(), BrokerErrorKind::Missing);
-    let missing = transport.send(&[job("2")]).await.remove(0).unwrap_err();
+    let missing = transport.send(&[job("2")], None).await.remove(0).unwrap_err();
     assert_eq!(missing.kind(), BrokerErrorKind::Missing);
 
     transport.declare(&QueueSpec::new("jobs"), Setup::Create).await.unwrap();
-    transport.send(&[job("2")]).await.remove(0).unwrap();
+    transport.send(&[job("2")], None).await.remove(0).unwrap();
     settle(&*receiver, &old, Outcome::Done).await;
     assert_eq!(database.ask("SELECT msg_id || ':' || message::text FROM pgmq.q_jobs").await, "1:2");
 }
@@ -77,9 +77,16 @@ async fn plans_made_on_an_empty_queue_do_not_read_a_large_one_through() {
         .run("ALTER TABLE pgmq.q_jobs SET (autovacuum_enabled = off); ANALYZE pgmq.q_jobs")
         .await;
     let cycle = async || {
-        transport.send(&[job("1"), job("2")]).await;
+        transport.send(&[job("1"), job("2")], None).await;
         let taken = take(&*receiver).await;
-        assert!(receiver.renew(&[taken[0].receipt]).await.unwrap().is_empty());
+        assert!(
+            receiver
+                .renew(std::slice::from_ref(&taken[0].receipt), Runtime::Application)
+                .await
+                .unwrap()
+                .lost
+                .is_empty()
+        );
         settle(&*receiver, &taken[0], Outcome::Release).await;
         settle(&*receiver, &taken[1], Outcome::Done).await;
         settle(&*receiver, &take(&*receiver).await[0], Outcome::Done).await;

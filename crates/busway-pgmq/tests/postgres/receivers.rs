@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway::store::{Keyed, Store, WaitingChange};
+use busway::store::{Changes, GroupedEntry, Store, TimedChange, TimedEntry};
 use busway::transport::{
-    Due, FETCH_BYTES, Outcome, Receiver, Settlement, Setup, Transport, standby_runtime,
+    Access, Due, FETCH_BYTES, Outcome, Receiver, ReceiverOptions, Runtime, Settlement, Setup,
+    Transport, standby_runtime,
 };
 use busway_pgmq::PgmqTransport;
 use busway_postgres::sqlx::PgPool;
+use busway_test::conformance::StoreExt;
 use tokio::runtime::Builder;
 
 use crate::support::*;
@@ -39,11 +41,13 @@ impl Rig {
         store.prepare(Setup::Create).await.unwrap();
         let receiver = match source {
             Source::Queue => Ok(queue),
-            Source::Sole => transport.sole_receiver("jobs", HOUR).await,
-            Source::Waiting => store.waiting("bus", HOUR).await,
-            Source::Lines | Source::Outbox => {
-                store.lines().unwrap().receiver("bus/jobs", HOUR).await
+            Source::Sole => {
+                transport
+                    .receiver("jobs", ReceiverOptions::new(HOUR).with_access(Access::Exclusive))
+                    .await
             }
+            Source::Waiting => store.open_timed("bus", HOUR).await,
+            Source::Lines | Source::Outbox => store.open_grouped("bus/jobs", HOUR).await,
         };
         Self { transport, store, receiver: receiver.unwrap(), pool: database.pool.clone(), source }
     }
@@ -53,21 +57,21 @@ impl Rig {
         let envelope = job(body).envelope;
         match self.source {
             Source::Queue | Source::Sole => {
-                self.transport.send(&[job(body)]).await.remove(0).unwrap();
+                self.transport.send(&[job(body)], None).await.remove(0).unwrap();
             }
             Source::Waiting => {
-                let add = WaitingChange::Add { key: None, due: Due::Now, envelope };
-                self.store.change_waiting("bus", &[add]).await.unwrap();
+                let add = TimedChange::Add(TimedEntry::new(None, Due::Now, envelope));
+                self.store.change_timed("bus", &[add]).await.unwrap();
             }
             Source::Lines => {
-                let keyed = Keyed { key: number.to_string(), envelope };
-                self.store.lines().unwrap().append("bus/jobs", &[keyed]).await.unwrap();
+                let keyed = GroupedEntry::new(number.to_string(), envelope);
+                self.store.append("bus/jobs", &[keyed]).await.unwrap();
             }
             Source::Outbox => {
-                let keyed = [Keyed { key: number.to_string(), envelope }];
-                let (lines, mut tx) =
-                    (self.store.lines().unwrap(), self.pool.begin().await.unwrap());
-                lines.append_in(&mut *tx, "bus/jobs", &keyed).await.unwrap();
+                let keyed = [GroupedEntry::new(number.to_string(), envelope)];
+                let mut tx = self.pool.begin().await.unwrap();
+                let append = self.store.apply(Changes::Grouped("bus/jobs", &keyed), Some(&mut *tx));
+                append.await.remove(0).unwrap();
                 tx.commit().await.unwrap();
             }
         }
@@ -95,7 +99,7 @@ async fn a_fetch_stops_at_about_a_megabyte_and_the_wait_after_it_ends_at_once() 
             let bytes: usize = before_the_last.map(|delivery| delivery.envelope.size()).sum();
             assert!(bytes < FETCH_BYTES, "{source:?} went on after {bytes} bytes");
             for delivery in batch {
-                let done = Settlement { receipt: delivery.receipt, outcome: Outcome::Done };
+                let done = Settlement::new(delivery.receipt.clone(), Outcome::Done);
                 rig.receiver.settle(&[done]).await.unwrap();
                 received.push(delivery.envelope.body);
             }
@@ -118,17 +122,17 @@ async fn a_lease_is_renewed_on_standby_while_nothing_drives_the_receivers_runtim
             blocked.block_on(async {
                 let rig = Rig::open(&database, source).await;
                 rig.send(0, "1").await;
-                let receipt = take(&*rig.receiver).await[0].receipt;
+                let receipt = take(&*rig.receiver).await[0].receipt.clone();
                 (rig, receipt)
             })
         });
         database.run(&format!("UPDATE {table} SET vt = now() + interval '5 minutes'")).await;
         let renewing_from = database.ask("SELECT now()").await;
 
-        let renewal = async move { (rig.receiver.renew_on_standby(&[receipt]).await, rig) };
+        let renewal = async move { (rig.receiver.renew(&[receipt], Runtime::Standby).await, rig) };
         let (lost, _rig) = in_time(standby_runtime().unwrap().spawn(renewal)).await.unwrap();
 
-        assert_eq!(lost.unwrap(), []);
+        assert_eq!(lost.unwrap().lost, []);
         let is_renewed = format!("SELECT vt > now() + interval '50 minutes' FROM {table}");
         assert_eq!(database.ask(&is_renewed).await, "t");
         let newer = format!(

@@ -5,7 +5,7 @@ mod urls;
 mod vacuum;
 
 use busway::Bus;
-use busway::transport::Finding;
+use busway::transport::{Admin, Finding};
 use busway::transport::{BrokerErrorKind, QueueSpec, Setup, Transport};
 use busway_pgmq::PgmqTransport;
 use futures_util::future::join_all;
@@ -22,7 +22,7 @@ async fn many_processes_install_at_once_whatever_the_default_isolation() {
             format!("ALTER DATABASE {name} SET default_transaction_isolation = '{isolation}'");
         database.run(&alter).await;
         let transports = join_all((0..8).map(|_| database.transport())).await;
-        let queue = QueueSpec { subscribe: vec!["Notice".into()], ..QueueSpec::new("jobs") };
+        let queue = QueueSpec::new("jobs").subscribing(["Notice"]);
 
         join_all(transports.iter().map(async |transport| {
             transport.prepare(Setup::Create).await.unwrap();

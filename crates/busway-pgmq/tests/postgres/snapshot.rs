@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use busway::store::Keyed;
-use busway::transport::{Finding, Outcome, Transport};
+use busway::Clock;
+use busway::store::{Changes, GroupedEntry, List, Record, RecordChange};
+use busway::transport::{Admin, Finding, Outcome};
 use busway_postgres::sqlx::{self, AssertSqlSafe, Postgres, Transaction};
+use busway_test::conformance::StoreExt;
 
 use crate::receivers::{Rig, Source};
 use crate::support::*;
@@ -183,7 +185,7 @@ mod slow {
         const MESSAGES: u64 = 1500;
         let database = TestDatabase::new().await;
         let rig = Rig::open(&database, Source::Lines).await;
-        let lines = rig.store.lines().unwrap();
+        let store = &rig.store;
         database.run("UPDATE busway.migrations SET applied_at = now() - interval '1 day'").await;
         let _holder = hold_snapshot(&database).await;
         litter(&database, "busway.heads", PAST).await;
@@ -192,13 +194,13 @@ mod slow {
         let held = take(&*rig.receiver).await.remove(0);
 
         for first in (0..MESSAGES).step_by(100) {
-            let keyed = |n: u64| Keyed { key: "0".into(), envelope: job(&n.to_string()).envelope };
+            let keyed = |n: u64| GroupedEntry::new("0".into(), job(&n.to_string()).envelope);
             let more = Vec::from_iter((first..first + 100).map(keyed));
-            lines.append("bus/jobs", &more[..50]).await.unwrap();
+            store.append("bus/jobs", &more[..50]).await.unwrap();
             for number in first..first + 100 {
                 if number == first + 40 {
-                    lines.append("bus/jobs", &more[50..]).await.unwrap();
-                    assert_eq!(lines.depth("bus/jobs").await.unwrap().ready, 60);
+                    store.append("bus/jobs", &more[50..]).await.unwrap();
+                    assert_eq!(store.depth_of_grouped("bus/jobs").await.unwrap().ready, 60);
                 }
                 let [head] = &take(&*rig.receiver).await[..] else { panic!("two heads of a line") };
                 assert_eq!(head.envelope.body, number.to_string());
@@ -210,7 +212,8 @@ mod slow {
         assert!(rig.receiver.fetch(9).await.unwrap().is_empty());
         settle(&*rig.receiver, &held, Outcome::Done).await;
         assert_eq!(take(&*rig.receiver).await[0].envelope.body, "behind");
-        assert_eq!(rig.store.move_backlog("bus", "other", 9).await.unwrap(), 1);
+        let [from, to] = ["bus/jobs", "other/jobs"].map(|name| List::Grouped(name.into()));
+        assert_eq!(store.move_messages(&from, &to, 9).await.unwrap(), 1);
         assert_eq!(database.ask("SELECT key FROM busway.heads").await, "1");
 
         // A check for a duplicate key counts as no scan, but it does visit the table's pages.
@@ -230,8 +233,13 @@ mod slow {
         let _holder = hold_snapshot(&database).await;
         litter(&database, "busway.marks", PAST).await;
         assert_level(&database, async || {
-            database.run("INSERT INTO busway.marks VALUES (gen_random_uuid(), now())").await;
-            assert_eq!(store.purge(100).await.unwrap(), 1);
+            let key = Clock::system().new_id();
+            let brief =
+                RecordChange::write(key, Record::default()).expiring_in(Duration::from_millis(1));
+            store.apply(Changes::Records(&[brief]), None).await.remove(0).unwrap();
+            database
+                .until(&format!("SELECT count(*) = 0 FROM busway.marks WHERE key = '{key}'"))
+                .await;
         })
         .await;
     }
@@ -250,7 +258,7 @@ mod slow {
             lined.send(0, "1").await;
         }
         let ready = async || {
-            let in_lines = lined.store.lines().unwrap().depth("bus/jobs").await.unwrap();
+            let in_lines = lined.store.depth_of_grouped("bus/jobs").await.unwrap();
             (rig.transport.depth("jobs").await.unwrap().ready, in_lines.ready)
         };
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use busway::Headers;
 use busway::envelope::MAX_HEADER_BYTES;
 use busway::prelude::*;
-use busway::transport::{Delivery, Outcome, Successor, Transport};
+use busway::transport::{Admin, Delivery, Outcome, Remedy, Successor, Transport};
 use tokio::sync::mpsc;
 
 use crate::support::*;
@@ -49,7 +49,7 @@ async fn a_body_keeps_its_bytes_through_release_retry_death_and_replay() {
             assert_eq!(deliveries[0].envelope.headers, sent.envelope.headers);
             deliveries.remove(0)
         };
-        transport.send(std::slice::from_ref(&sent)).await.remove(0).unwrap();
+        transport.send(std::slice::from_ref(&sent), None).await.remove(0).unwrap();
         settle(&*receiver, &check(take(&*receiver).await), Outcome::Release).await;
         let retry = Successor::Retry { after: Duration::ZERO, stamp: Headers::new() };
         for successor in [retry, Successor::Dead { stamp: Headers::new() }] {
@@ -58,7 +58,7 @@ async fn a_body_keeps_its_bytes_through_release_retry_death_and_replay() {
         }
         let mut letters = transport.dead_letters("jobs").await.unwrap();
         let letter = check(letters.next(1).await.unwrap());
-        letters.replay(&[letter.receipt]).await.unwrap();
+        letters.settle(std::slice::from_ref(&letter.receipt), Remedy::Replay).await.unwrap();
         settle(&*receiver, &check(take(&*receiver).await), Outcome::Done).await;
     }
 }
@@ -70,7 +70,7 @@ async fn other_readers_see_ordinary_json_and_headers_within_the_limit() {
     let (transport, _receiver) = database.jobs().await;
 
     for body in bodies() {
-        transport.send(&[job(&body)]).await.remove(0).unwrap();
+        transport.send(&[job(&body)], None).await.remove(0).unwrap();
         let read = format!(
             "SELECT message = $body${body}$body$::jsonb AND {MAX_HEADER_BYTES} >= ( \
                  SELECT sum(length(key || value)) FROM jsonb_each_text(headers) \
@@ -86,7 +86,7 @@ async fn a_body_that_is_edited_in_sql_arrives_as_edited() {
     let database = TestDatabase::new().await;
     let (transport, receiver) = database.jobs().await;
     let sent = [r#"{"b":1,"a":2}"#, r#"{"b":1e2,"a":2}"#, r#"{"c":1,"b":2}"#];
-    transport.send(&sent.map(job)).await;
+    transport.send(&sent.map(job), None).await;
 
     database.run(r#"UPDATE pgmq.q_jobs SET message = message || '{"a": 9}'"#).await;
 

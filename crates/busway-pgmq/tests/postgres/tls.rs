@@ -2,7 +2,7 @@ use std::env;
 use std::process::Command;
 
 use busway::Bus;
-use busway::transport::Transport;
+use busway::transport::Admin;
 use busway_pgmq::PgmqTransport;
 use busway_postgres::sqlx::{self, PgPool};
 use tempfile::TempDir;

@@ -1,15 +1,16 @@
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
-use busway::store::WaitingChange;
+use busway::store::{Answer, Changes, TimedChange, TimedEntry};
 use busway::transport::{BrokerErrorKind, Due};
+use busway_test::conformance::StoreExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use crate::receivers::{Rig, Source};
 use crate::support::*;
 
-pub(crate) fn add(key: Option<&str>, after: Duration, body: &str) -> WaitingChange {
+pub(crate) fn add(key: Option<&str>, after: Duration, body: &str) -> TimedChange {
     let (key, envelope) = (key.map(str::to_owned), job(body).envelope);
-    WaitingChange::Add { key, due: Due::After(after), envelope }
+    TimedChange::Add(TimedEntry::new(key, Due::After(after), envelope))
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -18,15 +19,16 @@ async fn a_held_key_and_a_refused_change_fail_no_other_change() {
     let database = TestDatabase::new().await;
     let store = Rig::open(&database, Source::Waiting).await.store;
     let keyed = |key| add(Some(key), HOUR, "1");
-    let cancel = |key: &str| WaitingChange::Cancel { key: key.into() };
-    store.change_waiting("bus", &["cancelled", "replaced", "old"].map(keyed)).await.unwrap();
+    let cancel = |key: &str| TimedChange::Cancel(key.into());
+    store.change_timed("bus", &["cancelled", "replaced", "old"].map(keyed)).await.unwrap();
     let mut open = database.pool.begin().await.unwrap();
     let holding = [keyed("new"), cancel("cancelled"), keyed("replaced")];
-    store.transactions().unwrap().change_waiting_in(&mut *open, "bus", &holding).await.unwrap();
+    let held = store.apply(Changes::Timed("bus", &holding), Some(&mut *open)).await;
+    assert!(held.iter().all(Result::is_ok));
 
     let mut unstorable = keyed("refused");
-    if let WaitingChange::Add { envelope, .. } = &mut unstorable {
-        envelope.headers.set("tenant", '\0');
+    if let TimedChange::Add(entry) = &mut unstorable {
+        entry.envelope.headers.set("tenant", '\0');
     }
     let batch = [
         keyed("free"),
@@ -37,15 +39,16 @@ async fn a_held_key_and_a_refused_change_fail_no_other_change() {
         cancel("replaced"),
         unstorable,
     ];
-    let answers = store.change_waiting_each("bus", &batch).await;
+    let answers = store.apply(Changes::Timed("bus", &batch), None).await;
 
     assert!(answers[1].as_ref().unwrap_err().to_string().contains("the schedule key \"new\""));
     let answers = Vec::from_iter(answers.into_iter().map(|answer| answer.map_err(|e| e.kind())));
-    let (held, refused) = (Err(BrokerErrorKind::Unavailable), Err(BrokerErrorKind::Refused));
-    assert_eq!(answers, [Ok(false), held, Ok(false), held, Ok(true), held, refused]);
+    let made = || Ok(Answer::Made);
+    let (held, refused) = (|| Err(BrokerErrorKind::Unavailable), Err(BrokerErrorKind::Refused));
+    assert_eq!(answers, [made(), held(), made(), held(), made(), held(), refused]);
     assert_eq!(database.ask("SELECT count(*) FROM busway.waiting").await, "5");
     open.commit().await.unwrap();
-    assert!(store.change_waiting_each("bus", &[keyed("new")]).await.remove(0).unwrap());
+    store.apply(Changes::Timed("bus", &[keyed("new")]), None).await.remove(0).unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -75,32 +78,12 @@ async fn sends_with_other_keys_go_on_while_one_waits_for_an_open_transaction() {
 async fn a_replacement_that_is_due_sooner_wakes_the_relay() {
     let database = TestDatabase::new().await;
     let Rig { store, receiver, .. } = Rig::open(&database, Source::Waiting).await;
-    store.change_waiting("bus", &[add(Some("key"), HOUR * 24, "1")]).await.unwrap();
+    store.change_timed("bus", &[add(Some("key"), HOUR * 24, "1")]).await.unwrap();
     in_time(receiver.wait(1, HOUR)).await.unwrap();
     assert!(receiver.fetch(1).await.unwrap().is_empty());
 
     let sooner = add(Some("key"), Duration::from_millis(200), "2");
-    assert!(store.change_waiting_each("bus", &[sooner]).await.remove(0).unwrap());
+    store.apply(Changes::Timed("bus", &[sooner]), None).await.remove(0).unwrap();
 
     assert_eq!(take(&*receiver).await[0].envelope.body, "2");
-}
-
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs PostgreSQL at DATABASE_URL"]
-async fn only_an_edited_rule_skips_the_ticks_that_have_passed() {
-    let database = TestDatabase::new().await;
-    let store = Rig::open(&database, Source::Waiting).await.store;
-    let restart = async |rule, hour| {
-        let (tick, envelope) = (UNIX_EPOCH + HOUR * hour, job("1").envelope);
-        store.record_rule("bus", "report", rule, tick).await.unwrap();
-        let offer = WaitingChange::Tick { name: "report".into(), tick, envelope };
-        store.change_waiting("bus", &[offer]).await.unwrap()[0]
-    };
-
-    assert!(!restart("at 17", 17).await);
-    assert!(restart("at 17", 41).await);
-    assert!(!restart("at 19", 43).await);
-    assert!(!restart("at 18", 42).await);
-    assert!(!restart("at 18", 43).await);
-    assert!(restart("at 18", 66).await);
 }

@@ -10,16 +10,19 @@ use sqlx::{FromRow, PgConnection};
 use super::{Database, Lane, Query, error};
 
 impl Database {
-    /// Runs a statement of one row on a connection that may be to any database.
+    /// Runs a statement of one row in a transaction that may be on any database, or else by itself.
     ///
-    /// The statement must compare `busway.database_id()` with one more argument than `query` binds,
-    /// and do nothing and give no row if they differ. So the check costs no round trip.
+    /// The statement takes one more argument than `query` binds. Unless that is null or equals
+    /// `busway.database_id()`, it must do nothing and give no row. So the check costs no round trip.
     pub async fn join<T: for<'r> FromRow<'r, PgRow>>(
         &self,
-        connection: &mut Connection,
+        transaction: Option<&mut Connection>,
         task: &str,
         query: impl Fn() -> Query,
     ) -> Result<T, BrokerError> {
+        let Some(connection) = transaction else {
+            return self.row(Lane::Writes, task, query().bind(None::<&str>)).await;
+        };
         let connection = connection.downcast_mut::<PgConnection>().ok_or_else(|| {
             BrokerError::refused(format_args!(
                 "cannot {task} in this transaction: it is not one of sqlx 0.9 on PostgreSQL; \
@@ -62,7 +65,8 @@ impl Database {
         Ok(query.persistent(!self.is_pooled()).fetch_all(connection).await?.pop())
     }
 
-    pub(crate) async fn read_id(&self) -> Result<Arc<str>, BrokerError> {
+    /// What tells this database from every other, until its server restarts.
+    pub async fn read_id(&self) -> Result<Arc<str>, BrokerError> {
         let query = sqlx::query("SELECT busway.database_id()");
         let (id,): (String,) = self.row(Lane::Admin, "identify the database", query).await?;
         Ok(Arc::clone(self.0.id.lock().insert(id.into())))

@@ -6,7 +6,7 @@ use super::{Database, Lane};
 /// The tables that the migrations make, as an SQL array. The schema may hold an application's
 /// tables too, since it is the default one for a role named `busway`.
 pub(super) const TABLES: &str = "{arrivals,behind,eras,heads,identity,marks,migrations,parked,\
-                                 queues,replies,rules,sagas,subscriptions,ticks,waiting}";
+                                 queues,records,replies,subscriptions,waiting}";
 
 /// One step of the `busway` schema. A step that has been released never changes.
 #[derive(Clone, Copy, Debug)]

@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
-use busway_core::transport::{BrokerError, Limits};
+use busway_core::transport::{BrokerError, DEFAULT_POLL};
 use parking_lot::Mutex;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{FromRow, Postgres};
@@ -88,7 +88,7 @@ impl Database {
 
     /// How often an idle worker should look for messages.
     pub fn poll(&self) -> Duration {
-        if self.is_pooled() { POLL_BEHIND_POOLER } else { Limits::default().poll }
+        if self.is_pooled() { POLL_BEHIND_POOLER } else { DEFAULT_POLL }
     }
 
     /// Runs one statement as a transaction of its own. An error says that we could not do `task`.

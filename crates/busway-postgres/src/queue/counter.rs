@@ -23,12 +23,8 @@ impl Counter {
         let sql = table.statement(include_str!("depth.sql"));
         let (ready, in_flight, delayed, dead, oldest, now): Counts =
             trail.look(table, (Lane::Admin, "count"), &sql).await?;
-        Ok(Depth {
-            ready: ready as u64,
-            in_flight: Some(in_flight as u64),
-            delayed: Some(delayed as u64),
-            dead: dead as u64,
-            oldest_ready: oldest.map(|due| now.since(due)),
-        })
+        let (depth, oldest) =
+            (Depth::new(ready as u64, dead as u64), oldest.map(|due| now.since(due)));
+        Ok(depth.with_details(in_flight as u64, delayed as u64, oldest))
     }
 }

@@ -1,6 +1,6 @@
 use busway_core::async_trait;
 use busway_core::envelope::header::CLEARED_BY_REPLAY;
-use busway_core::transport::{BrokerError, DeadLetterCursor, Delivery, Receipt};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Delivery, Receipt, Remedy};
 use sqlx::postgres::PgBindIterExt;
 
 use super::{QueueTable, row};
@@ -48,16 +48,17 @@ impl DeadLetterCursor for Cursor {
         Ok(page)
     }
 
-    async fn replay(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
-        let query = self.query_on(include_str!("replay.sql"), receipts).bind(CLEARED_BY_REPLAY);
-        let task = self.table.task("replay the dead letters of");
-        self.table.database.run(Lane::Writes, task, query).await.map(drop)
-    }
-
-    async fn remove(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
-        let query =
-            self.query_on("DELETE FROM {dead} WHERE {ours} AND msg_id = ANY ($2)", receipts);
-        let task = self.table.task("remove the dead letters of");
-        self.table.database.run(Lane::Writes, task, query).await.map(drop)
+    async fn settle(&mut self, receipts: &[Receipt], remedy: Remedy) -> Result<(), BrokerError> {
+        let (query, verb) = match remedy {
+            Remedy::Replay => (
+                self.query_on(include_str!("replay.sql"), receipts).bind(CLEARED_BY_REPLAY),
+                "replay the dead letters of",
+            ),
+            Remedy::Remove => (
+                self.query_on("DELETE FROM {dead} WHERE {ours} AND msg_id = ANY ($2)", receipts),
+                "remove the dead letters of",
+            ),
+        };
+        self.table.database.run(Lane::Writes, self.table.task(verb), query).await.map(drop)
     }
 }

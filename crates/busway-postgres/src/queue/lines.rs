@@ -4,7 +4,7 @@ use std::time::Duration;
 use busway_core::async_trait;
 use busway_core::envelope::Headers;
 use busway_core::transport::{
-    BrokerError, Delivery, Outcome, Receipt, Receiver, Settlement, Successor,
+    BrokerError, Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement, Successor,
 };
 use sqlx::SqlStr;
 use sqlx::postgres::PgBindIterExt;
@@ -30,8 +30,8 @@ pub(crate) struct LinesReceiver {
 }
 
 /// An outcome or one of its successors, as `busway.settle_heads` takes it.
-struct Fate {
-    receipt: Receipt,
+struct Fate<'a> {
+    receipt: &'a Receipt,
     name: &'static str,
     ahead: i64,
     delay: Duration,
@@ -83,12 +83,8 @@ impl Receiver for LinesReceiver {
         self.heads.wait(max, poll).await
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.heads.renew(receipts).await
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.heads.renew_on_standby(receipts).await
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
+        self.heads.renew(receipts, on).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
@@ -110,9 +106,9 @@ impl Receiver for LinesReceiver {
     }
 }
 
-fn fates(batch: &[Settlement]) -> Vec<Fate> {
+fn fates(batch: &[Settlement]) -> Vec<Fate<'_>> {
     let mut fates = Vec::with_capacity(batch.len());
-    for &Settlement { receipt, ref outcome } in batch {
+    for Settlement { receipt, outcome, .. } in batch {
         let plain = |name| Fate { receipt, name, ahead: 0, delay: Duration::ZERO, headers: None };
         match outcome {
             Outcome::Done => fates.push(plain("done")),

@@ -3,7 +3,7 @@ use std::time::Duration;
 use busway_core::async_trait;
 use busway_core::envelope::Headers;
 use busway_core::transport::{
-    BrokerError, Delivery, Outcome, Receipt, Receiver, Settlement, Successor,
+    BrokerError, Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement, Successor,
 };
 use sqlx::SqlStr;
 use sqlx::postgres::PgBindIterExt;
@@ -28,7 +28,7 @@ pub(super) struct TableReceiver {
 
 /// A row to be written in place of a held one.
 struct Replacement<'a> {
-    receipt: Receipt,
+    receipt: &'a Receipt,
     fate: &'static str,
     delay: Duration,
     stamp: &'a Headers,
@@ -61,7 +61,7 @@ impl TableReceiver {
     ) -> Result<Vec<Receipt>, BrokerError> {
         let mut receipts = receipts.to_vec();
         receipts.sort_unstable();
-        let query = row::query_on(&self.renew, receipts.iter().copied()).bind(interval(self.lease));
+        let query = row::query_on(&self.renew, receipts.iter()).bind(interval(self.lease));
         let task = self.table.task("renew leases in");
         let mut renewed: Vec<(i64,)> = database.rows(Lane::Leases, task, query).await?;
         renewed.sort_unstable();
@@ -95,19 +95,19 @@ impl Receiver for TableReceiver {
         Ok(Vec::new())
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.renew_in(&self.table.database, receipts).await
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
         let renew = |database| async move { self.renew_in(&database, receipts).await };
-        standby::on_new_connection(&self.table.database, renew).await
+        let lost = match on {
+            Runtime::Application => self.renew_in(&self.table.database, receipts).await,
+            Runtime::Standby => standby::on_new_connection(&self.table.database, renew).await,
+        };
+        lost.map(Renewal::except)
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
         let no_stamp = Headers::new();
         let (mut done, mut replacements) = (Vec::with_capacity(batch.len()), Vec::new());
-        for &Settlement { receipt, ref outcome } in batch {
+        for Settlement { receipt, outcome, .. } in batch {
             let row = |fate, delay, stamp| Replacement { receipt, fate, delay, stamp };
             match outcome {
                 Outcome::Done => done.push(receipt),

@@ -21,11 +21,8 @@ pub(super) fn delivery(row: &PgRow) -> sqlx::Result<Delivery> {
     let Timestamp(enqueued_at) = row.try_get_unchecked(1)?;
     let reads: i32 = row.try_get_unchecked(2)?;
     let entry = u128::from(id as u64) << 64 | u128::from(enqueued_at as u64);
-    Ok(Delivery {
-        envelope: envelope(row, 3)?,
-        receipt: Receipt { entry, turn: reads as u64 },
-        redeliveries: reads.saturating_sub(1).max(0) as u32,
-    })
+    let redeliveries = reads.saturating_sub(1).max(0) as u32;
+    Ok(Delivery::new(envelope(row, 3)?, Receipt::new(entry, reads as u64), redeliveries))
 }
 
 pub(super) fn msg_id(receipt: &Receipt) -> i64 {
@@ -33,9 +30,12 @@ pub(super) fn msg_id(receipt: &Receipt) -> i64 {
 }
 
 /// Binds the ids, enqueue times and read counts of `receipts` as `$1`, `$2` and `$3`.
-pub(super) fn query_on(sql: &SqlStr, receipts: impl Iterator<Item = Receipt> + Clone) -> Query {
+pub(super) fn query_on<'a>(
+    sql: &SqlStr,
+    receipts: impl Iterator<Item = &'a Receipt> + Clone,
+) -> Query {
     sqlx::query(sql.clone())
-        .bind(receipts.clone().map(|receipt| msg_id(&receipt)).bind_iter())
+        .bind(receipts.clone().map(msg_id).bind_iter())
         .bind(receipts.clone().map(|receipt| Timestamp(receipt.entry as i64)).bind_iter())
         .bind(receipts.map(|receipt| receipt.turn as i32).bind_iter())
 }

@@ -1,7 +1,9 @@
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::transport::{BrokerError, Delivery, FETCH_BYTES, Receipt, Receiver, Settlement};
+use busway_core::transport::{
+    BrokerError, Delivery, FETCH_BYTES, Receipt, Receiver, Renewal, Runtime, Settlement,
+};
 use parking_lot::Mutex;
 use sqlx::{Row, SqlStr};
 use tokio::time::{Instant, timeout};
@@ -100,8 +102,8 @@ impl Receiver for SoleReceiver {
         Ok(Vec::new())
     }
 
-    async fn renew(&self, _receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        Ok(Vec::new())
+    async fn renew(&self, _: &[Receipt], _: Runtime) -> Result<Renewal, BrokerError> {
+        Ok(Renewal::default())
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use busway_core::store::WaitingChange;
-use busway_core::transport::{BrokerError, BrokerErrorKind};
+use busway_core::store::{Answer, BrokerError, BrokerErrorKind, TimedChange};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -18,7 +17,7 @@ const NO_PATIENCE: &str = "1ms";
 /// Longer than the pause before the core tries a change again.
 const REMEMBERED_FOR: Duration = Duration::from_secs(5);
 
-type Answers = Vec<Result<bool, BrokerError>>;
+type Answers = Vec<Result<Answer, BrokerError>>;
 
 /// The keys that an open transaction was lately found to hold, and when.
 #[derive(Debug, Default)]
@@ -30,7 +29,7 @@ impl HeldKeys {
         &self,
         database: &Database,
         bus: &str,
-        changes: &[WaitingChange],
+        changes: &[TimedChange],
     ) -> Answers {
         let mut answers = Vec::with_capacity(changes.len());
         let mut parts = vec![changes];
@@ -52,14 +51,14 @@ impl HeldKeys {
         &self,
         database: &Database,
         bus: &str,
-        changes: &[WaitingChange],
+        changes: &[TimedChange],
     ) -> Result<Answers, BrokerError> {
         if changes.iter().all(|change| change.key().is_none()) {
-            let answers = waiting::change(database, bus, changes).await?;
+            let answers = waiting::change(database, bus, changes, None).await?;
             return Ok(answers.into_iter().map(Ok).collect());
         }
         let sql = "SELECT * FROM busway.change_waiting_each($1, $2, $3, $4, $5, $6, $7, $8)";
-        let query = waiting::change_query(sql, bus, changes).bind(self.patience_for(changes));
+        let query = waiting::bind(sqlx::query(sql), bus, changes).bind(self.patience_for(changes));
         let (yeses, held): (_, Vec<i64>) = database.row(Lane::Writes, CHANGE, query).await?;
 
         let mut known = self.0.lock();
@@ -76,15 +75,15 @@ impl HeldKeys {
         Ok(answers.collect())
     }
 
-    fn patience_for(&self, changes: &[WaitingChange]) -> &'static str {
+    fn patience_for(&self, changes: &[TimedChange]) -> &'static str {
         let mut known = self.0.lock();
         known.retain(|_, found_at| found_at.elapsed() < REMEMBERED_FOR);
-        let mut keys = changes.iter().filter_map(WaitingChange::key);
+        let mut keys = changes.iter().filter_map(TimedChange::key);
         if keys.any(|key| known.contains_key(key)) { NO_PATIENCE } else { PATIENCE }
     }
 }
 
-fn held_up(database: &Database, change: &WaitingChange) -> BrokerError {
+fn held_up(database: &Database, change: &TimedChange) -> BrokerError {
     let held =
         change.key().map_or("a lock on it".into(), |key| format!("the schedule key {key:?}"));
     BrokerError::unavailable(format_args!(

@@ -1,60 +1,31 @@
-use std::time::Duration;
+//! A grouped list is a set of lines: their first messages are rows of `busway.heads`, and the rest
+//! are rows of `busway.behind`.
 
-use busway_core::async_trait;
-use busway_core::store::{Connection, Keyed, Lines};
-use busway_core::transport::{BrokerError, Depth, Receiver};
+use busway_core::store::{BrokerError, Connection, GroupedEntry};
 use sqlx::postgres::PgBindIterExt;
 
-use super::PostgresStore;
-use crate::database::{Lane, Query, TextHeaders, statements};
-use crate::queue::{LinesReceiver, QueueTable};
+use crate::database::{Database, TextHeaders, statements};
 
-const APPEND: &str = "put messages in line";
-
-#[async_trait]
-impl Lines for PostgresStore {
-    async fn append(&self, list: &str, messages: &[Keyed]) -> Result<(), BrokerError> {
-        for part in statements(messages, size) {
-            let query = query("SELECT busway.append($1, $2, $3, $4)", list, part);
-            self.database.run(Lane::Writes, APPEND, query).await?;
-        }
-        Ok(())
+pub(super) async fn append(
+    database: &Database,
+    list: &str,
+    entries: &[GroupedEntry],
+    mut transaction: Option<&mut Connection>,
+) -> Result<(), BrokerError> {
+    // A transaction may stay open, so it takes no lock on the list and only leaves arrivals.
+    let sql = match transaction {
+        Some(_) => "SELECT busway.arrive($1, $2, $3, $4) WHERE busway.database_id() = $5",
+        None => "SELECT busway.append($1, $2, $3, $4) WHERE $5 IS NULL",
+    };
+    for part in statements(entries, |entry| entry.envelope.size()) {
+        let query = || {
+            sqlx::query(sql)
+                .bind(list)
+                .bind(part.iter().map(|entry| entry.group.as_str()).bind_iter())
+                .bind(part.iter().map(|entry| &*entry.envelope.body).bind_iter())
+                .bind(part.iter().map(|entry| TextHeaders(&entry.envelope.headers)).bind_iter())
+        };
+        database.join::<()>(transaction.as_deref_mut(), "put messages in line", query).await?;
     }
-
-    async fn append_in(
-        &self,
-        connection: &mut Connection,
-        list: &str,
-        messages: &[Keyed],
-    ) -> Result<(), BrokerError> {
-        let sql = "SELECT busway.arrive($1, $2, $3, $4) WHERE busway.database_id() = $5";
-        for part in statements(messages, size) {
-            self.database.join::<()>(connection, APPEND, || query(sql, list, part)).await?;
-        }
-        Ok(())
-    }
-
-    async fn receiver(
-        &self,
-        list: &str,
-        lease: Duration,
-    ) -> Result<Box<dyn Receiver>, BrokerError> {
-        Ok(Box::new(LinesReceiver::open(QueueTable::heads(&self.database, list), lease).await?))
-    }
-
-    async fn depth(&self, list: &str) -> Result<Depth, BrokerError> {
-        self.counter.depth(&QueueTable::heads(&self.database, list)).await
-    }
-}
-
-fn size(message: &Keyed) -> usize {
-    message.envelope.size()
-}
-
-fn query(sql: &'static str, list: &str, messages: &[Keyed]) -> Query {
-    sqlx::query(sql)
-        .bind(list)
-        .bind(messages.iter().map(|message| message.key.as_str()).bind_iter())
-        .bind(messages.iter().map(|message| &*message.envelope.body).bind_iter())
-        .bind(messages.iter().map(|message| TextHeaders(&message.envelope.headers)).bind_iter())
+    Ok(())
 }

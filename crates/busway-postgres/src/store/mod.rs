@@ -1,36 +1,36 @@
-mod backlogs;
 mod held_keys;
 mod lines;
-mod marks;
-mod transactions;
+mod purge;
+mod records;
 mod waiting;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use busway_core::async_trait;
 use busway_core::store::{
-    Backlog, Lines, MarkChange, MarkState, Scheduled, Store, Transactions, WaitingChange,
+    Admin, Answer, BrokerError, Capabilities, Changes, Connection, DeadLetterCursor, Depth,
+    Finding, List, Page, Peek, Receiver, ReceiverOptions, RecordChange, Scan, Scheduled, Setup,
+    Store, TimedChange, Transaction, Transactions,
 };
-use busway_core::transport::{BrokerError, DeadLetterCursor, Finding, Receiver, Setup};
-use sqlx::PgPool;
+use sqlx::{PgConnection, PgPool};
 
-use crate::database::{Database, Migration, Schema};
-use crate::queue::{Counter, QueueTable};
-use crate::transaction::{Lender, sagas};
+use crate::database::{Database, Lane, Migration, Schema, limit};
+use crate::queue::{Counter, LinesReceiver, QueueTable};
+use crate::transaction::{HandlerTransaction, Lender};
 use held_keys::HeldKeys;
-use marks::Purger;
+use purge::Purger;
 
 const SCHEMA: Schema = Schema(&[
     Migration::SHARED,
     Migration { name: "store_1", sql: include_str!("../../migrations/store_1.sql") },
     Migration { name: "lines_1", sql: include_str!("../../migrations/lines_1.sql") },
+    Migration { name: "records_1", sql: include_str!("../../migrations/records_1.sql") },
     Migration { name: "store_2", sql: include_str!("../../migrations/store_2.sql") },
     Migration { name: "lines_2", sql: include_str!("../../migrations/lines_2.sql") },
     Migration { name: "backlogs_1", sql: include_str!("../../migrations/backlogs_1.sql") },
 ]);
 
-/// Transactions, sagas, idempotency marks, waiting lists and lines in a PostgreSQL database.
+/// Busway's store in a PostgreSQL database, with transactions.
 ///
 /// ```no_run
 /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
@@ -64,10 +64,36 @@ impl PostgresStore {
         SCHEMA.sql()
     }
 
-    /// Whether this store is in `database`, however each of them is reached.
-    #[doc(hidden)]
-    pub async fn is_in(&self, database: &Database) -> Result<bool, BrokerError> {
-        Ok(self.database.read_id().await? == database.read_id().await?)
+    fn table(&self, list: &List) -> QueueTable {
+        match list {
+            List::Timed(name) => QueueTable::waiting(&self.database, name),
+            List::Grouped(name) => QueueTable::heads(&self.database, name),
+        }
+    }
+
+    /// An entry with a guard has a statement of its own, and the runs between those share one.
+    async fn change_timed(
+        &self,
+        list: &str,
+        changes: &[TimedChange],
+        mut transaction: Option<&mut Connection>,
+    ) -> Vec<Result<Answer, BrokerError>> {
+        let is_plain = |change: &TimedChange| change.entry().is_none_or(|it| it.guard.is_none());
+        let (database, mut answers) = (&self.database, Vec::with_capacity(changes.len()));
+        for run in Vec::from_iter(changes.chunk_by(|a, b| is_plain(a) && is_plain(b))) {
+            let transaction = transaction.as_deref_mut();
+            if let Some(guard) = run[0].entry().and_then(|entry| entry.guard.as_deref()) {
+                answers.push(
+                    waiting::add_guarded(database, list, (&run[0], guard), transaction).await,
+                );
+            } else if transaction.is_some() {
+                let whole = waiting::change(database, list, run, transaction).await;
+                answers.extend(Changes::Timed(list, run).each(whole));
+            } else {
+                answers.extend(self.held_keys.change_each(database, list, run).await);
+            }
+        }
+        answers
     }
 }
 
@@ -78,7 +104,7 @@ impl From<Database> for PostgresStore {
             lender: Arc::new(Lender::new(&database)),
             held_keys: Arc::default(),
             counter: Arc::default(),
-            purger: Arc::default(),
+            purger: Arc::new(Purger::new()),
             database,
         }
     }
@@ -86,75 +112,96 @@ impl From<Database> for PostgresStore {
 
 #[async_trait]
 impl Store for PostgresStore {
-    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
-        SCHEMA.prepare(&self.database, setup).await
+    async fn prepare(&self, setup: Setup) -> Result<Capabilities, BrokerError> {
+        SCHEMA.prepare(&self.database, setup).await?;
+        let mut transactions = Transactions::on::<PgConnection>(self.database.transactions());
+        transactions.database = Some(self.database.read_id().await?.to_string());
+        let mut capabilities = Capabilities::default();
+        (capabilities.poll, capabilities.transactions) = (self.database.poll(), Some(transactions));
+        Ok(capabilities)
     }
 
-    async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError> {
-        marks::change(&self.database, changes).await
-    }
-
-    async fn purge(&self, max: usize) -> Result<usize, BrokerError> {
-        let purged = self.purger.purge(&self.database, max).await?;
-        Ok(purged + sagas::purge(&self.database, max - purged).await?)
-    }
-
-    async fn change_waiting(
+    async fn apply(
         &self,
-        bus: &str,
-        changes: &[WaitingChange],
-    ) -> Result<Vec<bool>, BrokerError> {
-        waiting::change(&self.database, bus, changes).await
+        changes: Changes<'_>,
+        transaction: Option<&mut Connection>,
+    ) -> Vec<Result<Answer, BrokerError>> {
+        match changes {
+            Changes::Records(records) => {
+                self.purger.expect(&self.database, records);
+                changes.each(records::change(&self.database, records, transaction).await)
+            }
+            Changes::Timed(list, timed) => self.change_timed(list, timed, transaction).await,
+            Changes::Grouped(list, entries) => {
+                let appended = lines::append(&self.database, list, entries, transaction).await;
+                vec![appended.map(|()| Answer::Made); entries.len()]
+            }
+        }
     }
 
-    async fn change_waiting_each(
+    async fn scan(&self, scan: &Scan<'_>) -> Result<Page, BrokerError> {
+        records::scan(&self.database, scan).await
+    }
+
+    async fn receiver(
         &self,
-        bus: &str,
-        changes: &[WaitingChange],
-    ) -> Vec<Result<bool, BrokerError>> {
-        self.held_keys.change_each(&self.database, bus, changes).await
+        list: &List,
+        ReceiverOptions { lease, .. }: ReceiverOptions,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        match list {
+            List::Timed(_) => self.table(list).receiver(lease).await,
+            List::Grouped(_) => Ok(Box::new(LinesReceiver::open(self.table(list), lease).await?)),
+        }
     }
 
-    async fn record_rule(
+    async fn begin(
         &self,
-        bus: &str,
-        name: &str,
-        rule: &str,
-        latest: SystemTime,
-    ) -> Result<(), BrokerError> {
-        waiting::record_rule(&self.database, bus, name, rule, latest).await
+        first: &[RecordChange],
+    ) -> Result<(Box<dyn Transaction>, Vec<Answer>), BrokerError> {
+        self.purger.expect(&self.database, first);
+        let mut transaction = HandlerTransaction::begin(&self.database, &self.lender).await?;
+        let written = transaction.start(|sql| records::write_hashed(sql, first, true)).await?;
+        let connection = Some(transaction.connection());
+        let answers = records::finish(&self.database, first, written, connection).await?;
+        Ok((Box::new(transaction), answers))
+    }
+}
+
+#[async_trait]
+impl Admin<List, List> for PostgresStore {
+    async fn queues(&self) -> Result<Vec<List>, BrokerError> {
+        let query = sqlx::query(include_str!("lists.sql"));
+        let rows = self.database.rows(Lane::Admin, "find the store's lists", query).await?;
+        let list =
+            |(is_grouped, name)| if is_grouped { List::Grouped(name) } else { List::Timed(name) };
+        Ok(rows.into_iter().map(list).collect())
     }
 
-    async fn backlogs(&self) -> Result<Vec<Backlog>, BrokerError> {
-        backlogs::list(&self.database).await
+    async fn depth(&self, list: &List) -> Result<Depth, BrokerError> {
+        self.counter.depth(&self.table(list)).await
     }
 
-    async fn move_backlog(&self, from: &str, to: &str, max: usize) -> Result<usize, BrokerError> {
-        backlogs::transfer(&self.database, from, to, max).await
+    async fn dead_letters(&self, list: &List) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        self.table(list).dead_letters().await
     }
 
-    async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
-        QueueTable::waiting(&self.database, bus).receiver(lease).await
+    async fn peek(&self, list: &List, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+        waiting::peek(&self.database, list.name(), which).await
     }
 
-    fn poll(&self) -> Duration {
-        self.database.poll()
-    }
-
-    async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
-        waiting::scheduled(&self.database, bus, max).await
-    }
-
-    async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
-        QueueTable::waiting(&self.database, bus).dead_letters().await
-    }
-
-    fn lines(&self) -> Option<&dyn Lines> {
-        Some(self)
-    }
-
-    fn transactions(&self) -> Option<&dyn Transactions> {
-        Some(self)
+    async fn move_messages(
+        &self,
+        from: &List,
+        to: &List,
+        max: usize,
+    ) -> Result<usize, BrokerError> {
+        let sql = match from {
+            List::Timed(_) => "SELECT busway.move_waiting($1, $2, $3)",
+            List::Grouped(_) => "SELECT busway.move_lines($1, $2, $3)",
+        };
+        let query = sqlx::query(sql).bind(from.name()).bind(to.name()).bind(limit(max.max(1)));
+        let (moved,): (i64,) = self.database.row(Lane::Admin, "move messages", query).await?;
+        Ok(moved as usize)
     }
 
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {

@@ -2,23 +2,28 @@
 
 mod abandon;
 mod lender;
-pub(crate) mod sagas;
 mod source;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::store::{Connection, MarkState, SagaId, SagaRecord, Transaction};
+use busway_core::store::{Connection, Transaction};
 use busway_core::transport::BrokerError;
-use sqlx::postgres::PgRow;
 use sqlx::{FromRow, PgConnection, Row};
 use uuid::Uuid;
 
-use crate::database::{Database, Query, error, interval};
+use crate::database::{Database, Query, error};
 use abandon::{Backend, abandon};
 pub(crate) use lender::Lender;
 use lender::Loan;
+
+/// Writes the marks, says who to stop if the attempt is abandoned, and starts the list in which
+/// `busway.wake` holds back this transaction's notifications.
+const START: &str = concat!(
+    include_str!("../store/write_hashed.sql"),
+    "SELECT ARRAY(SELECT key FROM written), pg_backend_pid(), pg_current_xact_id()::text, \
+     set_config('busway.wakes', ',', true)"
+);
 
 /// Where a statement has failed, COMMIT rolls back and reports no error, but SAVEPOINT does.
 /// The BEGIN is for the connection's next attempt.
@@ -43,43 +48,18 @@ impl HandlerTransaction {
         Ok(transaction)
     }
 
-    pub(crate) async fn mark(
+    /// Runs the first statement, whose arguments `bind` gives, and gives the hashes that it wrote.
+    pub(crate) async fn start(
         &mut self,
-        keys: &[Uuid],
-        retention: Duration,
-    ) -> Result<Vec<MarkState>, BrokerError> {
-        // Rows are locked in the order of their keys, so that two batches cannot deadlock.
-        let mut sorted = keys.to_vec();
-        sorted.sort_unstable();
-        let query = sqlx::query(include_str!("mark.sql")).bind(&sorted).bind(interval(retention));
-        let (mut marked, pid, transaction): (Vec<Uuid>, _, _) =
-            self.row("write marks", query).await?;
-        self.backend = Some(Backend { pid, transaction });
-
-        let mut done = Vec::new();
-        if marked.len() < keys.len() {
-            let sql =
-                "SELECT ARRAY(SELECT key FROM busway.marks WHERE key = ANY ($1) AND owner IS NULL)";
-            (done,) = self.row("read marks", sqlx::query(sql).bind(&sorted)).await?;
-        }
-        marked.sort_unstable();
-        done.sort_unstable();
-        let state = |key| match (marked.binary_search(key), done.binary_search(key)) {
-            (Ok(_), _) => MarkState::Claimed,
-            (_, Ok(_)) => MarkState::Done,
-            _ => MarkState::Busy,
-        };
-        Ok(keys.iter().map(state).collect())
-    }
-
-    async fn row<T: for<'r> FromRow<'r, PgRow>>(
-        &mut self,
-        task: &str,
-        query: Query,
-    ) -> Result<T, BrokerError> {
+        bind: impl FnOnce(&'static str) -> Query,
+    ) -> Result<Vec<Uuid>, BrokerError> {
+        let query = bind(START).bind(None::<&str>);
         let row = self.database.run_on(open(&mut self.loan).connection(), query).await;
-        row.and_then(|row| T::from_row(&row.ok_or(sqlx::Error::RowNotFound)?))
-            .map_err(|cause| self.database.error(task, &cause))
+        let read = row.and_then(|row| FromRow::from_row(&row.ok_or(sqlx::Error::RowNotFound)?));
+        let (written, pid, transaction) =
+            read.map_err(|cause| self.database.error("write marks", &cause))?;
+        self.backend = Some(Backend { pid, transaction });
+        Ok(written)
     }
 }
 
@@ -87,22 +67,6 @@ impl HandlerTransaction {
 impl Transaction for HandlerTransaction {
     fn connection(&mut self) -> &mut Connection {
         open(&mut self.loan).connection()
-    }
-
-    async fn lock_saga(&mut self, saga: &SagaId) -> Result<SagaRecord, BrokerError> {
-        Ok(match self.row("read a saga", sagas::lock(saga)).await? {
-            (Some(record), _) => SagaRecord::Running(record),
-            (None, true) => SagaRecord::Finished,
-            (None, false) => SagaRecord::Absent,
-        })
-    }
-
-    async fn save_saga(&mut self, saga: &SagaId, record: &str) -> Result<(), BrokerError> {
-        self.row("save a saga", sagas::write(saga, Some(record), None)).await
-    }
-
-    async fn finish_saga(&mut self, saga: &SagaId, retention: Duration) -> Result<(), BrokerError> {
-        self.row("finish a saga", sagas::write(saga, None, Some(retention))).await
     }
 
     async fn commit(mut self: Box<Self>) -> Result<(), BrokerError> {

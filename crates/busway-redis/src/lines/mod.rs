@@ -9,14 +9,14 @@ mod receiver;
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway_core::store::Keyed;
+use busway_core::store::GroupedEntry;
 use busway_core::transport::{BrokerError, Depth, Receiver};
 use redis::Cmd;
 
-use crate::backlog::catalog;
 use crate::queue::{Calls, LINES, Queue, script};
 use crate::receiver::is_missing;
 use crate::server::{Lane, Server, is_full};
+use crate::store::catalog;
 use receiver::LinesReceiver;
 
 const OPEN: &str =
@@ -24,20 +24,23 @@ const OPEN: &str =
 const JOIN: &str = script!("", "../queue/hold.lua", "line.lua", "join.lua");
 const JOIN_WHEN_FULL: &str = script!("allow-oom", "../queue/hold.lua", "line.lua", "join.lua");
 
-pub(crate) struct List(Queue);
+pub(crate) struct Lines(Queue);
 
-impl List {
+impl Lines {
     pub(crate) fn new(server: &Arc<Server>, name: &str) -> Self {
         Self(Queue::with_lines(server, &[LINES, name].concat()))
     }
 
     /// Appends messages that come from a queue on this very server. Moving them takes little more
     /// memory, and is the only way for that queue to drain, so a full server takes them.
-    pub(crate) async fn append_from_here(&self, messages: &[Keyed]) -> Result<(), BrokerError> {
+    pub(crate) async fn append_from_here(
+        &self,
+        messages: &[GroupedEntry],
+    ) -> Result<(), BrokerError> {
         self.join(JOIN_WHEN_FULL, messages).await.map_err(|(_, error)| error)
     }
 
-    pub(crate) async fn append(&self, messages: &[Keyed]) -> Result<(), BrokerError> {
+    pub(crate) async fn append(&self, messages: &[GroupedEntry]) -> Result<(), BrokerError> {
         let Err((joined, error)) = self.join(JOIN, messages).await else { return Ok(()) };
         // So that work goes on while the server is full, a list that has run dry takes a batch.
         if !is_full(&error) || self.depth().await?.ready > 0 {
@@ -52,22 +55,17 @@ impl List {
     }
 
     pub(crate) async fn depth(&self) -> Result<Depth, BrokerError> {
-        match self.0.depth().await {
-            Err(error) if is_missing(&error) => {
-                Ok(Depth { in_flight: Some(0), delayed: Some(0), ..Depth::default() })
-            }
-            depth => depth,
-        }
+        self.0.depth_of_list().await
     }
 
     /// An error comes with the number of messages that joined before it.
     async fn join(
         &self,
         script: &'static str,
-        messages: &[Keyed],
+        messages: &[GroupedEntry],
     ) -> Result<(), (usize, BrokerError)> {
         let (mut calls, mut starts) = (Calls::new(script), Vec::new());
-        for (place, Keyed { key, envelope }) in messages.iter().enumerate() {
+        for (place, GroupedEntry { group: key, envelope, .. }) in messages.iter().enumerate() {
             let payload = entry::wrap(key, envelope, Duration::ZERO);
             calls.with_room(&self.0, payload.len()).arg(key).arg(payload);
             starts.resize(calls.latest() + 1, place);

@@ -2,7 +2,7 @@
 
 use busway_core::transport::BrokerError;
 
-use super::{JOIN_WHEN_FULL, List};
+use super::{JOIN_WHEN_FULL, Lines};
 use crate::queue::script;
 use crate::server::Lane;
 
@@ -12,7 +12,7 @@ const DROP_FRONTS: &str = script!("allow-oom", "../queue/hold.lua", "line.lua", 
 /// A line's key, the id of its first entry, and the payloads at its front.
 type Front = (Vec<u8>, String, Vec<Vec<u8>>);
 
-impl List {
+impl Lines {
     /// Moves up to `max` messages from the fronts of these lines to the ends of those of `target`,
     /// and says how many.
     pub(crate) async fn move_to(&self, target: &Self, max: usize) -> Result<usize, BrokerError> {

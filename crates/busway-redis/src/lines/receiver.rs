@@ -1,13 +1,11 @@
-use std::collections::HashMap;
 use std::time::Duration;
 
 use busway_core::async_trait;
 use busway_core::transport::{
-    BrokerError, Delivery, Outcome, Receipt, Receiver, Settlement, Successor,
+    BrokerError, Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement, Successor,
 };
-use parking_lot::Mutex;
 
-use super::{List, entry};
+use super::{Lines, entry};
 use crate::queue::{Calls, script};
 use crate::receiver::{RedisReceiver, Repair, is_missing};
 use crate::server::Lane;
@@ -17,33 +15,25 @@ const FINISH: &str =
 
 /// A queue's receiver, except that finishing a message lets the next of its line in.
 pub(super) struct LinesReceiver {
-    list: List,
+    list: Lines,
     firsts: RedisReceiver,
-    /// The line of each unsettled delivery. A script would have to load the body to find it.
-    keys: Mutex<HashMap<Receipt, String>>,
 }
 
 /// A delivery that leaves the front of its line, with the payloads that take its place.
-struct Ending {
-    receipt: Receipt,
-    key: String,
+struct Ending<'a> {
+    receipt: &'a Receipt,
+    key: &'a str,
     successors: Vec<Vec<u8>>,
 }
 
 impl LinesReceiver {
-    pub(super) fn new(list: List, lease: Duration) -> Self {
+    pub(super) fn new(list: Lines, lease: Duration) -> Self {
         let firsts = RedisReceiver::new(list.0.clone(), lease, Repair::ByCaller);
-        Self { list, firsts, keys: Mutex::default() }
+        Self { list, firsts }
     }
 
-    fn unwrap(&self, mut deliveries: Vec<Delivery>) -> Vec<Delivery> {
-        let keys = deliveries.iter_mut().map(|it| (it.receipt, entry::unwrap(&mut it.envelope)));
-        self.keys.lock().extend(keys);
-        deliveries
-    }
-
-    fn ending(&self, Settlement { receipt, outcome }: &Settlement) -> Option<Ending> {
-        let key = self.keys.lock().get(receipt)?.clone();
+    fn ending(Settlement { receipt, outcome, .. }: &Settlement) -> Option<Ending<'_>> {
+        let key = receipt.token()?;
         let successors = match outcome {
             Outcome::Release => return None,
             Outcome::Done => Vec::new(),
@@ -52,21 +42,21 @@ impl LinesReceiver {
                     let Successor::Retry { after, stamp } = successor else { return None };
                     let mut copy = original.clone();
                     copy.headers.merge(stamp);
-                    Some(entry::wrap(&key, &copy, *after))
+                    Some(entry::wrap(key, &copy, *after))
                 });
                 retries.collect()
             }
         };
-        Some(Ending { receipt: *receipt, key, successors })
+        Some(Ending { receipt, key, successors })
     }
 
-    async fn finish(&self, mut endings: Vec<Ending>) -> Result<(), BrokerError> {
+    async fn finish(&self, mut endings: Vec<Ending<'_>>) -> Result<(), BrokerError> {
         let queue = &self.list.0;
         while !endings.is_empty() {
             let mut calls = Calls::new(FINISH);
             for Ending { receipt, key, successors } in &endings {
                 let call = calls.with_room(queue, successors.iter().map(Vec::len).sum());
-                call.arg(self.firsts.fence(*receipt)).arg(key).arg(successors.len());
+                call.arg(self.firsts.fence(receipt)).arg(key).arg(successors.len());
                 for payload in successors {
                     call.arg(payload);
                 }
@@ -83,27 +73,26 @@ impl LinesReceiver {
 #[async_trait]
 impl Receiver for LinesReceiver {
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
-        Ok(self.unwrap(self.list.healing(|| self.firsts.fetch(max)).await?))
+        Ok(unwrap(self.list.healing(|| self.firsts.fetch(max)).await?))
     }
 
     async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
         match self.firsts.wait(max, poll).await {
             // The fetch that follows creates the list again.
             Err(error) if is_missing(&error) => Ok(Vec::new()),
-            found => Ok(self.unwrap(found?)),
+            found => Ok(unwrap(found?)),
         }
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.list.healing(|| self.firsts.renew(receipts)).await
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.firsts.renew_on_standby(receipts).await
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
+        match on {
+            Runtime::Application => self.list.healing(|| self.firsts.renew(receipts, on)).await,
+            Runtime::Standby => self.firsts.renew(receipts, on).await,
+        }
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
-        let endings = batch.iter().filter_map(|settlement| self.ending(settlement)).collect();
+        let endings = batch.iter().filter_map(Self::ending).collect();
         match self.finish(endings).await {
             // With the group went every lease, so none of these receipts is ours.
             Err(error) if is_missing(&error) => {}
@@ -114,14 +103,19 @@ impl Receiver for LinesReceiver {
         if !releases.is_empty() {
             self.firsts.settle(&releases).await?;
         }
-        let mut keys = self.keys.lock();
-        for settlement in batch {
-            keys.remove(&settlement.receipt);
-        }
         Ok(())
     }
 
     async fn close(&self) -> Result<(), BrokerError> {
         self.firsts.close().await
     }
+}
+
+/// Each receipt carries its line's key, since a script would have to load the body to find it.
+fn unwrap(entries: Vec<Delivery>) -> Vec<Delivery> {
+    let message = |Delivery { mut envelope, receipt, redeliveries, .. }| {
+        let key = entry::unwrap(&mut envelope);
+        Delivery::new(envelope, receipt.with_token(key), redeliveries)
+    };
+    entries.into_iter().map(message).collect()
 }

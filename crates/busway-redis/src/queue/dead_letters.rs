@@ -1,6 +1,8 @@
 use busway_core::async_trait;
 use busway_core::envelope::header::CLEARED_BY_REPLAY;
-use busway_core::transport::{BrokerError, DeadLetterCursor, Delivery, FETCH_BYTES, Receipt};
+use busway_core::transport::{
+    BrokerError, DeadLetterCursor, Delivery, FETCH_BYTES, Receipt, Remedy,
+};
 use redis::cmd;
 
 use super::entry::{self, EntryId};
@@ -37,14 +39,17 @@ impl DeadLetterCursor for DeadLetters {
         let page = entry::entries(self.queue.server.query(Lane::Fetch, read).await?)?;
         let letters = page.map(|(id, fields)| {
             self.after = id;
-            let receipt = Receipt { entry: id.0, turn: 0 };
-            Delivery { envelope: fields.to_message(id).0, receipt, redeliveries: 0 }
+            let receipt = Receipt::new(id.0, 0);
+            Delivery::new(fields.to_message(id).0, receipt, 0)
         });
         Ok(letters.collect())
     }
 
-    async fn replay(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
+    async fn settle(&mut self, receipts: &[Receipt], remedy: Remedy) -> Result<(), BrokerError> {
         let (queue, ids) = (&self.queue, ids(receipts));
+        if remedy == Remedy::Remove {
+            return queue.delete(&queue.dead, &ids).await;
+        }
         let is_cleared = |name: &[u8]| CLEARED_BY_REPLAY.iter().any(|it| it.as_bytes() == name);
         let mut calls = Calls::new(REPLAY);
         for (id, fields) in ids.iter().zip(queue.stored_fields(&queue.dead, &ids).await?) {
@@ -53,10 +58,6 @@ impl DeadLetterCursor for DeadLetters {
             calls.with_room(queue, payload.len()).arg(id).arg(payload);
         }
         queue.server.query_all::<()>(Lane::Control, calls.finish()).await.map(drop)
-    }
-
-    async fn remove(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
-        self.queue.delete(&self.queue.dead, &ids(receipts)).await
     }
 }
 

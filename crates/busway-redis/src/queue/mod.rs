@@ -11,6 +11,7 @@ use std::time::Duration;
 use busway_core::transport::{BrokerError, Depth};
 use redis::{Cmd, Value, cmd};
 
+use crate::receiver::is_missing;
 use crate::server::{Lane, Server};
 pub(crate) use dead_letters::DeadLetters;
 pub(crate) use delay::{DueArg, Names, millis};
@@ -26,6 +27,7 @@ pub(crate) const LINES: &str = "lines.";
 
 const CREATE: &str = script!("allow-oom", "create.lua");
 const DEPTH: &str = script!("no-writes", "info.lua", "depth.lua");
+const DEPTH_UNOPENED: &str = script!("no-writes", "depth_unopened.lua");
 
 #[derive(Clone)]
 pub(crate) struct Queue {
@@ -36,8 +38,8 @@ pub(crate) struct Queue {
     pub(crate) delayed: String,
     pub(crate) payloads: String,
     dead: String,
-    pub(crate) ticks: String,
-    line_keys: Vec<String>,
+    /// The keys that its scripts get after the four above.
+    pub(crate) more_keys: Vec<String>,
 }
 
 impl Queue {
@@ -50,8 +52,7 @@ impl Queue {
             delayed: key("delayed"),
             payloads: key("payloads"),
             dead: key("dead"),
-            ticks: key("ticks"),
-            line_keys: Vec::new(),
+            more_keys: Vec::new(),
         }
     }
 
@@ -61,8 +62,8 @@ impl Queue {
 
     /// A queue of the first messages of lines, whose scripts also get the keys that hold the rest.
     pub(crate) fn with_lines(server: &Arc<Server>, name: &str) -> Self {
-        let line_keys = ["lines", "behind", "stalled"].map(|part| key(server, name, part)).into();
-        Self { line_keys, ..Self::new(server, name) }
+        let more_keys = ["lines", "behind", "stalled"].map(|part| key(server, name, part)).into();
+        Self { more_keys, ..Self::new(server, name) }
     }
 
     /// A call of a script on this queue's keys, ready for its arguments.
@@ -70,9 +71,9 @@ impl Queue {
     /// The source goes with each call. That costs microseconds a batch, and no flush, restart or
     /// failover can then leave half of a pipeline undone for want of a cached script.
     pub(crate) fn eval(&self, script: &str) -> Cmd {
-        let keys = [&self.stream, &self.delayed, &self.payloads, &self.dead, &self.ticks];
-        let count = keys.len() + self.line_keys.len();
-        cmd("EVAL").arg(script).arg(count).arg(&keys[..]).arg(&self.line_keys).take()
+        let keys = [&self.stream, &self.delayed, &self.payloads, &self.dead];
+        let count = keys.len() + self.more_keys.len();
+        cmd("EVAL").arg(script).arg(count).arg(&keys[..]).arg(&self.more_keys).take()
     }
 
     /// The same, for a script that needs only the stream. It can follow the stream to another node
@@ -103,15 +104,25 @@ impl Queue {
     }
 
     pub(crate) async fn depth(&self) -> Result<Depth, BrokerError> {
+        self.count(DEPTH).await
+    }
+
+    /// As [`depth`](Self::depth), for a store's list, whose group may not exist yet.
+    pub(crate) async fn depth_of_list(&self) -> Result<Depth, BrokerError> {
+        match self.depth().await {
+            Err(error) if is_missing(&error) => self.count(DEPTH_UNOPENED).await,
+            depth => depth,
+        }
+    }
+
+    async fn count(&self, script: &str) -> Result<Depth, BrokerError> {
         let (ready, in_flight, delayed, dead, oldest): (_, _, _, _, Option<u64>) =
-            self.server.query(Lane::Control, self.eval(DEPTH)).await?;
-        Ok(Depth {
-            ready,
+            self.server.query(Lane::Control, self.eval(script)).await?;
+        Ok(Depth::new(ready, dead).with_details(
             in_flight,
             delayed,
-            dead,
-            oldest_ready: oldest.map(Duration::from_millis),
-        })
+            oldest.map(Duration::from_millis),
+        ))
     }
 
     /// The fields of each entry of `stream` exactly as they are stored, if it is still there.
@@ -127,6 +138,6 @@ impl Queue {
     }
 }
 
-fn key(server: &Server, name: &str, part: &str) -> String {
+pub(crate) fn key(server: &Server, name: &str, part: &str) -> String {
     [server.prefix(), ":{", name, "}:", part].concat()
 }

@@ -1,5 +1,5 @@
 -- Only a list of lines has the last three.
-local queue, delayed, payloads, dead, ticks, lines, behind, stalled = unpack(KEYS)
+local queue, delayed, payloads, dead, lines, behind, stalled = unpack(KEYS)
 local group, released = 'busway', 'released:lease=0'
 
 local function clock()

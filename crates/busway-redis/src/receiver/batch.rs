@@ -65,5 +65,5 @@ pub(super) fn delivery(
     (envelope, is_whole): (Envelope, bool),
     claim: u64,
 ) -> Delivery {
-    Delivery { envelope, receipt: Turn { claim, is_whole }.receipt(id), redeliveries: 0 }
+    Delivery::new(envelope, Turn { claim, is_whole }.receipt(id), 0)
 }

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use busway_core::async_trait;
 use busway_core::transport::{
-    BrokerError, BrokerErrorKind, Delivery, Link, Receipt, Receiver, Settlement,
+    BrokerError, BrokerErrorKind, Delivery, Link, Receipt, Receiver, Renewal, Runtime, Settlement,
 };
 use parking_lot::Mutex;
 use redis::{RedisWrite, ToRedisArgs};
@@ -82,7 +82,7 @@ impl RedisReceiver {
     }
 
     /// The arguments by which a script checks that a delivery is still ours.
-    pub(crate) fn fence(&self, receipt: Receipt) -> (EntryId, Consumer<'_>) {
+    pub(crate) fn fence(&self, receipt: &Receipt) -> (EntryId, Consumer<'_>) {
         (EntryId(receipt.entry), self.consumer(Turn::from(receipt).claim))
     }
 
@@ -109,12 +109,12 @@ impl Receiver for RedisReceiver {
         self.repaired(self.block(max, poll).await).await
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.renew_leases(&self.queue, receipts).await
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.renew_leases(&self.queue.on_standby(), receipts).await
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
+        let lost = match on {
+            Runtime::Application => self.renew_leases(&self.queue, receipts).await,
+            Runtime::Standby => self.renew_leases(&self.queue.on_standby(), receipts).await,
+        };
+        lost.map(Renewal::except)
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
@@ -154,12 +154,12 @@ struct Turn {
 
 impl Turn {
     fn receipt(self, id: EntryId) -> Receipt {
-        Receipt { entry: id.0, turn: self.claim << 1 | u64::from(self.is_whole) }
+        Receipt::new(id.0, self.claim << 1 | u64::from(self.is_whole))
     }
 }
 
-impl From<Receipt> for Turn {
-    fn from(receipt: Receipt) -> Self {
+impl From<&Receipt> for Turn {
+    fn from(receipt: &Receipt) -> Self {
         Self { claim: receipt.turn >> 1, is_whole: receipt.turn & 1 == 1 }
     }
 }

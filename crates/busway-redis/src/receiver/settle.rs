@@ -29,12 +29,12 @@ impl RedisReceiver {
         receipts: &[Receipt],
     ) -> Result<Vec<Receipt>, BrokerError> {
         let mut calls = Calls::new(RENEW);
-        for &receipt in receipts {
+        for receipt in receipts {
             calls.with_room(queue, 0).arg(self.fence(receipt));
         }
         let kept: Vec<Vec<bool>> = queue.server.query_all(Lane::Control, calls.finish()).await?;
         let receipts = receipts.iter().zip(kept.into_iter().flatten());
-        Ok(receipts.filter(|(_, is_kept)| !is_kept).map(|(receipt, _)| *receipt).collect())
+        Ok(receipts.filter(|(_, is_kept)| !is_kept).map(|(receipt, _)| receipt.clone()).collect())
     }
 
     pub(super) async fn carry_out(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
@@ -42,17 +42,17 @@ impl RedisReceiver {
         let mut done = Vec::with_capacity(batch.len());
         let (mut releases, mut replacements) = (Calls::new(RELEASE), Calls::new(REPLACE));
         let mut names = Names::default();
-        for Settlement { receipt, outcome } in batch {
+        for Settlement { receipt, outcome, .. } in batch {
             match outcome {
                 Outcome::Done => done.push(EntryId(receipt.entry)),
                 Outcome::Release => {
-                    releases.with_room(&self.queue, 0).arg(self.fence(*receipt));
+                    releases.with_room(&self.queue, 0).arg(self.fence(receipt));
                 }
                 Outcome::Replace { original, successors } => {
                     let fields = stored.get(&EntryId(receipt.entry));
                     let call =
                         replacements.with_room(&self.queue, original.size() * successors.len());
-                    call.arg(self.fence(*receipt)).arg(successors.len());
+                    call.arg(self.fence(receipt)).arg(successors.len());
                     for successor in successors {
                         add_successor(call, successor, original, fields, &mut names);
                     }
@@ -98,7 +98,7 @@ impl RedisReceiver {
         batch: &[Settlement],
     ) -> Result<HashMap<EntryId, Fields>, BrokerError> {
         let copied = batch.iter().filter(|it| matches!(it.outcome, Outcome::Replace { .. }));
-        let partial = copied.filter(|it| !Turn::from(it.receipt).is_whole);
+        let partial = copied.filter(|it| !Turn::from(&it.receipt).is_whole);
         let ids: Vec<_> = partial.map(|it| EntryId(it.receipt.entry)).collect();
         let stored = self.queue.stored_fields(&self.queue.stream, &ids).await?;
         Ok(ids.into_iter().zip(stored).filter_map(|(id, fields)| Some((id, fields?))).collect())

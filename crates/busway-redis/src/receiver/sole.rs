@@ -8,7 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::transport::{BrokerError, Delivery, Outcome, Receipt, Receiver, Settlement};
+use busway_core::transport::{
+    BrokerError, Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement,
+};
 use parking_lot::Mutex;
 use redis::Value;
 
@@ -73,10 +75,12 @@ impl SoleReceiver {
             // The look-up stops at the batch's limit in bytes, and the rest stay pending.
             let Some(range) = ranges.next() else { break };
             if let Some((_, fields)) = entry::entries(range)?.next() {
-                batch.push(Delivery { redeliveries, ..delivery(id, fields.to_message(id), 0) });
+                let mut again = delivery(id, fields.to_message(id), 0);
+                again.redeliveries = redeliveries;
+                batch.push(again);
             } else {
-                let receipt = Receipt { entry: id.0, turn: 0 };
-                deleted.push(Settlement { receipt, outcome: Outcome::Done });
+                let receipt = Receipt::new(id.0, 0);
+                deleted.push(Settlement::new(receipt, Outcome::Done));
             }
         }
         if !deleted.is_empty() {
@@ -124,12 +128,8 @@ impl Receiver for SoleReceiver {
         Ok(self.hand_over(batch))
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.inner.renew(receipts).await
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.inner.renew_on_standby(receipts).await
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
+        self.inner.renew(receipts, on).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

@@ -1,29 +1,15 @@
--- ARGV: for each change, its action, the message's name, due time and payload, and the name of a
--- tick's schedule. Returns each change's answer as 1 or 0.
-local actions = {}
-
-function actions.add(name, due, payload)
-  hold(name, due, payload)
-  return redis.call('HEXISTS', payloads, name)
-end
-
-function actions.cancel(name)
-  redis.call('HDEL', payloads, name)
-  return redis.call('ZREM', delayed, name)
-end
-
-function actions.tick(name, due, payload, schedule)
-  local latest = tonumber(redis.call('HGET', ticks, schedule))
-  if latest and latest >= tonumber(due) then return 0 end
-  redis.call('HSET', ticks, schedule, due)
-  if not latest then return 0 end
-  hold(name, due, payload)
-  return 1
-end
-
+-- ARGV: for each change, a message's name, its due time and its payload. An empty payload cancels.
+-- Returns 1 for each change that was made, and 0 for a cancel that found nothing.
 local answers = {}
-for i = 1, #ARGV, 5 do
-  table.insert(answers, actions[ARGV[i]](unpack(ARGV, i + 1, i + 4)))
+for i = 1, #ARGV, 3 do
+  local name, due, payload = unpack(ARGV, i, i + 2)
+  if payload == '' then
+    redis.call('HDEL', payloads, name)
+    table.insert(answers, redis.call('ZREM', delayed, name))
+  else
+    hold(name, due, payload)
+    table.insert(answers, 1)
+  end
 end
 store_held()
 return answers

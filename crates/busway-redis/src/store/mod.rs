@@ -1,28 +1,33 @@
-mod marks;
+pub(crate) mod catalog;
+mod hashed;
+mod moving;
+mod named;
 mod relayed;
 mod waiting;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
 
 use busway_core::async_trait;
 use busway_core::store::{
-    Backlog, Keyed, Lines, MarkChange, MarkState, Scheduled, Store, WaitingChange,
+    Admin, Answer, BrokerError, Capabilities, Changes, Connection, DeadLetterCursor, Depth,
+    Finding, List, Page, Peek, Receiver, ReceiverOptions, RecordChange, RecordKey, Scan, Scheduled,
+    Setup, Store,
 };
-use busway_core::transport::{BrokerError, DeadLetterCursor, Depth, Finding, Receiver, Setup};
 use parking_lot::Mutex;
 
 use crate::RedisOptions;
-use crate::backlog::{self, catalog};
-use crate::lines::List;
+use crate::lines::Lines;
 use crate::queue::{DeadLetters, Queue};
-use crate::server::{Server, Settings};
+use crate::server::{Lane, Server, Settings};
 use relayed::RelayReceiver;
 pub(crate) use relayed::Relayed;
 
-/// Idempotency marks, waiting lists and lines on Redis. Clones share their connections.
+/// A script holds up the whole server, so one step of a move takes no more than this many.
+const MOST_MOVED_AT_ONCE: usize = 512;
+
+/// Busway's store on Redis, which has no transactions. Clones share their connections.
 #[derive(Clone, Debug)]
 pub struct RedisStore {
     server: Arc<Server>,
@@ -68,103 +73,124 @@ impl RedisStore {
         }
         Ok(list)
     }
+
+    fn lines(&self, list: &str) -> Lines {
+        Lines::new(&self.server, list)
+    }
+
+    async fn change_records(&self, changes: &[RecordChange]) -> Vec<Result<Answer, BrokerError>> {
+        let server = &self.server;
+        let command = |RecordChange { key, write, .. }: &RecordChange| match key {
+            RecordKey::Hash(hash) => hashed::command(server, *hash, write.as_ref()),
+            RecordKey::Named(key) => named::command(server, named::CHANGE, key, write.as_ref()),
+        };
+        let mut replies = server.run(Lane::Send, changes.iter().map(command).collect()).await;
+
+        let unfinished = changes.iter().zip(&mut replies).filter_map(|(change, reply)| {
+            let (RecordKey::Hash(hash), Some(write)) = (&change.key, &change.write) else {
+                return None;
+            };
+            hashed::needs_script(write, reply)
+                .then(|| (hashed::script(server, *hash, write), reply))
+        });
+        let (scripts, first_replies): (Vec<_>, Vec<_>) = unfinished.unzip();
+        for (first, second) in first_replies.into_iter().zip(server.run(Lane::Send, scripts).await)
+        {
+            *first = second;
+        }
+
+        let answer = |(change, reply): (&RecordChange, _)| match change.key {
+            RecordKey::Hash(_) => hashed::answer(change.write.is_some(), reply),
+            RecordKey::Named(_) => named::answer(reply),
+        };
+        changes.iter().zip(replies).map(answer).collect()
+    }
 }
 
 #[async_trait]
 impl Store for RedisStore {
-    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
+    async fn prepare(&self, setup: Setup) -> Result<Capabilities, BrokerError> {
         self.verify_only.store(setup == Setup::Verify, Ordering::Relaxed);
-        Ok(())
+        Ok(Capabilities::default())
     }
 
-    async fn mark(&self, changes: &[MarkChange]) -> Result<Vec<MarkState>, BrokerError> {
-        marks::change(&self.server, changes).await
-    }
-
-    async fn change_waiting(
+    async fn apply(
         &self,
-        bus: &str,
-        changes: &[WaitingChange],
-    ) -> Result<Vec<bool>, BrokerError> {
-        self.change_waiting_each(bus, changes).await.into_iter().collect()
-    }
-
-    async fn change_waiting_each(
-        &self,
-        bus: &str,
-        changes: &[WaitingChange],
-    ) -> Vec<Result<bool, BrokerError>> {
-        match self.catalogued_list(bus).await {
-            Ok(list) => waiting::change(&list, changes).await,
-            // Whatever became of the catalog, no change has been made.
-            Err(error) => vec![Err(BrokerError::unavailable(error)); changes.len()],
+        changes: Changes<'_>,
+        _: Option<&mut Connection>,
+    ) -> Vec<Result<Answer, BrokerError>> {
+        match changes {
+            Changes::Records(records) => self.change_records(records).await,
+            Changes::Timed(list, timed) => match self.catalogued_list(list).await {
+                Ok(list) => waiting::change(&list, timed).await,
+                // Whatever became of the catalog, no change has been made.
+                Err(error) => changes.each(Err(BrokerError::unavailable(error))),
+            },
+            Changes::Grouped(list, entries) => {
+                let appended = match self.relayed {
+                    Some(_) => self.lines(list).append_from_here(entries).await,
+                    None => self.lines(list).append(entries).await,
+                };
+                vec![appended.map(|()| Answer::Made); entries.len()]
+            }
         }
     }
 
-    async fn record_rule(
+    async fn scan(&self, scan: &Scan<'_>) -> Result<Page, BrokerError> {
+        named::scan(&self.server, scan).await
+    }
+
+    async fn receiver(
         &self,
-        bus: &str,
-        name: &str,
-        rule: &str,
-        latest: SystemTime,
-    ) -> Result<(), BrokerError> {
-        waiting::record_rule(&self.list(bus), name, rule, latest).await
-    }
-
-    async fn backlogs(&self) -> Result<Vec<Backlog>, BrokerError> {
-        backlog::list(&self.server).await
-    }
-
-    async fn move_backlog(&self, from: &str, to: &str, max: usize) -> Result<usize, BrokerError> {
-        backlog::move_some(&self.server, from, to, max).await
-    }
-
-    async fn waiting(&self, bus: &str, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
+        list: &List,
+        ReceiverOptions { lease, .. }: ReceiverOptions,
+    ) -> Result<Box<dyn Receiver>, BrokerError> {
+        let List::Timed(name) = list else { return self.lines(list.name()).receiver(lease).await };
         let verify_only = self.verify_only.load(Ordering::Relaxed);
-        let list = if verify_only { self.list(bus) } else { self.catalogued_list(bus).await? };
+        let list = if verify_only { self.list(name) } else { self.catalogued_list(name).await? };
         let list = waiting::open(list, lease, verify_only).await?;
         Ok(match self.relayed.clone() {
             Some(relayed) => Box::new(RelayReceiver { list, relayed }),
             None => Box::new(list),
         })
     }
+}
 
-    async fn scheduled(&self, bus: &str, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
-        waiting::scheduled(&self.list(bus), max).await
+#[async_trait]
+impl Admin<List, List> for RedisStore {
+    async fn queues(&self) -> Result<Vec<List>, BrokerError> {
+        catalog::lists(&self.server).await
     }
 
-    async fn parked(&self, bus: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
-        DeadLetters::open(self.list(bus)).await
+    async fn depth(&self, list: &List) -> Result<Depth, BrokerError> {
+        match list {
+            List::Timed(name) => self.list(name).depth_of_list().await,
+            List::Grouped(name) => self.lines(name).depth().await,
+        }
     }
 
-    fn lines(&self) -> Option<&dyn Lines> {
-        Some(self)
+    async fn dead_letters(&self, list: &List) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
+        DeadLetters::open(self.list(list.name())).await
+    }
+
+    async fn peek(&self, list: &List, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+        waiting::peek(&self.list(list.name()), which).await
+    }
+
+    async fn move_messages(
+        &self,
+        from: &List,
+        to: &List,
+        max: usize,
+    ) -> Result<usize, BrokerError> {
+        let (max, to) = (max.clamp(1, MOST_MOVED_AT_ONCE), to.name());
+        match from {
+            List::Timed(from) => moving::move_waiting(&self.list(from), &self.list(to), max).await,
+            List::Grouped(from) => self.lines(from).move_to(&self.lines(to), max).await,
+        }
     }
 
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         self.server.diagnose().await
-    }
-}
-
-#[async_trait]
-impl Lines for RedisStore {
-    async fn append(&self, list: &str, messages: &[Keyed]) -> Result<(), BrokerError> {
-        let list = List::new(&self.server, list);
-        match self.relayed {
-            Some(_) => list.append_from_here(messages).await,
-            None => list.append(messages).await,
-        }
-    }
-
-    async fn receiver(
-        &self,
-        list: &str,
-        lease: Duration,
-    ) -> Result<Box<dyn Receiver>, BrokerError> {
-        List::new(&self.server, list).receiver(lease).await
-    }
-
-    async fn depth(&self, list: &str) -> Result<Depth, BrokerError> {
-        List::new(&self.server, list).depth().await
     }
 }

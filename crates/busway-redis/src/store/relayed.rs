@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use busway_core::async_trait;
-use busway_core::transport::{BrokerError, Delivery, Receipt, Receiver, Settlement};
+use busway_core::transport::{
+    BrokerError, Delivery, Receipt, Receiver, Renewal, Runtime, Settlement,
+};
 use parking_lot::Mutex;
 
 use crate::receiver::RedisReceiver;
@@ -23,7 +25,8 @@ impl Relayed {
     }
 
     fn note(&self, deliveries: Vec<Delivery>) -> Vec<Delivery> {
-        let ids = deliveries.iter().filter_map(|it| Some((it.receipt, it.envelope.id()?.into())));
+        let ids =
+            deliveries.iter().filter_map(|it| Some((it.receipt.clone(), it.envelope.id()?.into())));
         self.0.lock().extend(ids);
         deliveries
     }
@@ -45,12 +48,8 @@ impl Receiver for RelayReceiver {
         Ok(self.relayed.note(self.list.wait(max, poll).await?))
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.list.renew(receipts).await
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.list.renew_on_standby(receipts).await
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Result<Renewal, BrokerError> {
+        self.list.renew(receipts, on).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {

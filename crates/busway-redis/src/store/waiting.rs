@@ -1,13 +1,12 @@
 //! A waiting list is a queue in which a delayed message may be named by its key. It gives up the
 //! name, and so the key, as it moves into the stream.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
-use busway_core::envelope::Envelope;
-use busway_core::store::{Scheduled, WaitingChange};
-use busway_core::transport::{BrokerError, Destination, Due, Outgoing};
+use busway_core::store::{Answer, BrokerError, Due, Peek, RecordKey, Scheduled, TimedChange};
 use redis::cmd;
 
+use super::named;
 use crate::queue::entry::{self, Fields};
 use crate::queue::{Calls, DueArg, Names, Queue, script};
 use crate::receiver::{RedisReceiver, Repair, is_missing};
@@ -15,7 +14,6 @@ use crate::server::{Lane, parse, unexpected};
 
 const CHANGE: &str = script!("", "../queue/hold.lua", "change.lua");
 const CHANGE_WHEN_FULL: &str = script!("allow-oom", "../queue/hold.lua", "change.lua");
-const RULE: &str = script!("allow-oom", "rule.lua");
 
 const KEYED: &str = "key:";
 const PAGE: usize = 512;
@@ -41,85 +39,75 @@ pub(super) async fn open(
 
 pub(super) async fn change(
     list: &Queue,
-    changes: &[WaitingChange],
-) -> Vec<Result<bool, BrokerError>> {
+    changes: &[TimedChange],
+) -> Vec<Result<Answer, BrokerError>> {
+    const GUARDED: usize = 2;
     let (mut calls, mut names) = ([CHANGE, CHANGE_WHEN_FULL].map(Calls::new), Names::default());
     // For each change, its script and which call of that one has it.
-    let mut places = Vec::with_capacity(changes.len());
-    let mut name_for = |key: Option<&String>| match key {
-        Some(key) => [KEYED, key].concat().into_bytes(),
-        None => names.next().to_vec(),
-    };
-    let pack = |envelope: &Envelope| entry::pack(entry::fields_of(envelope));
-
+    let (mut guarded, mut places) = (Vec::new(), Vec::with_capacity(changes.len()));
     for change in changes {
-        let (action, name, due, payload, schedule) = match change {
-            WaitingChange::Add { key, due, envelope } => {
-                ("add", name_for(key.as_ref()), *due, pack(envelope), "")
-            }
-            WaitingChange::Cancel { key } => ("cancel", name_for(Some(key)), Due::Now, vec![], ""),
-            WaitingChange::Tick { name, tick, envelope } => {
-                ("tick", name_for(None), Due::At(*tick), pack(envelope), name.as_str())
-            }
+        let name = match change.key() {
+            Some(key) => [KEYED, key].concat().into_bytes(),
+            None => names.next().to_vec(),
         };
-        let script = usize::from(passes_when_full(change));
-        let call = calls[script].with_room(list, payload.len());
-        call.arg((action, name, DueArg(due), payload, schedule));
-        places.push((script, calls[script].latest()));
+        let added = change.entry();
+        let due = DueArg(added.map_or(Due::Now, |added| added.due));
+        let payload = added.map_or(vec![], |added| entry::pack(entry::fields_of(&added.envelope)));
+        if let Some(guard) = added.and_then(|added| added.guard.as_ref()) {
+            let RecordKey::Named(key) = &guard.key else {
+                return vec![Err(BrokerError::refused("a guard must have a name")); changes.len()];
+            };
+            let mut call = named::command(&list.server, named::GUARD, key, guard.write.as_ref());
+            places.push((GUARDED, guarded.len()));
+            guarded.push(call.arg((name, due, payload)).take());
+        } else {
+            // A cancel frees memory, and a handler cannot finish without storing what it sent.
+            let script = usize::from(added.is_none_or(|added| added.envelope.continues_work()));
+            calls[script].with_room(list, payload.len()).arg((name, due, payload));
+            places.push((script, calls[script].latest()));
+        }
     }
-    let calls = calls.map(Calls::finish);
-    let starts = [0, calls[0].len()];
-    let replies = list.server.run(Lane::Send, calls.into_iter().flatten().collect()).await;
-    let mut answers: Vec<_> =
-        replies.into_iter().map(|reply| parse(reply).map(Vec::<bool>::into_iter)).collect();
-    let answer = |(script, call): (usize, usize)| match &mut answers[starts[script] + call] {
-        Ok(answers) => answers.next().ok_or_else(unexpected),
-        Err(error) => Err(error.clone()),
+    let [refusable, needed] = calls.map(Calls::finish);
+    let starts = [0, refusable.len(), refusable.len() + needed.len()];
+    let calls = [refusable, needed, guarded].into_iter().flatten().collect();
+    let mut replies = list.server.run(Lane::Send, calls).await;
+    let of_guarded = replies.split_off(starts[GUARDED]);
+    let mut made =
+        Vec::from_iter(replies.into_iter().map(|it| parse(it).map(Vec::<bool>::into_iter)));
+    let answer = |(script, call): (usize, usize)| {
+        if script == GUARDED {
+            return named::answer(of_guarded[call].clone());
+        }
+        let made = made[starts[script] + call].as_mut().map_err(|error| error.clone())?;
+        Ok(if made.next().ok_or_else(unexpected)? { Answer::Made } else { Answer::Absent })
     };
     places.into_iter().map(answer).collect()
 }
 
-/// Whether a full server takes the change. A cancel frees memory, a worker cannot start without
-/// offering its ticks, and a handler cannot finish without storing what it sent.
-fn passes_when_full(change: &WaitingChange) -> bool {
-    let WaitingChange::Add { due, envelope, .. } = change else { return true };
-    let (destination, envelope) = (Destination::Subscribers, envelope.clone());
-    Outgoing { destination, due: *due, envelope }.continues_work()
-}
-
-pub(super) async fn record_rule(
-    list: &Queue,
-    name: &str,
-    rule: &str,
-    latest: SystemTime,
-) -> Result<(), BrokerError> {
-    let record = list.eval(RULE).arg((name, rule, DueArg(Due::At(latest)))).take();
-    list.server.query(Lane::Send, record).await
-}
-
-pub(super) async fn scheduled(list: &Queue, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
-    let mut found = Vec::new();
-    for start in (0_usize..).step_by(PAGE) {
+pub(super) async fn peek(list: &Queue, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+    let (server, mut keyed) = (&list.server, Vec::<(String, f64)>::new());
+    if let Some(name) = which.key.map(|key| [KEYED, key].concat()) {
+        let read = cmd("ZSCORE").arg(&list.delayed).arg(&name).take();
+        keyed.extend(server.query::<Option<f64>>(Lane::Fetch, read).await?.map(|due| (name, due)));
+    }
+    for start in (0_usize..).step_by(PAGE).take_while(|_| which.key.is_none()) {
         let mut read = cmd("ZRANGE");
         read.arg(&list.delayed).arg(start).arg(start + PAGE - 1).arg("WITHSCORES");
-        let page: Vec<(String, f64)> = list.server.query(Lane::Fetch, read).await?;
-
-        let keyed = page.iter().filter(|(name, _)| name.starts_with(KEYED));
-        let keyed: Vec<_> = keyed.take(max - found.len()).collect();
-        let reads = keyed.iter().map(|(name, _)| cmd("HGET").arg(&list.payloads).arg(name).take());
-        let reads: Vec<_> = reads.collect();
-        let payloads: Vec<Option<Vec<u8>>> = list.server.query_all(Lane::Fetch, reads).await?;
-
-        found.extend(keyed.into_iter().zip(payloads).filter_map(|((name, due), payload)| {
-            Some(Scheduled {
-                key: name[KEYED.len()..].to_owned(),
-                due: UNIX_EPOCH.checked_add(Duration::from_millis(*due as u64))?,
-                envelope: Fields::unpack(&payload?)?.to_envelope(),
-            })
-        }));
-        if page.len() < PAGE || found.len() >= max {
+        let page: Vec<(String, f64)> = server.query(Lane::Fetch, read).await?;
+        let is_last = page.len() < PAGE;
+        keyed.extend(page.into_iter().filter(|(name, _)| name.starts_with(KEYED)));
+        if is_last || keyed.len() >= which.max {
             break;
         }
     }
-    Ok(found)
+    keyed.truncate(which.max);
+    let reads = keyed.iter().map(|(name, _)| cmd("HGET").arg(&list.payloads).arg(name).take());
+    let payloads: Vec<Option<Vec<u8>>> =
+        server.query_all(Lane::Fetch, Vec::from_iter(reads)).await?;
+    let found = keyed.into_iter().zip(payloads).filter_map(|((name, due), payload)| {
+        let due = UNIX_EPOCH.checked_add(Duration::from_millis(due as u64))?;
+        let envelope = Fields::unpack(&payload?)?.to_envelope();
+        Some(Scheduled::new(name[KEYED.len()..].to_owned(), due, envelope))
+    });
+    Ok(found.collect())
 }

@@ -6,12 +6,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway_core::async_trait;
 use busway_core::envelope::Envelope;
-use busway_core::transport::{BrokerError, Inbox, Reply};
-use futures_util::stream::{self, BoxStream, StreamExt};
+use busway_core::transport::{self, Accepted, BrokerError, Outgoing, Receiver};
+use futures_util::stream;
 use redis::{Value, cmd};
-use uuid::Uuid;
 
 use crate::queue::entry::{self, Fields};
 use crate::queue::millis;
@@ -28,19 +26,23 @@ const SILENCE: Duration = Duration::from_secs(15);
 
 const REPLIES_PER_POP: usize = 64;
 
-pub(super) async fn send(server: &Server, batch: &[Reply]) -> Result<(), BrokerError> {
-    let push = |Reply { to, envelope }: &Reply| {
+pub(super) async fn send(
+    server: &Server,
+    batch: &[Outgoing],
+) -> Vec<Result<Accepted, BrokerError>> {
+    let push = |Outgoing { destination, envelope, .. }: &Outgoing| {
+        let key = key(server, destination.queue().unwrap_or_default());
         let payload = entry::pack(entry::fields_of(envelope));
-        cmd("EVAL").arg(PUSH).arg(1).arg(key(server, *to)).arg(payload).arg(millis(LIFE)).take()
+        cmd("EVAL").arg(PUSH).arg(1).arg(key).arg(payload).arg(millis(LIFE)).take()
     };
-    let pushes: Vec<_> = batch.iter().map(push).collect();
-    server.query_all::<()>(Lane::Control, pushes).await.map(drop)
+    let replies = server.run(Lane::Control, batch.iter().map(push).collect()).await;
+    replies.into_iter().map(|reply| reply.map(|_| Accepted::Stored)).collect()
 }
 
 pub(super) async fn open(
     server: &Arc<Server>,
-    address: Uuid,
-) -> Result<Box<dyn Inbox>, BrokerError> {
+    address: &str,
+) -> Result<Box<dyn Receiver>, BrokerError> {
     let key = key(server, address);
     let primary = server.primary_for(&key).await?;
     let connection = server.dial(&primary).await.inspect_err(|_| server.forget_topology());
@@ -48,22 +50,11 @@ pub(super) async fn open(
     let pops = stream::try_unfold(reader, |reader| async {
         reader.replies().await.map(|replies| Some((replies, reader)))
     });
-    Ok(Box::new(RedisInbox(pops.fuse().boxed())))
+    Ok(transport::inbox(pops))
 }
 
-fn key(server: &Server, address: Uuid) -> String {
+fn key(server: &Server, address: &str) -> String {
     format!("{}:replies:{address}", server.prefix())
-}
-
-/// The stream keeps the pop that is under way, so a `receive` that is dropped loses nothing.
-struct RedisInbox(BoxStream<'static, Result<Vec<Envelope>, BrokerError>>);
-
-#[async_trait]
-impl Inbox for RedisInbox {
-    async fn receive(&mut self) -> Result<Vec<Envelope>, BrokerError> {
-        let ended = || Err(BrokerError::unavailable("this inbox has failed; open it again"));
-        self.0.next().await.unwrap_or_else(ended)
-    }
 }
 
 struct Reader {

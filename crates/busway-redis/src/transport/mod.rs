@@ -4,15 +4,14 @@ mod registry;
 mod send;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use busway_core::async_trait;
 use busway_core::store::Store;
 use busway_core::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Finding, Inbox, Limits, Outgoing, QueueSpec,
-    Receiver, Reply, Setup, Transport,
+    Accepted, Access, Admin, BrokerError, Capabilities, Connection, DEFAULT_POLL, DeadLetterCursor,
+    Depth, Finding, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup, Transport,
 };
-use uuid::Uuid;
+use tokio::time::timeout;
 
 use crate::queue::{DeadLetters, Queue};
 use crate::receiver::{RedisReceiver, Repair, SoleReceiver};
@@ -64,13 +63,17 @@ impl RedisTransport {
 
 #[async_trait]
 impl Transport for RedisTransport {
-    fn limits(&self) -> Limits {
+    fn capabilities(&self) -> Capabilities {
+        let mut can = Capabilities::new("redis");
+        (can.exclusive_reader, can.inboxes, can.keeps_key_order) = (true, true, true);
         // The server builds one reply while the client parses another and handles a third.
-        Limits { fetches_in_flight: 3, keeps_key_order: true, ..Limits::default() }
+        can.fetches_in_flight = 3;
+        can
     }
 
-    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
-        Registry(&self.server).prepare(setup).await
+    async fn prepare(&self, setup: Setup) -> Result<Identity, BrokerError> {
+        Registry(&self.server).prepare(setup).await?;
+        Ok(Identity::new(Registry(&self.server).identity().await))
     }
 
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
@@ -81,34 +84,38 @@ impl Transport for RedisTransport {
         Registry(&self.server).declare(queue, setup).await
     }
 
-    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+    async fn send(
+        &self,
+        batch: &[Outgoing],
+        _: Option<&mut Connection>,
+    ) -> Vec<Result<Accepted, BrokerError>> {
+        if batch.first().is_some_and(Outgoing::is_reply) {
+            return inbox::send(&self.server, batch).await;
+        }
         send::send(&self.server, &self.relayed, batch).await
     }
 
     async fn receiver(
         &self,
         queue: &str,
-        lease: Duration,
+        ReceiverOptions { lease, access, .. }: ReceiverOptions,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
-        Ok(Box::new(RedisReceiver::new(self.queue(queue), lease, Repair::ByCaller)))
+        Ok(match access {
+            Access::Shared => {
+                Box::new(RedisReceiver::new(self.queue(queue), lease, Repair::ByCaller))
+            }
+            Access::Exclusive => SoleReceiver::open(self.queue(queue), lease),
+            Access::Inbox => inbox::open(&self.server, queue).await?,
+        })
     }
 
-    async fn sole_receiver(
-        &self,
-        queue: &str,
-        lease: Duration,
-    ) -> Result<Box<dyn Receiver>, BrokerError> {
-        Ok(SoleReceiver::open(self.queue(queue), lease))
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(RedisStore::beside_queues(Arc::clone(&self.server), self.relayed.clone())))
     }
+}
 
-    async fn inbox(&self, address: Uuid) -> Result<Box<dyn Inbox>, BrokerError> {
-        inbox::open(&self.server, address).await
-    }
-
-    async fn send_replies(&self, batch: &[Reply]) -> Result<(), BrokerError> {
-        inbox::send(&self.server, batch).await
-    }
-
+#[async_trait]
+impl Admin<str, QueueSpec> for RedisTransport {
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
         Registry(&self.server).queues().await
     }
@@ -121,12 +128,12 @@ impl Transport for RedisTransport {
         DeadLetters::open(self.queue(queue)).await
     }
 
-    async fn identity(&self) -> Result<String, BrokerError> {
-        Registry(&self.server).identity().await
-    }
-
-    async fn paused(&self) -> Result<Vec<String>, BrokerError> {
-        Registry(&self.server).paused().await
+    async fn paused(&self, known: Option<&[String]>) -> Result<Vec<String>, BrokerError> {
+        let registry = Registry(&self.server);
+        let Some(known) = known else { return registry.paused().await };
+        // The poll is for a user who may not use the channel, and for a change that is not announced.
+        let _ = timeout(DEFAULT_POLL, registry.pauses_may_change(known)).await;
+        timeout(DEFAULT_POLL, registry.paused()).await.map_err(BrokerError::unknown)?
     }
 
     async fn set_paused(&self, queue: &str, paused: bool) -> Result<(), BrokerError> {
@@ -134,21 +141,7 @@ impl Transport for RedisTransport {
         Registry(&self.server).set_paused(queue, paused).await
     }
 
-    async fn pauses_may_change(&self, known: &[String]) {
-        // The poll is for a user who may not use the channel, and for a change that is not announced.
-        let registry = Registry(&self.server);
-        let _ = tokio::time::timeout(self.limits().poll, registry.pauses_may_change(known)).await;
-    }
-
     async fn diagnose(&self) -> Result<Vec<Finding>, BrokerError> {
         self.server.diagnose().await
-    }
-
-    fn system(&self) -> &'static str {
-        "redis"
-    }
-
-    fn store(&self) -> Option<Arc<dyn Store>> {
-        Some(Arc::new(RedisStore::beside_queues(Arc::clone(&self.server), self.relayed.clone())))
     }
 }

@@ -99,7 +99,7 @@ impl Registry<'_> {
         }
         let spec = |(name, mut subscribe): (String, Vec<String>)| {
             subscribe.sort();
-            QueueSpec { subscribe, ..QueueSpec::new(name) }
+            QueueSpec::new(name).subscribing(subscribe)
         };
         Ok(queues.into_iter().map(spec).collect())
     }

@@ -23,7 +23,7 @@ pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgo
     for (place, outgoing) in batch.iter().enumerate() {
         let copy = |queue| Placement { queue, place, outgoing };
         match &outgoing.destination {
-            Destination::Queue(name) => copies.push(copy(name)),
+            Destination::Queue(name) | Destination::Inbox(name) => copies.push(copy(name)),
             Destination::Subscribers => match &subscribers[event_name(outgoing)] {
                 Ok(_) if failed.ahead_of(outgoing).is_some() => {}
                 Ok(names) => copies.extend(names.iter().map(String::as_str).map(copy)),
@@ -62,7 +62,7 @@ async fn store(
     let needed =
         results.iter_mut().zip(copies).filter(move |(result, Placement { outgoing, .. })| {
             result.as_ref().is_err_and(is_full)
-                && (outgoing.continues_work() || is_relayed(outgoing))
+                && (outgoing.envelope.continues_work() || is_relayed(outgoing))
         });
     let (refused, needed): (Vec<_>, Vec<Placement<'_>>) =
         needed.map(|(result, copy)| (result, *copy)).unzip();
@@ -114,7 +114,7 @@ impl<'a> FailedKeys<'a> {
 
 fn key(outgoing: &Outgoing) -> Option<Key<'_>> {
     let key = outgoing.envelope.headers.get(header::PARTITION_KEY)?;
-    Some((&outgoing.destination, key, outgoing.continues_work()))
+    Some((&outgoing.destination, key, outgoing.envelope.continues_work()))
 }
 
 fn event_name(outgoing: &Outgoing) -> &str {

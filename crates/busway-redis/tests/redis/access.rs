@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use busway::prelude::*;
+use busway::transport::ReceiverOptions;
 use busway_redis::{RedisOptions, RedisTransport};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
@@ -58,7 +59,7 @@ async fn a_blocked_worker_takes_over_whether_or_not_it_may_unblock_itself() {
         let url = format!("redis://app:any@127.0.0.1:{}", server.port());
         let transport = declared(&url).await;
         server.run(&format!("XADD {STREAM} * type Job body 0"));
-        let leaving = transport.receiver("jobs", LONG).await.unwrap();
+        let leaving = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
         assert_eq!(leaving.fetch(1).await.unwrap().len(), 1);
 
         let (_bus, _worker, seen) = working(&url).await;

@@ -73,7 +73,7 @@ pub(crate) async fn send_one(
     transport: &RedisTransport,
     due: Due,
 ) -> Result<Accepted, BrokerError> {
-    transport.send(&[Outgoing { due, ..outgoing(0, &[]) }]).await.remove(0)
+    transport.send(&[outgoing(0, &[]).with_due(due)], None).await.remove(0)
 }
 
 /// A job for `jobs`, with these headers set on top.
@@ -81,11 +81,11 @@ pub(crate) fn outgoing(number: u32, more: &[(&str, &str)]) -> Outgoing {
     let mut headers = Headers::from_iter([("type", "Job"), ("id", &number.to_string())]);
     headers.merge(&more.iter().copied().collect());
     let envelope = Envelope { headers, body: number.to_string().into() };
-    Outgoing { destination: Destination::Queue("jobs".into()), due: Due::Now, envelope }
+    Outgoing::new(Destination::Queue("jobs".into()), Due::Now, envelope)
 }
 
 pub(crate) async fn finish(receiver: &dyn Receiver, deliveries: &[Delivery]) {
-    let done = |it: &Delivery| Settlement { receipt: it.receipt, outcome: Outcome::Done };
+    let done = |it: &Delivery| Settlement::new(it.receipt.clone(), Outcome::Done);
     receiver.settle(&deliveries.iter().map(done).collect::<Vec<_>>()).await.unwrap();
 }
 

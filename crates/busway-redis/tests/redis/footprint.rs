@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use busway::transport::Transport;
+use busway::transport::{Admin, ReceiverOptions, Transport};
 use redis::Value;
 
 use crate::fixture::{Job, LONG, STREAM, Seen, Tick, bus, declared, finish, until, working};
@@ -31,7 +31,7 @@ async fn one_held_message_does_not_keep_the_finished_ones_behind_it() {
     let server = Server::start("").await;
     let transport = declared(&server.url()).await;
     bus(&server.url()).await.send_all((0..20_000).map(Job)).await.unwrap();
-    let receiver = transport.receiver("jobs", LONG).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     let held = receiver.fetch(1).await.unwrap();
 
     for left in (0..19).rev().map(|thousands| thousands * 1000 + 999) {
@@ -54,7 +54,10 @@ async fn restarts_leave_no_consumers_behind_and_strand_nothing() {
 
     for number in 0..200 {
         server.run(&format!("XADD {STREAM} * type Job body {number}"));
-        let receiver = transport.receiver("jobs", Duration::from_millis(1)).await.unwrap();
+        let receiver = transport
+            .receiver("jobs", ReceiverOptions::new(Duration::from_millis(1)))
+            .await
+            .unwrap();
         assert!(!receiver.fetch(1000).await.unwrap().is_empty());
         // The others die, with all that they hold.
         if number % 3 == 0 {
@@ -64,7 +67,7 @@ async fn restarts_leave_no_consumers_behind_and_strand_nothing() {
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
 
-    let last = transport.receiver("jobs", LONG).await.unwrap();
+    let last = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     let all = last.fetch(1000).await.unwrap();
     assert_eq!(all.len(), 200);
     finish(&*last, &all).await;
@@ -89,7 +92,8 @@ async fn fifty_endpoints_share_all_but_their_blocking_connections() {
 #[ignore = "needs REDIS_URL"]
 async fn an_idle_wait_is_one_command() {
     let server = Server::start("").await;
-    let receiver = declared(&server.url()).await.receiver("jobs", LONG).await.unwrap();
+    let receiver =
+        declared(&server.url()).await.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     let poll = Duration::from_millis(300);
     receiver.wait(1, poll).await.unwrap();
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::store::WaitingChange;
-use busway::transport::{Due, Setup, Transport};
+use busway::store::{TimedChange, TimedEntry};
+use busway::transport::{Admin, Due, ReceiverOptions, Setup, Transport};
+use busway_test::conformance::StoreExt;
 
 use crate::fixture::{Job, LONG, Seen, Tick, bus, declared, outgoing, until_async};
 use crate::order::{counts, numbers};
@@ -56,14 +57,15 @@ async fn a_waiting_list_drains_into_its_queues_and_a_schedule_starts() {
     let server = Server::start("").await;
     let transport = declared(&server.url()).await;
     transport.prepare(Setup::Create).await.unwrap();
-    let (store, name) = (transport.store().unwrap(), transport.identity().await.unwrap());
+    let (store, name) =
+        (transport.store().unwrap(), transport.prepare(Setup::Verify).await.unwrap().name.unwrap());
     let add = |number| {
         let envelope = outgoing(number, &[("busway-destination", "jobs")]).envelope;
-        WaitingChange::Add { key: None, due: Due::After(SOON), envelope }
+        TimedChange::Add(TimedEntry::new(None, Due::After(SOON), envelope))
     };
-    store.change_waiting(&name, &Vec::from_iter((0..300).map(add))).await.unwrap();
+    store.change_timed(&name, &Vec::from_iter((0..300).map(add))).await.unwrap();
     server.run("CONFIG SET maxmemory 1");
-    assert!(store.change_waiting(&name, &[add(0)]).await.unwrap_err().to_string().contains("full"));
+    assert!(store.change_timed(&name, &[add(0)]).await.unwrap_err().to_string().contains("full"));
 
     let (bus, seen) = (bus(&server.url()).await, Seen::default());
     let endpoint =
@@ -105,9 +107,9 @@ async fn only_a_workers_sends_pass_in_a_mixed_batch_and_they_keep_their_order() 
         .collect::<Vec<_>>();
     batch[5].due = Due::After(LONG);
 
-    let stored: Vec<_> = transport.send(&batch).await.iter().map(Result::is_ok).collect();
+    let stored: Vec<_> = transport.send(&batch, None).await.iter().map(Result::is_ok).collect();
     assert_eq!(stored, [false, true, false, true, true, true]);
     assert_eq!(counts(transport.depth("jobs").await.unwrap()), [3, 0, 1]);
-    let receiver = transport.receiver("jobs", LONG).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     assert_eq!(numbers(&receiver.fetch(9).await.unwrap()), [1, 3, 4]);
 }

@@ -1,11 +1,9 @@
 //! How a store keeps its lines.
 
-use std::time::Duration;
-
-use busway::store::{Keyed, Lines};
-use busway::transport::{Outcome, Settlement, Successor};
+use busway::store::GroupedEntry;
 use busway::{Envelope, Headers};
 use busway_redis::RedisStore;
+use busway_test::conformance::StoreExt;
 
 use crate::fixture::{LONG, finish};
 use crate::order::{counts, numbers};
@@ -20,10 +18,12 @@ async fn start() -> (Server, RedisStore) {
 }
 
 /// Numbered messages, dealt over so many lines.
-fn dealt(messages: u32, lines: u32) -> Vec<Keyed> {
-    let keyed = |number: u32| Keyed {
-        key: (number % lines).to_string(),
-        envelope: Envelope { headers: Headers::new(), body: number.to_string().into() },
+fn dealt(messages: u32, lines: u32) -> Vec<GroupedEntry> {
+    let keyed = |number: u32| {
+        GroupedEntry::new(
+            (number % lines).to_string(),
+            Envelope { headers: Headers::new(), body: number.to_string().into() },
+        )
     };
     (0..messages).map(keyed).collect()
 }
@@ -32,46 +32,8 @@ fn dealt(messages: u32, lines: u32) -> Vec<Keyed> {
 #[ignore = "needs REDIS_URL"]
 async fn a_list_that_was_never_used_is_empty_and_has_no_keys() {
     let (server, store) = start().await;
-    assert_eq!(counts(store.depth("l").await.unwrap()), [0; 3]);
+    assert_eq!(counts(store.depth_of_grouped("l").await.unwrap()), [0; 3]);
     assert_eq!(server.ask::<u32>("DBSIZE"), 0);
-}
-
-#[tokio::test]
-#[ignore = "needs REDIS_URL"]
-async fn successors_take_their_turns_and_a_lost_lease_finishes_nothing() {
-    let (_server, store) = start().await;
-    store.append("}l{", &dealt(2, 1)).await.unwrap();
-    let lapsed = store.receiver("}l{", Duration::from_millis(1)).await.unwrap();
-    let lost = lapsed.fetch(1).await.unwrap();
-    let receiver = store.receiver("}l{", LONG).await.unwrap();
-    let next = async || loop {
-        let mut found = receiver.fetch(9).await.unwrap();
-        if found.is_empty() {
-            found = receiver.wait(9, LONG).await.unwrap();
-        }
-        if !found.is_empty() {
-            return found;
-        }
-    };
-    let first = next().await.remove(0);
-    assert_eq!((&first.envelope, first.redeliveries), (&dealt(1, 1)[0].envelope, 1));
-    finish(&*lapsed, &lost).await;
-    assert_eq!(counts(store.depth("}l{").await.unwrap()), [1, 1, 0]);
-
-    let retry = |millis| Successor::Retry {
-        after: Duration::from_millis(millis),
-        stamp: Headers::from_iter([("turn", millis.to_string())]),
-    };
-    let (original, successors) = (Box::new(first.envelope), [30, 0, 10].map(retry).into());
-    let outcome = Outcome::Replace { original, successors };
-    receiver.settle(&[Settlement { receipt: first.receipt, outcome }]).await.unwrap();
-    for turn in [Some("30"), Some("0"), Some("10"), None] {
-        let found = next().await;
-        assert_eq!((found.len(), found[0].redeliveries), (1, 0));
-        assert_eq!(found[0].envelope.headers.get("turn"), turn);
-        finish(&*receiver, &found).await;
-    }
-    assert_eq!(counts(store.depth("}l{").await.unwrap()), [0; 3]);
 }
 
 #[tokio::test]
@@ -81,7 +43,7 @@ async fn large_messages_move_up_in_several_calls() {
     let mut messages = dealt(8, 4);
     messages[4..].iter_mut().for_each(|it| it.envelope.body = vec![0; 1 << 20].into());
     store.append("l", &messages).await.unwrap();
-    let receiver = store.receiver("l", LONG).await.unwrap();
+    let receiver = store.open_grouped("l", LONG).await.unwrap();
     let firsts = receiver.fetch(9).await.unwrap();
     server.run("CONFIG RESETSTAT");
     finish(&*receiver, &firsts).await;
@@ -93,7 +55,7 @@ async fn large_messages_move_up_in_several_calls() {
 #[ignore = "needs REDIS_URL"]
 async fn lines_go_on_after_their_stream_or_all_keys_are_deleted() {
     let (server, store) = start().await;
-    let receiver = store.receiver("l", LONG).await.unwrap();
+    let receiver = store.open_grouped("l", LONG).await.unwrap();
     store.append("l", &dealt(1800, 600)).await.unwrap();
     let gone = receiver.fetch(10).await.unwrap();
     server.run(&format!("DEL {FIRSTS}"));
@@ -118,7 +80,7 @@ async fn lines_go_on_after_their_stream_or_all_keys_are_deleted() {
 async fn a_full_server_takes_a_batch_only_for_a_list_that_has_run_dry() {
     let (server, store) = start().await;
     server.run("CONFIG SET maxmemory 1");
-    let receiver = store.receiver("l", LONG).await.unwrap();
+    let receiver = store.open_grouped("l", LONG).await.unwrap();
     for _ in 0..2 {
         store.append("l", &dealt(300, 300)).await.unwrap();
         assert!(store.append("l", &dealt(1, 1)).await.unwrap_err().to_string().contains("full"));
@@ -136,13 +98,13 @@ mod slow {
     async fn a_line_of_a_million_is_served_from_its_front() {
         let (_server, store) = start().await;
         store.append("l", &dealt(1_000_000, 1)).await.unwrap();
-        let receiver = store.receiver("l", LONG).await.unwrap();
+        let receiver = store.open_grouped("l", LONG).await.unwrap();
         for number in 0..1000 {
             let found = receiver.fetch(9).await.unwrap();
             assert_eq!(numbers(&found), [number]);
             finish(&*receiver, &found).await;
         }
-        assert_eq!(counts(store.depth("l").await.unwrap()), [999_000, 0, 0]);
+        assert_eq!(counts(store.depth_of_grouped("l").await.unwrap()), [999_000, 0, 0]);
     }
 
     #[tokio::test]
@@ -150,7 +112,7 @@ mod slow {
     async fn a_hundred_thousand_lines_of_one_leave_nothing() {
         let (server, store) = start().await;
         store.append("l", &dealt(100_000, 100_000)).await.unwrap();
-        let receiver = store.receiver("l", LONG).await.unwrap();
+        let receiver = store.open_grouped("l", LONG).await.unwrap();
         for first in (0..100_000).step_by(500) {
             let found = receiver.fetch(500).await.unwrap();
             assert_eq!(numbers(&found), Vec::from_iter(first..first + 500));

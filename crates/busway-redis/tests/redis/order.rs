@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::transport::{Delivery, Depth, Transport};
+use busway::transport::{Access, Admin, Delivery, Depth, ReceiverOptions, Transport};
 use parking_lot::Mutex;
 
 use crate::fixture::{Job, LONG, STREAM, Tick, bus, declared, finish, until, until_async};
@@ -78,7 +78,7 @@ async fn two_workers_keep_each_key_in_order_through_retries_and_leave_empty_stre
 #[ignore = "needs REDIS_URL"]
 async fn a_paused_endpoint_keeps_its_messages_until_it_is_resumed() {
     let server = Server::start("").await;
-    assert_eq!(declared(&server.url()).await.system(), "redis");
+    assert_eq!(declared(&server.url()).await.capabilities().system, "redis");
     let (bus, attempts) = (bus(&server.url()).await, Attempts::default());
     assert!(bus.admin().set_paused("unknown", true).await.is_err());
     bus.admin().set_paused("jobs", true).await.unwrap();
@@ -106,9 +106,9 @@ async fn a_pause_is_heard_without_waiting_for_the_poll() {
     let (worker, operator) = (declared(&server.url()).await, declared(&server.url()).await);
     for (known, paused) in [(vec![], true), (vec!["jobs".to_owned()], false)] {
         server.run("CONFIG RESETSTAT");
-        let mut heard = pin!(worker.pauses_may_change(&known));
+        let mut heard = pin!(worker.paused(Some(&known)));
         tokio::select! {
-            () = &mut heard => panic!("nothing has changed"),
+            _ = &mut heard => panic!("nothing has changed"),
             () = until("it has looked", || !server.info("cmdstat_smembers").is_empty()) => {}
         }
         operator.set_paused("jobs", paused).await.unwrap();
@@ -117,7 +117,7 @@ async fn a_pause_is_heard_without_waiting_for_the_poll() {
         let (_running, stop) = mpsc::channel::<()>();
         let deadline = tokio::task::spawn_blocking(move || stop.recv_timeout(LONG / 10));
         tokio::select! {
-            () = heard => {}
+            _ = heard => {}
             _ = deadline => panic!("it heard nothing"),
         }
         tokio::time::resume();
@@ -132,12 +132,15 @@ async fn a_batch_reaches_each_queue_in_its_order() {
     let server = Server::start("").await;
     let transport = declared(&server.url()).await;
     for name in ["jobs", "audit"] {
-        let queue = QueueSpec { subscribe: vec!["Tick".into()], ..QueueSpec::new(name) };
+        let queue = QueueSpec::new(name).subscribing(["Tick"]);
         transport.declare(&queue, Setup::Create).await.unwrap();
     }
     bus(&server.url()).await.publish_all((0..500).map(Tick)).await.unwrap();
     for name in ["jobs", "audit"] {
-        let receiver = transport.sole_receiver(name, LONG).await.unwrap();
+        let receiver = transport
+            .receiver(name, ReceiverOptions::new(LONG).with_access(Access::Exclusive))
+            .await
+            .unwrap();
         assert_eq!(numbers(&receiver.fetch(1000).await.unwrap()), Vec::from_iter(0..500));
     }
 }
@@ -150,19 +153,25 @@ async fn a_sole_receiver_begins_with_whatever_others_hold() {
     for first in (0..1500).step_by(500) {
         bus.send_all((first..first + 500).map(Job)).await.unwrap();
     }
-    let ordinary = transport.receiver("jobs", LONG).await.unwrap();
+    let ordinary = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     let held = ordinary.fetch(700).await.unwrap();
     finish(&*ordinary, &held[1..10]).await;
     let deleted = held[10].receipt.entry;
     server.run(&format!("XDEL {STREAM} {}-{}", deleted >> 64, deleted as u64));
 
-    let sole = transport.sole_receiver("jobs", LONG).await.unwrap();
+    let sole = transport
+        .receiver("jobs", ReceiverOptions::new(LONG).with_access(Access::Exclusive))
+        .await
+        .unwrap();
     let mut taken = sole.fetch(600).await.unwrap();
     taken.extend(sole.fetch(400).await.unwrap());
     assert_eq!(numbers(&taken), Vec::from_iter([0].into_iter().chain(11..1010)));
     finish(&*sole, &taken).await;
 
-    let overlapping = transport.sole_receiver("jobs", LONG).await.unwrap();
+    let overlapping = transport
+        .receiver("jobs", ReceiverOptions::new(LONG).with_access(Access::Exclusive))
+        .await
+        .unwrap();
     assert_eq!(numbers(&overlapping.fetch(2).await.unwrap()), [1010, 1011]);
     let rest = sole.fetch(1000).await.unwrap();
     assert_eq!(numbers(&rest), Vec::from_iter(1010..1500));

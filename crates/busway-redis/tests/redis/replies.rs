@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::transport::{Reply, Transport};
+use busway::transport::{Access, Destination, Due, Outgoing, Receiver, ReceiverOptions, Transport};
 use busway::{Envelope, Headers};
 use futures_util::future::try_join_all;
 use uuid::Uuid;
@@ -19,8 +19,14 @@ pub(crate) fn filler() -> Endpoint {
     Endpoint::new("filler").poll(LONG).handle(|Fill(size): Fill| async move { "x".repeat(size) })
 }
 
-fn reply(to: Uuid, body: Vec<u8>) -> Reply {
-    Reply { to, envelope: Envelope { headers: Headers::new(), body: body.into() } }
+fn reply(to: Uuid, body: Vec<u8>) -> Outgoing {
+    let envelope = Envelope { headers: Headers::new(), body: body.into() };
+    Outgoing::new(Destination::Inbox(to.to_string().as_str().into()), Due::Now, envelope)
+}
+
+async fn open_inbox(transport: &dyn Transport, address: Uuid) -> Box<dyn Receiver> {
+    let options = ReceiverOptions::new(LONG).with_access(Access::Inbox);
+    transport.receiver(&address.to_string(), options).await.unwrap()
 }
 
 #[tokio::test]
@@ -47,13 +53,13 @@ async fn each_request_gets_its_reply_also_after_a_reconnection_and_no_key_stays(
 async fn a_burst_of_the_largest_replies_arrives_whole() {
     let server = Server::start("").await;
     let (transport, address) = (declared(&server.url()).await, Uuid::now_v7());
-    let mut inbox = transport.inbox(address).await.unwrap();
+    let inbox = open_inbox(&transport, address).await;
     let replies: Vec<_> = (0..6).map(|byte| reply(address, vec![byte; 8 << 20])).collect();
-    transport.send_replies(&replies).await.unwrap();
+    assert!(transport.send(&replies, None).await.iter().all(Result::is_ok));
 
     let mut received = Vec::new();
     while received.len() < replies.len() {
-        received.extend(inbox.receive().await.unwrap());
+        received.extend(inbox.wait(9, LONG).await.unwrap().into_iter().map(|it| it.envelope));
     }
     assert!(received.iter().eq(replies.iter().map(|reply| &reply.envelope)));
 }
@@ -63,14 +69,14 @@ async fn a_burst_of_the_largest_replies_arrives_whole() {
 async fn a_reply_to_a_caller_that_is_gone_expires() {
     let server = Server::start("").await;
     let (transport, address) = (declared(&server.url()).await, Uuid::now_v7());
-    let mut inbox = transport.inbox(address).await.unwrap();
+    let inbox = open_inbox(&transport, address).await;
     tokio::select! {
-        _ = inbox.receive() => panic!("nothing was sent"),
+        _ = inbox.wait(9, LONG) => panic!("nothing was sent"),
         () = until("it blocks", || server.info("blocked_clients") == "1") => drop(inbox),
     }
     until("its connection closes", || server.info("blocked_clients") == "0").await;
 
-    transport.send_replies(&[reply(address, vec![])]).await.unwrap();
+    transport.send(&[reply(address, vec![])], None).await.remove(0).unwrap();
     assert!((1..=30).contains(&server.ask::<i64>(&format!("TTL busway:replies:{address}"))));
 }
 
@@ -81,9 +87,10 @@ mod slow {
     #[ignore = "needs REDIS_URL"]
     async fn a_silent_server_ends_a_receive() {
         let server = Server::start("").await;
-        let mut inbox = declared(&server.url()).await.inbox(Uuid::now_v7()).await.unwrap();
+        let inbox = open_inbox(&declared(&server.url()).await, Uuid::now_v7()).await;
         server.run("CLIENT PAUSE 120000");
-        let ended = tokio::time::timeout(Duration::from_secs(60), inbox.receive()).await.unwrap();
+        let ended =
+            tokio::time::timeout(Duration::from_secs(60), inbox.wait(9, LONG)).await.unwrap();
         assert!(ended.unwrap_err().to_string().contains("silent"));
     }
 }

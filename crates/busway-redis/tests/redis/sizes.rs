@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use busway::store::{Keyed, Lines, Store};
-use busway::transport::{Delivery, FETCH_BYTES, Receiver, Transport};
+use busway::store::GroupedEntry;
+use busway::transport::{
+    Access, Admin, Delivery, FETCH_BYTES, Receiver, ReceiverOptions, Remedy, Transport,
+};
 use busway_redis::RedisStore;
+use busway_test::conformance::StoreExt;
 use redis::cmd;
 
 use crate::fixture::{Job, LONG, STREAM, bus, declared, finish, outgoing, until};
@@ -45,9 +48,14 @@ async fn large_entries_among_small_ones_do_not_flood_a_queue_or_a_waiting_list()
         let url = format!("redis://app:any@127.0.0.1:{}", server.port());
         let (transport, store) = (declared(&url).await, RedisStore::connect(&url).await.unwrap());
         for (stream, receiver) in [
-            (STREAM, transport.receiver("jobs", LONG).await),
-            (STREAM, transport.sole_receiver("jobs", LONG).await),
-            ("busway:{waiting.b}:queue", store.waiting("b", LONG).await),
+            (STREAM, transport.receiver("jobs", ReceiverOptions::new(LONG)).await),
+            (
+                STREAM,
+                transport
+                    .receiver("jobs", ReceiverOptions::new(LONG).with_access(Access::Exclusive))
+                    .await,
+            ),
+            ("busway:{waiting.b}:queue", store.open_timed("b", LONG).await),
         ] {
             for (count, size) in [(3000, SMALL), (30, LARGE), (3000, SMALL)] {
                 add(&server, stream, count, size);
@@ -63,9 +71,10 @@ async fn nor_do_those_that_another_worker_left_or_the_dead_letters() {
     let server = Server::start("").await;
     let transport = declared(&server.url()).await;
     let brief = Duration::from_millis(1);
-    for receiver in
-        [transport.receiver("jobs", LONG).await, transport.sole_receiver("jobs", LONG).await]
-    {
+    for receiver in [
+        transport.receiver("jobs", ReceiverOptions::new(LONG)).await,
+        transport.receiver("jobs", ReceiverOptions::new(LONG).with_access(Access::Exclusive)).await,
+    ] {
         add(&server, STREAM, 30, LARGE);
         server.run(&format!("XREADGROUP GROUP busway gone:lease=1 STREAMS {STREAM} >"));
         tokio::time::sleep(brief * 5).await;
@@ -89,10 +98,10 @@ async fn nor_do_the_firsts_of_many_lines() {
     let keyed = |number: u32| {
         let mut envelope = outgoing(number, &[]).envelope;
         envelope.body = vec![b'7'; if number < 1500 { SMALL } else { LARGE }].into();
-        Keyed { key: number.to_string(), envelope }
+        GroupedEntry::new(number.to_string(), envelope)
     };
     store.append("l", &Vec::from_iter((0..1530).map(keyed))).await.unwrap();
-    drain(&*store.receiver("l", LONG).await.unwrap(), 1530).await;
+    drain(&*store.open_grouped("l", LONG).await.unwrap(), 1530).await;
 }
 
 #[tokio::test]
@@ -100,7 +109,7 @@ async fn nor_do_the_firsts_of_many_lines() {
 async fn entries_of_the_usual_size_are_read_in_bulk() {
     let server = Server::start("").await;
     let transport = declared(&server.url()).await;
-    let receiver = transport.receiver("jobs", LONG).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     let reads = || {
         let calls = server.info("cmdstat_xreadgroup");
         calls.split(['=', ',']).nth(1).unwrap().parse::<usize>().unwrap()
@@ -120,7 +129,8 @@ async fn entries_of_the_usual_size_are_read_in_bulk() {
 async fn a_burst_neither_floods_nor_cuts_off_a_blocked_reader() {
     // A subscriber would be cut off by even one of the entries.
     let server = Server::start("client-output-buffer-limit pubsub 64kb 0 0").await;
-    let receiver = declared(&server.url()).await.receiver("jobs", LONG).await.unwrap();
+    let receiver =
+        declared(&server.url()).await.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     let read = async {
         let mut left = 48;
         while left > 0 {
@@ -143,17 +153,20 @@ async fn no_command_has_four_thousand_arguments() {
     let transport = declared(&server.url()).await;
     add(&server, STREAM, 4401, 1);
     add(&server, "busway:{jobs}:dead", 4400, 1);
-    let receiver = transport.receiver("jobs", LONG).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     finish(&*receiver, &receiver.fetch(4401).await.unwrap()[1..]).await;
     assert_eq!(server.ask::<u32>(&format!("XLEN {STREAM}")), 2);
     let mut letters = transport.dead_letters("jobs").await.unwrap();
     let page = letters.next(4400).await.unwrap();
-    letters.remove(&Vec::from_iter(page.iter().map(|it| it.receipt))).await.unwrap();
+    letters
+        .settle(&Vec::from_iter(page.iter().map(|it| it.receipt.clone())), Remedy::Remove)
+        .await
+        .unwrap();
     assert_eq!(transport.depth("jobs").await.unwrap().dead, 0);
 
     let mut wide = outgoing(0, &[]);
     (0..2500).for_each(|number| wide.envelope.headers.push(&number.to_string(), "x"));
-    transport.send(std::slice::from_ref(&wide)).await.remove(0).unwrap();
+    transport.send(std::slice::from_ref(&wide), None).await.remove(0).unwrap();
     assert_eq!(receiver.fetch(1).await.unwrap()[0].envelope, wide.envelope);
 
     // The log keeps 31 arguments of a command, and then says how many more there were.

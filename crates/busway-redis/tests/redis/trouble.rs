@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use busway::prelude::*;
 use busway::transport::{
-    BrokerErrorKind, Due, Finding, Outcome, QueueSpec, Settlement, Setup, Successor, Transport,
+    Admin, BrokerErrorKind, Due, Finding, Outcome, QueueSpec, ReceiverOptions, Settlement, Setup,
+    Successor, Transport,
 };
 
 use crate::fixture::{
@@ -92,7 +93,7 @@ async fn an_emptied_server_gets_its_queue_subscriptions_and_waiting_list_back() 
 async fn a_lost_group_is_reported_as_missing_and_loses_no_message() {
     let server = Server::start("").await;
     let transport = declared(&server.url()).await;
-    let receiver = transport.receiver("jobs", LONG).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
 
     let (waited, ()) = tokio::join!(receiver.wait(1, LONG), async {
         until("it blocks", || server.info("blocked_clients") == "1").await;
@@ -112,7 +113,7 @@ async fn a_broken_target_keeps_the_original_and_gets_no_half_of_its_copies() {
     for part in ["dead", "delayed", "payloads"] {
         let server = Server::start("").await;
         let transport = declared(&server.url()).await;
-        let receiver = transport.receiver("jobs", LONG).await.unwrap();
+        let receiver = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
         server.run(&format!("XADD {STREAM} * type Job body 0"));
         let delivery = receiver.fetch(1).await.unwrap().remove(0);
         let successors = vec![
@@ -120,7 +121,7 @@ async fn a_broken_target_keeps_the_original_and_gets_no_half_of_its_copies() {
             Successor::Retry { after: LONG, stamp: Default::default() },
         ];
         let outcome = Outcome::Replace { original: Box::new(delivery.envelope), successors };
-        let batch = [Settlement { receipt: delivery.receipt, outcome }];
+        let batch = [Settlement::new(delivery.receipt.clone(), outcome)];
 
         server.run(&format!("SET busway:{{jobs}}:{part} in-the-way"));
         receiver.settle(&batch).await.unwrap_err();

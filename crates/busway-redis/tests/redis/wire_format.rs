@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use busway::Headers;
-use busway::transport::{Outcome, Settlement, Successor, Transport};
+use busway::transport::{
+    Admin, Outcome, ReceiverOptions, Remedy, Settlement, Successor, Transport,
+};
 use redis::cmd;
 
 use crate::fixture::{Job, LONG, STREAM, Seen, bus, declared};
@@ -48,18 +50,18 @@ async fn a_foreign_consumer_reads_plain_fields() {
 /// headers that it then has.
 async fn copy_every_way(server: &Server) -> Headers {
     let transport = declared(&server.url()).await;
-    let receiver = transport.receiver("jobs", LONG).await.unwrap();
+    let receiver = transport.receiver("jobs", ReceiverOptions::new(LONG)).await.unwrap();
     let stamp = Headers::from_iter([("busway-attempts", "1")]);
     let retry = Successor::Retry { after: Duration::from_millis(1), stamp: stamp.clone() };
     for successor in [retry, Successor::Dead { stamp }] {
         let delivery = receiver.wait(1, Duration::from_secs(60)).await.unwrap().remove(0);
         let original = Box::new(delivery.envelope);
         let outcome = Outcome::Replace { original, successors: vec![successor] };
-        receiver.settle(&[Settlement { receipt: delivery.receipt, outcome }]).await.unwrap();
+        receiver.settle(&[Settlement::new(delivery.receipt.clone(), outcome)]).await.unwrap();
     }
     let mut letters = transport.dead_letters("jobs").await.unwrap();
-    let receipt = letters.next(1).await.unwrap()[0].receipt;
-    letters.replay(&[receipt]).await.unwrap();
+    let receipt = letters.next(1).await.unwrap()[0].receipt.clone();
+    letters.settle(&[receipt], Remedy::Replay).await.unwrap();
     receiver.fetch(1).await.unwrap().remove(0).envelope.headers
 }
 

@@ -6,7 +6,7 @@
 //! | Macro | Needs | Checks |
 //! |---|---|---|
 //! | [`transport_suite!`] | [`TransportFixture`] | The `Transport` trait, and a bus on top of it |
-//! | [`store_suite!`] | [`StoreFixture`] | The `Store` trait |
+//! | [`store_suite!`] | [`StoreFixture`] | The `Store` trait: records, lists and transactions |
 //! | [`stored_bus_suite!`] | [`TransportFixture`] with a store | Idempotency, cancelling, schedules |
 //! | [`patterns_suite!`] | The same, declining nothing | Requests, batches, order by key, pausing |
 //! | [`packed_suite!`] | The same | The bus again, with packing on |
@@ -69,6 +69,7 @@ mod fixture;
 mod run;
 #[doc(hidden)]
 pub mod scenarios;
+mod shorthand;
 mod suites;
 mod support;
 #[cfg(test)]
@@ -77,6 +78,7 @@ mod teeth;
 pub use fixture::{Fixture, Packed, Paired, StoreFixture, TransportFixture};
 #[doc(hidden)]
 pub use run::{Failure, Fixtures, SetUp, run};
+pub use shorthand::StoreExt;
 #[doc(inline)]
 pub use {
     crate::__packed_suite as packed_suite, crate::__patterns_suite as patterns_suite,

@@ -24,12 +24,14 @@ macro_rules! __transport_suite {
 }
 
 /// Expands to the tests of a [`StoreFixture`](crate::conformance::StoreFixture), in the module
-/// `store`. Attributes, such as `#[ignore]`, go on every test.
+/// `store`, and in `transactions` if its flag is `true`. Attributes, such as `#[ignore]`, go on
+/// every test.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __store_suite {
-    ($(#[$attribute:meta])* $fixture:ty) => {
+    ($(#[$attribute:meta])* $fixture:ty { transactions: $transactions:tt $(,)? }) => {
         $crate::__store_tests!(true [$(#[$attribute])* $fixture]);
+        $crate::__transactions_tests!($transactions [$(#[$attribute])* $fixture]);
     };
 }
 

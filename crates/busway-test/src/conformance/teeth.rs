@@ -9,10 +9,9 @@ use busway::transport::{
 };
 use busway::{BoxError, MemoryTransport, async_trait};
 
-use super::prelude::INBOX;
 use super::scenarios::{bus, transport};
 use super::{Fixture, TransportFixture, run};
-use crate::tap::{Answer, Tap, tapped};
+use crate::tap::{Answer, Tap};
 
 struct Broken<Flaw>(MemoryTransport, Arc<Flaw>);
 
@@ -34,7 +33,7 @@ impl<Flaw: Tap + Default> Fixture for Broken<Flaw> {
 #[async_trait]
 impl<Flaw: Tap + Default> TransportFixture for Broken<Flaw> {
     async fn connect(&self) -> Result<Arc<dyn Transport>, BoxError> {
-        Ok(tapped(Arc::new(self.0.clone()), INBOX, self.1.clone()))
+        Ok(super::support::tapped_at_inbox(Arc::new(self.0.clone()), self.1.clone()))
     }
 
     async fn send_raw(&self, _: &str, _: Option<&str>, _: &[u8]) -> Result<(), BoxError> {
@@ -59,7 +58,7 @@ struct AcksEarly;
 impl Tap for AcksEarly {
     async fn fetch(&self, inner: &dyn Receiver, max: usize) -> Answer<Vec<Delivery>> {
         let taken = inner.fetch(max).await?;
-        let done = |one: &Delivery| Settlement { receipt: one.receipt, outcome: Outcome::Done };
+        let done = |one: &Delivery| Settlement::new(one.receipt.clone(), Outcome::Done);
         inner.settle(&Vec::from_iter(taken.iter().map(done))).await?;
         Ok(taken)
     }
@@ -78,7 +77,7 @@ impl Tap for FiresEarly {
                 *delay = delay.saturating_sub(Duration::from_millis(2));
             }
         }
-        inner.send(&batch).await
+        inner.send(&batch, None).await
     }
 }
 

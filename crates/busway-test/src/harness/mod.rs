@@ -67,7 +67,7 @@ impl Harness {
     ) -> Self {
         idle::pause_clock();
         let recorder = Recorder::new(Clock::seeded(SystemTime::now(), 0));
-        let transport = tapped_by(recorder.transport(), Arc::new(recorder.clone()), |_| None);
+        let transport = tapped_by(recorder.transport(), Arc::new(recorder.clone()), |_, _| None);
         let bus = configure(recorder.bus(transport));
         Self::launch(bus, endpoints.into_iter().collect(), recorder).await
     }
@@ -113,7 +113,7 @@ impl Harness {
 
     /// The time of day on the virtual clock.
     pub fn now(&self) -> SystemTime {
-        self.recorder.transport().clock().now()
+        self.recorder.transport().capabilities().clock.now()
     }
 
     /// Everything that has happened so far.

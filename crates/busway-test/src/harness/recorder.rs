@@ -70,9 +70,11 @@ impl Recorder {
     }
 
     pub(crate) fn sent(&self, outgoing: &Outgoing) {
-        let delay = outgoing.due.delay(self.0.transport.clock().now());
+        let delay = outgoing.due.delay(self.0.transport.capabilities().clock.now());
         let to = match &outgoing.destination {
-            Destination::Queue(endpoint) => Some(endpoint.to_string()),
+            Destination::Queue(endpoint) | Destination::Inbox(endpoint) => {
+                Some(endpoint.to_string())
+            }
             Destination::Subscribers => None,
         };
         if let Some(endpoint) = to.clone().filter(|_| !delay.is_zero()) {
@@ -159,7 +161,7 @@ impl Recorder {
 impl Tap for Recorder {
     async fn send(&self, inner: &dyn Transport, batch: &[Outgoing]) -> Vec<Answer<Accepted>> {
         batch.iter().for_each(|outgoing| self.sent(outgoing));
-        inner.send(batch).await
+        inner.send(batch, None).await
     }
 }
 

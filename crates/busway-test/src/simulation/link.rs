@@ -134,7 +134,7 @@ impl Link {
         let late = |how| {
             let delay = self.dice.time_up_to(LONGEST_DELAY);
             self.recorder.remark(format_args!("{label} {how} {delay:.1?} late"));
-            Outgoing { due: Due::After(delay), ..outgoing.clone() }
+            outgoing.clone().with_due(Due::After(delay))
         };
         // Every broker keeps the order of a queue, which an ordered endpoint relies on.
         let may_wait = is_due && outgoing.envelope.headers.get(header::PARTITION_KEY).is_none();
@@ -161,7 +161,7 @@ impl Tap for Link {
             let (mut spoiled, copies): (Vec<_>, Vec<_>) =
                 batch.iter().map(|outgoing| self.spoil(outgoing)).unzip();
             spoiled.extend(copies.into_iter().flatten());
-            Ok(inner.send(&spoiled).await.into_iter().take(batch.len()).collect())
+            Ok(inner.send(&spoiled, None).await.into_iter().take(batch.len()).collect())
         });
         sent.await.unwrap_or_else(|error| vec![Err(error); batch.len()])
     }

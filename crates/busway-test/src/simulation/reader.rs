@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use busway::async_trait;
-use busway::transport::{Delivery, Outcome, Receipt, Receiver, Settlement};
+use busway::transport::{Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement};
 use tokio::time::sleep;
 
 use super::dice::Fault;
@@ -76,16 +76,13 @@ impl Tap for Reader {
         self.take(inner.wait(max, poll)).await
     }
 
-    async fn renew(&self, inner: &dyn Receiver, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
-        self.link.plain_call(inner.renew(receipts)).await
-    }
-
-    async fn renew_on_standby(
+    async fn renew(
         &self,
         inner: &dyn Receiver,
         receipts: &[Receipt],
-    ) -> Answer<Vec<Receipt>> {
-        self.link.plain_call(inner.renew_on_standby(receipts)).await
+        on: Runtime,
+    ) -> Answer<Renewal> {
+        self.link.plain_call(inner.renew(receipts, on)).await
     }
 
     async fn settle(&self, inner: &dyn Receiver, batch: &[Settlement]) -> Answer<()> {

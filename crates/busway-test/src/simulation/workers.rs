@@ -2,6 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use busway::transport::Access;
 use busway::{BusBuilder, Endpoint, Error};
 
 use super::Configure;
@@ -79,8 +80,8 @@ impl Simulator {
         let inner = broker.store().expect("the memory transport is its own store");
         let store = tapped_store(inner, link.clone());
         let readers = Arc::clone(&link);
-        let transport = tapped_by(broker, link.clone(), move |opening| {
-            Some(Reader::tap(&readers, opening.lease, opening.sole))
+        let transport = tapped_by(broker, link.clone(), move |_, options| {
+            Some(Reader::tap(&readers, options.lease, options.access == Access::Exclusive))
         });
         (link, (self.configure)(self.recorder.bus(transport).store(store)))
     }

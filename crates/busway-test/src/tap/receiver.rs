@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use busway::async_trait;
-use busway::transport::{Delivery, Receipt, Receiver, Settlement};
+use busway::transport::{Delivery, Receipt, Receiver, Renewal, Runtime, Settlement};
 
 use super::{Answer, Tap};
 
@@ -26,16 +26,8 @@ impl Receiver for TappedReceiver {
         self.tap.wait(&*self.inner, max, poll).await
     }
 
-    async fn renew(&self, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
-        self.tap.renew(&*self.inner, receipts).await
-    }
-
-    async fn renew_on_standby(&self, receipts: &[Receipt]) -> Answer<Vec<Receipt>> {
-        self.tap.renew_on_standby(&*self.inner, receipts).await
-    }
-
-    fn hold_limit(&self, wanted: Duration) -> Option<Duration> {
-        self.inner.hold_limit(wanted)
+    async fn renew(&self, receipts: &[Receipt], on: Runtime) -> Answer<Renewal> {
+        self.tap.renew(&*self.inner, receipts, on).await
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Answer<()> {

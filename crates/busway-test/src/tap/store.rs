@@ -1,41 +1,73 @@
-use std::any::{Any, TypeId};
-use std::fmt::{self, Debug};
+use std::any::TypeId;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use busway::async_trait;
 use busway::store::{
-    Backlog, Connection, Keyed, Lines, MarkAction, MarkChange, MarkState, Scheduled, Store,
-    Transaction, Transactions, WaitingChange,
+    self, Admin, Capabilities, Changes, Connection, DeadLetterCursor, Depth, Finding, List, Page,
+    Peek, Receiver, ReceiverOptions, RecordChange, RecordKey, Scan, Scheduled, Setup, Store,
+    Transaction,
 };
-use busway::transport::{DeadLetterCursor, Depth, Finding, Receiver, Setup};
 
 use super::receiver::tapped_receiver;
-use super::{Answer, Tap};
+use super::{Answer, Tap, forward_admin};
 
-/// The calls of a store that a [`StoreTap`] is asked about.
+/// What a bus is doing with a call that a [`StoreTap`] is asked about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum StoreCall {
+#[non_exhaustive]
+pub enum StoreCall {
+    /// Taking, renewing or freeing claims.
     Claim,
+    /// Marking messages as handled.
     Mark,
+    /// Showing that it is running, or reading and writing other records.
     Upkeep,
+    /// Changing the waiting list.
     Schedule,
+    /// Putting messages into their lines.
     Append,
+    /// Beginning a transaction.
     Begin,
+    /// Reading a saga in a transaction.
     LockSaga,
+    /// Committing a transaction.
     Commit,
+}
+
+impl StoreCall {
+    /// Of the changes inside a transaction, only the reading of a saga is a call of its own.
+    fn of(changes: Changes<'_>, in_transaction: bool) -> Option<Self> {
+        let records = match changes {
+            Changes::Records([RecordChange { write: None, .. }]) if in_transaction => {
+                return Some(Self::LockSaga);
+            }
+            _ if in_transaction => return None,
+            Changes::Timed(..) => return Some(Self::Schedule),
+            Changes::Grouped(..) => return Some(Self::Append),
+            Changes::Records(records) => records,
+        };
+        let call = |change: &RecordChange| match (&change.key, &change.write) {
+            // A bus keeps one claim under its own key, to show that it is running.
+            (RecordKey::Hash(key), Some(write)) if key.as_u128() != write.record.version => {
+                Some(if write.expected.is_some() { Self::Claim } else { Self::Mark })
+            }
+            _ => None,
+        };
+        let mut calls = records.iter().filter_map(call);
+        calls.clone().find(|call| *call == Self::Mark).or(calls.next()).or(Some(Self::Upkeep))
+    }
 }
 
 /// Stands before and after the calls of a store.
 #[async_trait]
-pub(crate) trait StoreTap: Send + Sync + 'static {
+pub trait StoreTap: Send + Sync + 'static {
     /// An error keeps the call from being made.
     async fn before(&self, call: StoreCall) -> Answer<()>;
 
     /// An error takes the place of the call's answer.
     async fn after(&self, call: StoreCall) -> Answer<()>;
 
-    /// The tap for a receiver of a waiting list or of lines.
+    /// The tap for a receiver of the list with this name.
     fn reader(self: Arc<Self>, list: &str, lease: Duration) -> Arc<dyn Tap>;
 
     /// Lets the tap give a transaction a connection of its own, in front of the store's.
@@ -54,16 +86,12 @@ pub(crate) trait StoreTap: Send + Sync + 'static {
     }
 }
 
-pub(crate) fn tapped_store(inner: Arc<dyn Store>, tap: Arc<dyn StoreTap>) -> Arc<dyn Store> {
+/// Taps a store's changes, transactions and receivers.
+pub fn tapped_store(inner: Arc<dyn Store>, tap: Arc<dyn StoreTap>) -> Arc<dyn Store> {
     Arc::new(TappedStore { inner, tap })
 }
 
-/// A transport knows a store in its own database by the store's type.
-pub(super) fn untapped(store: &dyn Store) -> &dyn Store {
-    (store as &dyn Any).downcast_ref::<TappedStore>().map_or(store, |tapped| &*tapped.inner)
-}
-
-pub(super) async fn through<T>(
+async fn through<T>(
     tap: &dyn StoreTap,
     call: StoreCall,
     answer: impl Future<Output = Answer<T>>,
@@ -74,127 +102,68 @@ pub(super) async fn through<T>(
     answer
 }
 
-pub(super) struct TappedStore {
-    pub(super) inner: Arc<dyn Store>,
-    pub(super) tap: Arc<dyn StoreTap>,
-}
-
-impl TappedStore {
-    fn inner_lines(&self) -> &dyn Lines {
-        self.inner.lines().expect("lines are offered only if the store has them")
-    }
+struct TappedStore {
+    inner: Arc<dyn Store>,
+    tap: Arc<dyn StoreTap>,
 }
 
 #[deny(clippy::missing_trait_methods)]
 #[async_trait]
 impl Store for TappedStore {
-    async fn prepare(&self, setup: Setup) -> Answer<()> {
-        self.inner.prepare(setup).await
+    async fn prepare(&self, setup: Setup) -> Answer<Capabilities> {
+        let mut capabilities = self.inner.prepare(setup).await?;
+        if let Some(transactions) = &mut capabilities.transactions {
+            transactions.connection = self.tap.connection_type(transactions.connection);
+        }
+        Ok(capabilities)
     }
 
-    async fn mark(&self, changes: &[MarkChange]) -> Answer<Vec<MarkState>> {
-        let completes = |change: &MarkChange| matches!(change.action, MarkAction::Complete(_));
-        // A bus keeps one claim under its own key, to show that it is running.
-        let call = if changes.iter().all(|change| change.key == change.owner) {
-            StoreCall::Upkeep
-        } else if changes.iter().any(completes) {
-            StoreCall::Mark
-        } else {
-            StoreCall::Claim
-        };
-        through(&*self.tap, call, self.inner.mark(changes)).await
-    }
-
-    async fn purge(&self, max: usize) -> Answer<usize> {
-        through(&*self.tap, StoreCall::Upkeep, self.inner.purge(max)).await
-    }
-
-    async fn change_waiting(&self, bus: &str, changes: &[WaitingChange]) -> Answer<Vec<bool>> {
-        through(&*self.tap, StoreCall::Schedule, self.inner.change_waiting(bus, changes)).await
-    }
-
-    async fn change_waiting_each(&self, bus: &str, changes: &[WaitingChange]) -> Vec<Answer<bool>> {
-        let each = async { Ok(self.inner.change_waiting_each(bus, changes).await) };
-        let answers = through(&*self.tap, StoreCall::Schedule, each).await;
-        answers.unwrap_or_else(|error| vec![Err(error); changes.len()])
-    }
-
-    async fn record_rule(
+    async fn apply(
         &self,
-        bus: &str,
-        name: &str,
-        rule: &str,
-        latest: SystemTime,
-    ) -> Answer<()> {
-        self.inner.record_rule(bus, name, rule, latest).await
+        changes: Changes<'_>,
+        transaction: Option<&mut Connection>,
+    ) -> Vec<Answer<store::Answer>> {
+        let call = StoreCall::of(changes, transaction.is_some());
+        let applied = self.inner.apply(changes, transaction.map(|it| self.tap.behind(it)));
+        let Some(call) = call else { return applied.await };
+        let answers = through(&*self.tap, call, async { Ok(applied.await) }).await;
+        answers.unwrap_or_else(|error| changes.each(Err(error)))
     }
 
-    async fn backlogs(&self) -> Answer<Vec<Backlog>> {
-        self.inner.backlogs().await
+    async fn scan(&self, scan: &Scan<'_>) -> Answer<Page> {
+        self.inner.scan(scan).await
     }
 
-    async fn move_backlog(&self, from: &str, to: &str, max: usize) -> Answer<usize> {
-        self.inner.move_backlog(from, to, max).await
+    async fn receiver(&self, list: &List, options: ReceiverOptions) -> Answer<Box<dyn Receiver>> {
+        let inner = self.inner.receiver(list, options).await?;
+        Ok(tapped_receiver(inner, Arc::clone(&self.tap).reader(list.name(), options.lease)))
     }
 
-    async fn waiting(&self, bus: &str, lease: Duration) -> Answer<Box<dyn Receiver>> {
-        let inner = self.inner.waiting(bus, lease).await?;
-        Ok(tapped_receiver(inner, Arc::clone(&self.tap).reader(bus, lease)))
-    }
-
-    fn poll(&self) -> Duration {
-        self.inner.poll()
-    }
-
-    async fn scheduled(&self, bus: &str, max: usize) -> Answer<Vec<Scheduled>> {
-        self.inner.scheduled(bus, max).await
-    }
-
-    async fn parked(&self, bus: &str) -> Answer<Box<dyn DeadLetterCursor>> {
-        self.inner.parked(bus).await
-    }
-
-    fn lines(&self) -> Option<&dyn Lines> {
-        self.inner.lines().and(Some(self))
-    }
-
-    fn transactions(&self) -> Option<&dyn Transactions> {
-        self.inner.transactions().and(Some(self))
-    }
-
-    async fn diagnose(&self) -> Answer<Vec<Finding>> {
-        self.inner.diagnose().await
+    async fn begin(
+        &self,
+        first: &[RecordChange],
+    ) -> Answer<(Box<dyn Transaction>, Vec<store::Answer>)> {
+        let (inner, answers) =
+            through(&*self.tap, StoreCall::Begin, self.inner.begin(first)).await?;
+        let (inner, tap) = (self.tap.wrap(inner), Arc::clone(&self.tap));
+        Ok((Box::new(TappedTransaction { inner, tap }), answers))
     }
 }
 
-#[deny(clippy::missing_trait_methods)]
+forward_admin!(TappedStore: List, List);
+
+struct TappedTransaction {
+    inner: Box<dyn Transaction>,
+    tap: Arc<dyn StoreTap>,
+}
+
 #[async_trait]
-impl Lines for TappedStore {
-    async fn append(&self, list: &str, messages: &[Keyed]) -> Answer<()> {
-        through(&*self.tap, StoreCall::Append, self.inner_lines().append(list, messages)).await
+impl Transaction for TappedTransaction {
+    fn connection(&mut self) -> &mut Connection {
+        self.inner.connection()
     }
 
-    async fn append_in(
-        &self,
-        connection: &mut Connection,
-        list: &str,
-        messages: &[Keyed],
-    ) -> Answer<()> {
-        self.inner_lines().append_in(self.tap.behind(connection), list, messages).await
-    }
-
-    async fn receiver(&self, list: &str, lease: Duration) -> Answer<Box<dyn Receiver>> {
-        let inner = self.inner_lines().receiver(list, lease).await?;
-        Ok(tapped_receiver(inner, Arc::clone(&self.tap).reader(list, lease)))
-    }
-
-    async fn depth(&self, list: &str) -> Answer<Depth> {
-        self.inner_lines().depth(list).await
-    }
-}
-
-impl Debug for TappedStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.inner.fmt(f)
+    async fn commit(self: Box<Self>) -> Answer<()> {
+        through(&*self.tap, StoreCall::Commit, self.inner.commit()).await
     }
 }

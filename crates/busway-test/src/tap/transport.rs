@@ -1,66 +1,46 @@
-use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::Duration;
 
-use busway::store::{Connection, Store};
+use busway::store::Store;
 use busway::transport::{
-    Accepted, DeadLetterCursor, Depth, Finding, Inbox, Limits, Outgoing, QueueSpec, Receiver,
-    Reply, Setup, Transport,
+    Accepted, Access, Admin, Capabilities, Connection, DeadLetterCursor, Depth, Finding, Identity,
+    Outgoing, Peek, QueueSpec, Receiver, ReceiverOptions, Scheduled, Setup, Transport,
 };
-use busway::{Clock, Envelope, Uuid, async_trait};
+use busway::{Envelope, async_trait};
 
 use super::receiver::tapped_receiver;
-use super::store::untapped;
-use super::{Answer, Tap};
+use super::{Answer, Tap, forward_admin};
 
-/// A receiver that is being opened.
-pub(crate) struct Opening<'a> {
-    pub(crate) queue: &'a str,
-    pub(crate) lease: Duration,
-    pub(crate) sole: bool,
+/// Taps a transport's sends, and the receivers of all its queues.
+pub fn tapped(inner: Arc<dyn Transport>, tap: Arc<dyn Tap>) -> Arc<dyn Transport> {
+    tapped_by(inner, Arc::clone(&tap), move |_, _| Some(Arc::clone(&tap)))
 }
 
-/// Taps a transport's sends, and its receivers of `queue`.
-pub(crate) fn tapped(
+/// Taps a transport's sends, and each receiver that `pick` gives a tap for, when it is told the
+/// queue's name. Inboxes are never tapped.
+pub fn tapped_by(
     inner: Arc<dyn Transport>,
-    queue: &'static str,
     tap: Arc<dyn Tap>,
+    pick: impl Fn(&str, ReceiverOptions) -> Option<Arc<dyn Tap>> + Send + Sync + 'static,
 ) -> Arc<dyn Transport> {
-    tapped_by(inner, tap.clone(), move |opening| (opening.queue == queue).then(|| tap.clone()))
+    Arc::new(TappedTransport { inner, tap, pick: Box::new(pick) })
 }
 
-/// Taps a transport's sends, and each receiver that `pick` gives a tap for.
-pub(crate) fn tapped_by(
+type Pick = dyn Fn(&str, ReceiverOptions) -> Option<Arc<dyn Tap>> + Send + Sync;
+
+struct TappedTransport {
     inner: Arc<dyn Transport>,
     tap: Arc<dyn Tap>,
-    pick: impl Fn(Opening<'_>) -> Option<Arc<dyn Tap>> + Send + Sync + 'static,
-) -> Arc<dyn Transport> {
-    Arc::new(TappedTransport { inner, tap, pick })
-}
-
-struct TappedTransport<Pick> {
-    inner: Arc<dyn Transport>,
-    tap: Arc<dyn Tap>,
-    pick: Pick,
-}
-
-impl<Pick> Debug for TappedTransport<Pick> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.inner.fmt(f)
-    }
+    pick: Box<Pick>,
 }
 
 #[deny(clippy::missing_trait_methods)]
 #[async_trait]
-impl<Pick> Transport for TappedTransport<Pick>
-where
-    Pick: Fn(Opening<'_>) -> Option<Arc<dyn Tap>> + Send + Sync + 'static,
-{
-    fn limits(&self) -> Limits {
-        self.inner.limits()
+impl Transport for TappedTransport {
+    fn capabilities(&self) -> Capabilities {
+        self.tap.capabilities(&*self.inner)
     }
 
-    async fn prepare(&self, setup: Setup) -> Answer<()> {
+    async fn prepare(&self, setup: Setup) -> Answer<Identity> {
         self.inner.prepare(setup).await
     }
 
@@ -68,89 +48,30 @@ where
         self.inner.declare(queue, setup).await
     }
 
-    async fn send(&self, batch: &[Outgoing]) -> Vec<Answer<Accepted>> {
-        self.tap.send(&*self.inner, batch).await
-    }
-
-    fn send_at_once(&self, outgoing: Outgoing) -> Result<Accepted, Outgoing> {
-        self.tap.send_at_once(&*self.inner, outgoing)
-    }
-
-    async fn receiver(&self, queue: &str, lease: Duration) -> Answer<Box<dyn Receiver>> {
-        let inner = self.inner.receiver(queue, lease).await?;
-        Ok((self.pick)(Opening { queue, lease, sole: false })
-            .into_iter()
-            .fold(inner, tapped_receiver))
-    }
-
-    async fn sole_receiver(&self, queue: &str, lease: Duration) -> Answer<Box<dyn Receiver>> {
-        let inner = self.inner.sole_receiver(queue, lease).await?;
-        Ok((self.pick)(Opening { queue, lease, sole: true })
-            .into_iter()
-            .fold(inner, tapped_receiver))
-    }
-
-    async fn queues(&self) -> Answer<Vec<QueueSpec>> {
-        self.inner.queues().await
-    }
-
-    async fn depth(&self, queue: &str) -> Answer<Depth> {
-        self.inner.depth(queue).await
-    }
-
-    async fn dead_letters(&self, queue: &str) -> Answer<Box<dyn DeadLetterCursor>> {
-        self.inner.dead_letters(queue).await
-    }
-
-    async fn identity(&self) -> Answer<String> {
-        self.inner.identity().await
-    }
-
-    async fn inbox(&self, address: Uuid) -> Answer<Box<dyn Inbox>> {
-        self.inner.inbox(address).await
-    }
-
-    async fn send_replies(&self, batch: &[Reply]) -> Answer<()> {
-        self.inner.send_replies(batch).await
-    }
-
-    async fn paused(&self) -> Answer<Vec<String>> {
-        self.inner.paused().await
-    }
-
-    async fn set_paused(&self, queue: &str, paused: bool) -> Answer<()> {
-        self.inner.set_paused(queue, paused).await
-    }
-
-    async fn pauses_may_change(&self, known: &[String]) {
-        self.inner.pauses_may_change(known).await;
-    }
-
-    async fn diagnose(&self) -> Answer<Vec<Finding>> {
-        self.inner.diagnose().await
-    }
-
-    async fn shares_database(&self, store: &dyn Store) -> Answer<bool> {
-        self.inner.shares_database(untapped(store)).await
-    }
-
-    async fn send_in(&self, connection: &mut Connection, batch: &[Outgoing]) -> Answer<()> {
-        self.inner.send_in(connection, batch).await
-    }
-
-    fn system(&self) -> &'static str {
-        self.inner.system()
-    }
-
     fn check(&self, envelope: &Envelope) -> Answer<()> {
         self.inner.check(envelope)
     }
 
-    fn store(&self) -> Option<Arc<dyn Store>> {
-        self.inner.store()
+    async fn send(
+        &self,
+        batch: &[Outgoing],
+        transaction: Option<&mut Connection>,
+    ) -> Vec<Answer<Accepted>> {
+        match transaction.is_some() || batch.iter().any(Outgoing::is_reply) {
+            true => self.inner.send(batch, transaction).await,
+            false => self.tap.send(&*self.inner, batch).await,
+        }
     }
 
-    fn clock(&self) -> Clock {
-        self.inner.clock()
+    async fn receiver(&self, queue: &str, options: ReceiverOptions) -> Answer<Box<dyn Receiver>> {
+        let inner = self.inner.receiver(queue, options).await?;
+        let tap = (options.access != Access::Inbox).then(|| (self.pick)(queue, options));
+        Ok(tap.flatten().into_iter().fold(inner, tapped_receiver))
+    }
+
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        self.tap.store(&*self.inner)
     }
 }
+
+forward_admin!(TappedTransport: str, QueueSpec);

@@ -1,9 +1,8 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use busway::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Depth, Destination, Limits, Outgoing, QueueSpec,
-    Receiver, Setup, Transport,
+    Accepted, Admin, BrokerError, Capabilities, Connection, DeadLetterCursor, Depth, Identity,
+    Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup, Transport,
 };
 use busway::{Clock, async_trait};
 use tokio::time::Instant;
@@ -26,10 +25,10 @@ impl TableTransport {
 
     // ANCHOR: insert
     fn insert(&self, tables: &mut Tables, outgoing: &Outgoing) -> Result<Accepted, BrokerError> {
-        let Outgoing { destination, due, envelope } = outgoing;
-        let queues = match destination {
-            Destination::Queue(queue) => tables.require(queue).map(|_| vec![queue.to_string()])?,
-            Destination::Subscribers => {
+        let Outgoing { destination, due, envelope, .. } = outgoing;
+        let queues = match destination.queue() {
+            Some(queue) => tables.require(queue).map(|_| vec![queue.to_string()])?,
+            None => {
                 let event = envelope.message_type().unwrap_or_default();
                 let subscribers = tables.queues.iter().filter(|(_, events)| events.contains(event));
                 subscribers.map(|(queue, _)| queue.clone()).collect()
@@ -45,17 +44,21 @@ impl TableTransport {
 
 #[async_trait]
 impl Transport for TableTransport {
-    fn limits(&self) -> Limits {
-        Limits::default()
+    // ANCHOR: capabilities
+    fn capabilities(&self) -> Capabilities {
+        let mut capabilities = Capabilities::new("table");
+        capabilities.clock = self.clock.clone();
+        capabilities
     }
 
-    async fn prepare(&self, _: Setup) -> Result<(), BrokerError> {
-        Ok(())
+    async fn prepare(&self, _: Setup) -> Result<Identity, BrokerError> {
+        Ok(Identity::new(Ok(self.identity.clone())))
     }
+    // ANCHOR_END: capabilities
 
     // ANCHOR: declare
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
-        let QueueSpec { name, subscribe, unsubscribe } = queue;
+        let QueueSpec { name, subscribe, unsubscribe, .. } = queue;
         self.database.write(|tables| {
             if setup == Setup::Create {
                 let events = tables.queues.entry(name.clone()).or_default();
@@ -72,7 +75,11 @@ impl Transport for TableTransport {
     // ANCHOR_END: declare
 
     // ANCHOR: send
-    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+    async fn send(
+        &self,
+        batch: &[Outgoing],
+        _: Option<&mut Connection>,
+    ) -> Vec<Result<Accepted, BrokerError>> {
         self.database.write(|tables| batch.iter().map(|one| self.insert(tables, one)).collect())
     }
     // ANCHOR_END: send
@@ -80,18 +87,18 @@ impl Transport for TableTransport {
     async fn receiver(
         &self,
         queue: &str,
-        lease: Duration,
+        ReceiverOptions { lease, .. }: ReceiverOptions,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
         self.database.read().require(queue)?;
         Ok(Box::new(TableReceiver { database: self.database.clone(), queue: queue.into(), lease }))
     }
+}
 
+#[async_trait]
+impl Admin<str, QueueSpec> for TableTransport {
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
         let queues = self.database.read().queues.clone().into_iter();
-        Ok(Vec::from_iter(queues.map(|(name, events)| QueueSpec {
-            subscribe: Vec::from_iter(events),
-            ..QueueSpec::new(name)
-        })))
+        Ok(Vec::from_iter(queues.map(|(name, events)| QueueSpec::new(name).subscribing(events))))
     }
 
     async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
@@ -99,13 +106,14 @@ impl Transport for TableTransport {
         tables.require(queue)?;
         let (ready, others): (Vec<&Row>, _) =
             tables.select(queue).map(|(_, row)| row).partition(|row| row.available_at() <= now);
-        Ok(Depth {
-            ready: ready.len() as u64,
-            in_flight: Some(others.iter().filter(|row| row.lease.is_some()).count() as u64),
-            delayed: Some(others.iter().filter(|row| row.lease.is_none()).count() as u64),
-            dead: tables.select(&dead_letter_queue(queue)).count() as u64,
-            oldest_ready: ready.iter().map(|row| now - row.due).max(),
-        })
+        let dead = tables.select(&dead_letter_queue(queue)).count() as u64;
+        let held = others.iter().filter(|row| row.lease.is_some()).count() as u64;
+        let oldest = ready.iter().map(|row| now - row.due).max();
+        Ok(Depth::new(ready.len() as u64, dead).with_details(
+            held,
+            others.len() as u64 - held,
+            oldest,
+        ))
     }
 
     // ANCHOR: dead_letters
@@ -117,12 +125,4 @@ impl Transport for TableTransport {
         Ok(Box::new(TableCursor { database, queue: queue.into(), unseen: ids.into_iter() }))
     }
     // ANCHOR_END: dead_letters
-
-    async fn identity(&self) -> Result<String, BrokerError> {
-        Ok(self.identity.clone())
-    }
-
-    fn clock(&self) -> Clock {
-        self.clock.clone()
-    }
 }

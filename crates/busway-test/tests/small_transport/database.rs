@@ -57,7 +57,7 @@ impl Tables {
 
     // ANCHOR: held
     /// The receipt's row, unless it has since been settled or delivered again.
-    pub(crate) fn held(&mut self, receipt: Receipt) -> Option<&mut Row> {
+    pub(crate) fn held(&mut self, receipt: &Receipt) -> Option<&mut Row> {
         let row = self.rows.get_mut(&receipt.entry)?;
         (row.lease.is_some() && row.deliveries == receipt.turn).then_some(row)
     }

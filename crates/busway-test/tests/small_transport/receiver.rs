@@ -2,7 +2,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use busway::transport::{
-    BrokerError, DeadLetterCursor, Delivery, Outcome, Receipt, Receiver, Settlement, Successor,
+    BrokerError, DeadLetterCursor, Delivery, Outcome, Receipt, Receiver, Remedy, Renewal, Runtime,
+    Settlement, Successor,
 };
 use busway::{async_trait, header};
 use tokio::time::{Instant, timeout_at};
@@ -27,8 +28,8 @@ impl Receiver for TableReceiver {
                 let redeliveries = (row.deliveries - row.releases) as u32;
                 row.deliveries += 1;
                 row.lease = Some(now + self.lease);
-                let receipt = Receipt { entry: id, turn: row.deliveries };
-                Delivery { envelope: row.envelope.clone(), receipt, redeliveries }
+                let receipt = Receipt::new(id, row.deliveries);
+                Delivery::new(row.envelope.clone(), receipt, redeliveries)
             });
             Ok(deliveries.collect())
         })
@@ -54,17 +55,17 @@ impl Receiver for TableReceiver {
     // ANCHOR_END: wait
 
     // ANCHOR: settle
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
+    async fn renew(&self, receipts: &[Receipt], _: Runtime) -> Result<Renewal, BrokerError> {
         let mut lost = Vec::new();
         self.database.write(|tables| {
-            for &receipt in receipts {
+            for receipt in receipts {
                 match tables.held(receipt) {
                     Some(row) => row.lease = Some(Instant::now() + self.lease),
-                    None => lost.push(receipt),
+                    None => lost.push(receipt.clone()),
                 }
             }
         });
-        Ok(lost)
+        Ok(Renewal::except(lost))
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
@@ -75,8 +76,8 @@ impl Receiver for TableReceiver {
 }
 
 // ANCHOR: settle_one
-fn settle_one(tables: &mut Tables, Settlement { receipt, outcome }: &Settlement) {
-    let Some(row) = tables.held(*receipt) else { return };
+fn settle_one(tables: &mut Tables, Settlement { receipt, outcome, .. }: &Settlement) {
+    let Some(row) = tables.held(receipt) else { return };
     match outcome {
         Outcome::Done => drop(tables.rows.remove(&receipt.entry)),
         Outcome::Release => (row.lease, row.releases) = (None, row.releases + 1),
@@ -110,26 +111,21 @@ impl DeadLetterCursor for TableCursor {
         let tables = self.database.read();
         let letters = self.unseen.by_ref().filter_map(|id| {
             let envelope = tables.rows.get(&id)?.envelope.clone();
-            Some(Delivery { envelope, receipt: Receipt { entry: id, turn: 0 }, redeliveries: 0 })
+            Some(Delivery::new(envelope, Receipt::new(id, 0), 0))
         });
         Ok(letters.take(max).collect())
     }
 
-    async fn replay(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
+    async fn settle(&mut self, receipts: &[Receipt], remedy: Remedy) -> Result<(), BrokerError> {
         self.database.write(|tables| {
             for receipt in receipts {
                 let Some(mut row) = tables.rows.remove(&receipt.entry) else { continue };
-                header::CLEARED_BY_REPLAY.iter().for_each(|name| row.envelope.headers.remove(name));
-                tables.insert(&self.queue, Duration::ZERO, row.envelope);
-            }
-        });
-        Ok(())
-    }
-
-    async fn remove(&mut self, receipts: &[Receipt]) -> Result<(), BrokerError> {
-        self.database.write(|tables| {
-            for receipt in receipts {
-                tables.rows.remove(&receipt.entry);
+                if remedy == Remedy::Replay {
+                    header::CLEARED_BY_REPLAY
+                        .iter()
+                        .for_each(|name| row.envelope.headers.remove(name));
+                    tables.insert(&self.queue, Duration::ZERO, row.envelope);
+                }
             }
         });
         Ok(())

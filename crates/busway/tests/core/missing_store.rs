@@ -54,7 +54,10 @@ async fn a_delayed_command_and_skip_if_need_no_store() {
 
 #[tokio::test(start_paused = true)]
 async fn a_store_beside_the_broker_supplies_what_it_lacks() {
-    let bus = Bus::builder(Rig::new().without_store()).store(MemoryStore::new()).await.unwrap();
+    let bus = Bus::builder(Rig::new().without_store().transport())
+        .store(MemoryStore::new())
+        .await
+        .unwrap();
     let notes = Notes::<Job>::new();
     let endpoint = jobs().idempotent().state(notes.clone()).handle(note::<Job>);
     let _worker = bus.start(endpoint).await.unwrap();

@@ -1,7 +1,7 @@
 //! A broker that is slow or full, a store that is down, and threads that are blocked.
 
 use busway::prelude::*;
-use busway::transport::{BrokerError, Transport};
+use busway::transport::{Admin, BrokerError, ReceiverOptions, Transport};
 use busway::{DeadReason, Error, MemoryTransport};
 use futures_util::future::join_all;
 use tokio::time::timeout;
@@ -136,7 +136,7 @@ fn handlers_that_block_every_thread_keep_their_leases() {
     started.recv().unwrap();
 
     let taken = runtime().block_on(async {
-        let rival = broker.receiver("jobs", secs(60)).await.unwrap();
+        let rival = broker.receiver("jobs", ReceiverOptions::new(secs(60))).await.unwrap();
         rival.wait(1, secs(5)).await.unwrap()
     });
     drop(finish);

@@ -5,7 +5,7 @@ use std::future::pending;
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::transport::Transport;
+use busway::transport::{ReceiverOptions, Transport};
 use busway::{DeadReason, MemoryStore, MemoryTransport};
 use tokio_util::sync::CancellationToken;
 
@@ -95,7 +95,7 @@ async fn crashes_that_come_before_its_trial_begins_do_not_condemn_a_suspect() {
     let headers = [("type", "Job"), ("id", "unlucky"), ("busway-crashes", "4")];
     Rig::on(&broker).send_foreign(&headers, "0").await;
     for _ in 0..6 {
-        let dying = broker.receiver("jobs", secs(1)).await.unwrap();
+        let dying = broker.receiver("jobs", ReceiverOptions::new(secs(1))).await.unwrap();
         assert_eq!(dying.fetch(1).await.unwrap().len(), 1);
         sleep(secs(2)).await;
     }
@@ -109,7 +109,7 @@ async fn with_no_store_or_a_forgetful_one_the_count_alone_condemns_a_suspect() {
         let mut crashes = 0;
         while dead_letters(&bus).await.is_empty() && crashes < 20 {
             let (rig, crashed) = (Rig::on(&broker).without_store(), CancellationToken::new());
-            let own = Bus::builder(rig.clone());
+            let own = Bus::builder(rig.transport());
             let own = if has_store { own.store(MemoryStore::new()) } else { own }.await.unwrap();
             let process =
                 Process { rig, crashed: crashed.clone(), culprits: &[0], finished: Notes::new() };
@@ -142,7 +142,7 @@ async fn a_worker_that_only_loses_its_broker_during_trials_condemns_nobody() {
 async fn time_after_two_kills(count: u32, endpoint: impl Fn(Notes<()>) -> Endpoint) -> Duration {
     let (broker, bus) = broker_with_jobs(count).await;
     for _ in 0..2 {
-        let dying = broker.receiver("jobs", secs(1)).await.unwrap();
+        let dying = broker.receiver("jobs", ReceiverOptions::new(secs(1))).await.unwrap();
         assert_eq!(dying.fetch(count as usize).await.unwrap().len(), count as usize);
         sleep(secs(2)).await;
     }
@@ -194,7 +194,7 @@ async fn however_many_crashes_came_before_its_first_trial_a_suspect_has_one() {
     let bus = rig.bus().await;
     bus.send_all([Job(1), Job(2)]).await.unwrap();
     for _ in 0..9 {
-        let dying = rig.broker.receiver("jobs", secs(1)).await.unwrap();
+        let dying = rig.broker.receiver("jobs", ReceiverOptions::new(secs(1))).await.unwrap();
         assert_eq!(dying.fetch(2).await.unwrap().len(), 2);
         sleep(secs(2)).await;
     }

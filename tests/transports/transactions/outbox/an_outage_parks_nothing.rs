@@ -4,7 +4,12 @@ use crate::transactions::support::outage::Outage;
 pub(crate) async fn run(rig: Rig) -> Verdict {
     let gate = Gate::new();
     let store = busway::postgres::PostgresStore::from_pool(rig.pool(1)?);
-    let bus = Bus::builder(Outage(rig.transport().await?, gate.clone())).store(store).await?;
+    let bus = Bus::builder(busway_test::tap::tapped(
+        rig.transport().await?,
+        std::sync::Arc::new(Outage(gate.clone())),
+    ))
+    .store(store)
+    .await?;
     let _worker = bus.start(rig.inbox()).await?;
     let mut tx = rig.begin().await?;
     bus.send_all((0..3).map(Note)).in_tx(&mut tx).await?;

@@ -1,4 +1,4 @@
-use busway::transport::Transport;
+use busway::transport::Admin;
 
 use crate::dead_letters::list;
 use crate::support::*;

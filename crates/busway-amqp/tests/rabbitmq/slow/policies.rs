@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use busway::transport::{Due, Outgoing, Transport};
+use busway::transport::{Due, Transport};
 use serde_json::json;
 
 use crate::support::*;
@@ -46,9 +46,11 @@ async fn what_fell_due_for_a_full_queue_arrives_once_it_has_room() {
     let vhost = Vhost::on(node.start("").as_str());
     vhost.set_policy("^jobs$", json!({"max-length": 5}));
     let transport = vhost.transport().await;
-    until(async || transport.send(&[job_for("jobs", 1000)]).await[0].is_err()).await;
-    let delayed = |number| Outgoing { due: Due::After(SOON), ..job_for("jobs", number) };
-    assert!(transport.send(&Vec::from_iter((0..40).map(delayed))).await.iter().all(Result::is_ok));
+    until(async || transport.send(&[job_for("jobs", 1000)], None).await[0].is_err()).await;
+    let delayed = |number| job_for("jobs", number).with_due(Due::After(SOON));
+    assert!(
+        transport.send(&Vec::from_iter((0..40).map(delayed)), None).await.iter().all(Result::is_ok)
+    );
     tokio::time::sleep(Duration::from_secs(1)).await;
 
     let (endpoint, mut handled) = recording("jobs");

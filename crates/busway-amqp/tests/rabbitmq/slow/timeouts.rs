@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::transport::{BrokerErrorKind, Transport};
+use busway::transport::{BrokerErrorKind, ReceiverOptions, Runtime, Transport};
 use tokio::sync::mpsc;
 
 use crate::support::*;
@@ -46,16 +46,18 @@ async fn a_receiver_learns_the_consumer_timeout_and_does_not_take_it_for_a_delet
     let vhost = Vhost::on(node.start("consumer_timeout = 2000\n").as_str());
     let transport = vhost.transport().await;
     fill(&transport, "jobs", 0..1).await;
-    let receiver = transport.receiver("jobs", LEASE).await.unwrap();
-    let wanted = Duration::from_secs(300);
-    assert_eq!(receiver.hold_limit(wanted), None);
-    let receipt = take(&*receiver, 1).await[0].receipt;
+    let mut options = ReceiverOptions::new(LEASE);
+    options.longest_hold = Duration::from_secs(300);
+    let receiver = transport.receiver("jobs", options).await.unwrap();
+    let held = [take(&*receiver, 1).await.remove(0).receipt];
+    let renew = async || receiver.renew(&held, Runtime::Application).await.unwrap();
+    assert_eq!(renew().await.hold_limit, None);
 
-    until(async || receiver.renew(&[receipt]).await.unwrap() == [receipt]).await;
+    until(async || renew().await.lost == held).await;
 
     let error = in_time(receiver.wait(1, PATIENCE * 2)).await.unwrap_err();
     assert_eq!(error.kind(), BrokerErrorKind::Unavailable, "{error}");
-    assert_eq!(receiver.hold_limit(wanted), Some(Duration::from_secs(2)));
+    assert_eq!(renew().await.hold_limit, Some(Duration::from_secs(2)));
     assert_eq!(take(&*receiver, 1).await[0].redeliveries, 1);
 }
 

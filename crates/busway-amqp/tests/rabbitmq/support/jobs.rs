@@ -57,12 +57,12 @@ impl Handled {
 pub(crate) fn job_for(queue: &str, number: u64) -> Outgoing {
     let headers = Headers::from_iter([("type", "Job"), ("id", &number.to_string())]);
     let envelope = Envelope { headers, body: number.to_string().into() };
-    Outgoing { destination: Destination::Queue(queue.into()), due: Due::Now, envelope }
+    Outgoing::new(Destination::Queue(queue.into()), Due::Now, envelope)
 }
 
 pub(crate) async fn fill(transport: &dyn Transport, queue: &str, numbers: Range<u64>) {
     for batch in Vec::from_iter(numbers.map(|number| job_for(queue, number))).chunks(2000) {
-        for result in transport.send(batch).await {
+        for result in transport.send(batch, None).await {
             result.unwrap();
         }
     }
@@ -77,7 +77,7 @@ pub(crate) async fn take(receiver: &dyn Receiver, count: usize) -> Vec<Delivery>
 }
 
 pub(crate) async fn finish(receiver: &dyn Receiver, deliveries: &[Delivery]) {
-    let done = |one: &Delivery| Settlement { receipt: one.receipt, outcome: Outcome::Done };
+    let done = |one: &Delivery| Settlement::new(one.receipt.clone(), Outcome::Done);
     receiver.settle(&Vec::from_iter(deliveries.iter().map(done))).await.unwrap();
 }
 

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use busway::transport::ReceiverOptions;
 use serde_json::Value;
 
 use super::gate::Gate;
@@ -12,7 +13,8 @@ use crate::support::process::{busway, finish};
 async fn queued(sandbox: &Sandbox) -> Vec<u64> {
     let broker = busway::open_transport(sandbox.url.as_str()).await.unwrap();
     let ready = broker.depth("billing").await.unwrap().ready as usize;
-    let receiver = broker.receiver("billing", Duration::from_secs(60)).await.unwrap();
+    let receiver =
+        broker.receiver("billing", ReceiverOptions::new(Duration::from_secs(60))).await.unwrap();
     receiver.set_window(ready);
     let mut numbers = Vec::new();
     let has_all = async || {

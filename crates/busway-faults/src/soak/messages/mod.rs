@@ -27,7 +27,7 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
     let havoc = Havoc::new(site).await?;
     let auditor = crate::connect(&site.url, site.store.as_deref()).await?;
     for name in [MAIN, SIDE] {
-        let queue = QueueSpec { subscribe: vec![Notice::NAME.into()], ..QueueSpec::new(name) };
+        let queue = QueueSpec::new(name).subscribing([Notice::NAME]);
         auditor.admin().declare(&queue).await?;
     }
     let sender = havoc.sender().await?;

@@ -1,3 +1,5 @@
+use busway::store::{List, Peek, Setup};
+
 use crate::support::*;
 
 on_each_broker!();
@@ -20,8 +22,9 @@ async fn scenario(stage: &Stage) -> Result<()> {
     drop(bus);
 
     let store = busway::open_store(&store_url).await?;
-    let identity = busway::open_transport(&direct.url).await?.identity().await?;
-    let waiting = async || anyhow::Ok(store.scheduled(&identity, 1000).await?.len());
+    let broker = busway::open_transport(&direct.url).await?.prepare(Setup::Verify).await?;
+    let list = List::Timed(broker.name?);
+    let waiting = async || anyhow::Ok(store.peek(&list, Peek::first(1000)).await?.len());
     assert_eq!(waiting().await?, 300);
     poll(secs(30), "the relay has taken all", async || Ok(waiting().await? == 0)).await?;
     relay.kill().await?;

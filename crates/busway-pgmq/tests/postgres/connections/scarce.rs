@@ -49,7 +49,7 @@ async fn a_worker_with_three_connections_runs_transactions() {
 }
 
 async fn fails_with_the_cause_until_the_limit_is_raised(database: TestDatabase, store: impl Store) {
-    let begin = || store.transactions().unwrap().begin(&[], HOUR);
+    let begin = || store.begin(&[]);
 
     let error = in_time(begin()).await.err().unwrap();
     assert_eq!(error.kind(), BrokerErrorKind::Unavailable);

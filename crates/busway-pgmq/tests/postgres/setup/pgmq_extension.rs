@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use crate::support::*;
+use busway::transport::Admin;
 
 async fn database() -> TestDatabase {
     let server = std::env::var("PGMQ_EXTENSION_URL").expect("set PGMQ_EXTENSION_URL");
@@ -84,7 +85,6 @@ async fn a_role_that_does_not_own_the_extension_creates_queues_that_pgmq_can_use
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs pgmq 1.5 at PGMQ_EXTENSION_URL"]
 async fn an_earlier_installation_in_plain_sql_is_named() {
-    use busway::transport::Transport;
     let database = database().await;
     pgmq::install::install_sql_from_embedded(&database.pool).await.unwrap();
 

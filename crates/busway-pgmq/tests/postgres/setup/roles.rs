@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use busway::prelude::*;
-use busway::transport::Transport;
+use busway::transport::{ReceiverOptions, Transport};
 use busway_pgmq::PgmqTransport;
 
 use crate::support::*;
@@ -79,7 +79,8 @@ async fn row_level_security_is_named_until_a_policy_opens_every_row() {
     let url = database.granted_role().await;
     database.run("SELECT busway.declare_queue('jobs', ARRAY['Notice'])").await;
     let transport = PgmqTransport::connect(url.as_str()).await.unwrap();
-    let (receiver, bus) = (transport.receiver("jobs", HOUR).await.unwrap(), bus_at(&url).await);
+    let (receiver, bus) =
+        (transport.receiver("jobs", ReceiverOptions::new(HOUR)).await.unwrap(), bus_at(&url).await);
 
     database.run("ALTER TABLE pgmq.q_jobs ENABLE ROW LEVEL SECURITY").await;
 
@@ -112,7 +113,7 @@ async fn hidden_subscriptions_fail_a_publish_and_do_not_drop_it() {
     let mut event = job("1");
     event.destination = busway::transport::Destination::Subscribers;
 
-    let error = transport.send(&[event]).await.remove(0).unwrap_err().to_string();
+    let error = transport.send(&[event], None).await.remove(0).unwrap_err().to_string();
 
     assert!(error.contains("row-level security"), "{error}");
 }

@@ -29,16 +29,15 @@ async fn a_schema_a_timeout_and_a_limit_reach_handlers_transactions() {
     let database = TestDatabase::new().await;
     let url = format!("{}?schema=shop&statement_timeout=90000&connection_limit=3", database.url);
     let store = PgmqTransport::connect(&url).await.unwrap().store().unwrap();
-    store.prepare(Setup::Create).await.unwrap();
-    let transactions = store.transactions().unwrap();
+    let transactions = store.prepare(Setup::Create).await.unwrap().transactions.unwrap();
 
-    let (mut transaction, _) = transactions.begin(&[], HOUR).await.unwrap();
+    let (mut transaction, _) = store.begin(&[]).await.unwrap();
 
     let settings = "SELECT concat_ws(' ', current_setting('search_path'), \
         current_setting('statement_timeout'), current_setting('lock_timeout'))";
     let connection = transaction.connection().downcast_mut::<PgConnection>().unwrap();
     let settings: String = sqlx::query_scalar(settings).fetch_one(connection).await.unwrap();
-    assert_eq!((&*settings, transactions.capacity()), ("shop 90s 0", 3));
+    assert_eq!((&*settings, transactions.capacity), ("shop 90s 0", 3));
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use busway::transport::{QueueSpec, Receiver, Setup, Transport};
+use busway::transport::{QueueSpec, Receiver, ReceiverOptions, Setup, Transport};
 use busway::{Bus, Clock};
 use busway_pgmq::PgmqTransport;
 use busway_postgres::sqlx::{self, AssertSqlSafe, Connection, PgConnection, PgPool, Row};
@@ -94,7 +94,7 @@ impl TestDatabase {
         let transport = self.transport().await;
         transport.prepare(Setup::Create).await.unwrap();
         transport.declare(&QueueSpec::new("jobs"), Setup::Create).await.unwrap();
-        let receiver = transport.receiver("jobs", HOUR).await.unwrap();
+        let receiver = transport.receiver("jobs", ReceiverOptions::new(HOUR)).await.unwrap();
         assert!(receiver.fetch(1).await.unwrap().is_empty());
         (transport, receiver)
     }

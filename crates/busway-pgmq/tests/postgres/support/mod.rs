@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use busway::prelude::*;
 use busway::transport::{
-    Delivery, Destination, Due, Finding, Outcome, Outgoing, Receiver, Settlement, Transport,
+    Admin, Delivery, Destination, Due, Finding, Outcome, Outgoing, Receiver, Settlement,
 };
 use busway::{Envelope, Headers};
 use tokio::sync::mpsc;
@@ -66,11 +66,11 @@ pub(crate) async fn in_time<T>(future: impl IntoFuture<Output = T>) -> T {
 pub(crate) fn job(body: &str) -> Outgoing {
     let headers = Headers::from_iter([("type", "Job"), ("id", "1")]);
     let envelope = Envelope { headers, body: body.to_owned().into() };
-    Outgoing { destination: Destination::Queue("jobs".into()), due: Due::Now, envelope }
+    Outgoing::new(Destination::Queue("jobs".into()), Due::Now, envelope)
 }
 
 pub(crate) async fn settle(receiver: &dyn Receiver, delivery: &Delivery, outcome: Outcome) {
-    receiver.settle(&[Settlement { receipt: delivery.receipt, outcome }]).await.unwrap();
+    receiver.settle(&[Settlement::new(delivery.receipt.clone(), outcome)]).await.unwrap();
 }
 
 /// Waits for deliveries as a worker does, but never for the poll.

@@ -32,4 +32,5 @@ pub mod leases;
 pub mod patterns;
 pub mod store;
 pub mod stored_bus;
+pub mod transactions;
 pub mod transport;

@@ -22,7 +22,7 @@ pub(crate) fn numbers(deliveries: &[Delivery]) -> Vec<u32> {
 }
 
 pub(crate) fn receipts(deliveries: &[Delivery]) -> Vec<Receipt> {
-    deliveries.iter().map(|delivery| delivery.receipt).collect()
+    deliveries.iter().map(|delivery| delivery.receipt.clone()).collect()
 }
 
 pub(crate) fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
@@ -51,7 +51,7 @@ pub(crate) fn with_headers(mut envelope: Envelope, headers: &[(&str, &str)]) -> 
 
 pub(crate) fn event(message_type: &str, number: u32) -> Outgoing {
     let envelope = with_headers(numbered(number), &[(header::TYPE, message_type)]);
-    Outgoing { destination: Destination::Subscribers, due: Due::Now, envelope }
+    Outgoing::new(Destination::Subscribers, Due::Now, envelope)
 }
 
 pub(crate) fn retry(after: Duration, headers: &[(&str, &str)]) -> Successor {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use busway::BoxError;
 use busway::envelope::Envelope;
 use busway::transport::{
-    DeadLetterCursor, Delivery, Depth, Destination, Due, Outcome, Outgoing, Transport,
+    DeadLetterCursor, Delivery, Depth, Destination, Due, Outcome, Outgoing, ReceiverOptions,
+    Transport,
 };
 
 use super::envelopes::{dead, numbered, numbers};
@@ -20,7 +21,7 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(crate) fn addressed(&self, due: Due, envelope: Envelope) -> Outgoing {
-        Outgoing { destination: Destination::Queue(self.name.as_str().into()), due, envelope }
+        Outgoing::new(Destination::Queue(self.name.as_str().into()), due, envelope)
     }
 
     pub(crate) async fn send(&self, due: Due, envelope: Envelope) -> Result<(), BoxError> {
@@ -33,8 +34,8 @@ impl Queue {
     }
 
     pub(crate) async fn send_batch(&self, all: &[Outgoing]) -> Result<(), BoxError> {
-        for batch in all.chunks(self.transport.limits().send_batch) {
-            let results = self.transport.send(batch).await;
+        for batch in all.chunks(self.transport.capabilities().send_batch) {
+            let results = self.transport.send(batch, None).await;
             assert_eq!(results.len(), batch.len(), "a send gives one result for each envelope");
             results.into_iter().try_for_each(|result| result.map(drop))?;
         }
@@ -46,8 +47,8 @@ impl Queue {
     }
 
     pub(crate) async fn open_with_lease(&self, lease: Duration) -> Result<Reader, BoxError> {
-        let receiver = self.transport.receiver(&self.name, lease).await?;
-        Ok(Reader::new(receiver, self.transport.limits().fetch_batch))
+        let receiver = self.transport.receiver(&self.name, ReceiverOptions::new(lease)).await?;
+        Ok(Reader::new(receiver, self.transport.capabilities().fetch_batch))
     }
 
     /// Takes out every message that is due. No other receiver may be open.
@@ -62,9 +63,9 @@ impl Queue {
             for entry in page {
                 let messages =
                     entry.envelope.unpack().unwrap_or_else(|| vec![entry.envelope.clone()]);
-                drained.extend(
-                    messages.into_iter().map(|envelope| Delivery { envelope, ..entry.clone() }),
-                );
+                drained.extend(messages.into_iter().map(|envelope| {
+                    Delivery::new(envelope, entry.receipt.clone(), entry.redeliveries)
+                }));
             }
         }
         reader.close().await?;

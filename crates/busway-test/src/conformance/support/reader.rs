@@ -3,7 +3,7 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use busway::BoxError;
-use busway::transport::{Delivery, Outcome, Receiver, Settlement, Successor};
+use busway::transport::{Delivery, Outcome, Receipt, Receiver, Runtime, Settlement, Successor};
 use tokio::time::Instant;
 
 use super::envelopes::{dead, numbers, receipts, replace, retry, sorted};
@@ -63,6 +63,11 @@ impl Reader {
         Ok(taken.into_values().collect())
     }
 
+    /// Gives the receipts that are no longer ours.
+    pub(crate) async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BoxError> {
+        Ok(self.receiver.renew(receipts, Runtime::Application).await?.lost)
+    }
+
     /// Checks that three receipts are no longer ours, and tries each outcome but `Done` on one.
     pub(crate) async fn try_stale(&self, stale: &[Delivery]) -> Result<(), BoxError> {
         let lost = sorted(self.renew(&receipts(stale)).await?);
@@ -87,7 +92,7 @@ impl Reader {
     }
 
     pub(crate) async fn end_all(&self, all: &[Delivery], outcome: Outcome) -> Result<(), BoxError> {
-        let settle = |one: &Delivery| Settlement { receipt: one.receipt, outcome: outcome.clone() };
+        let settle = |one: &Delivery| Settlement::new(one.receipt.clone(), outcome.clone());
         Ok(self.settle(&Vec::from_iter(all.iter().map(settle))).await?)
     }
 

@@ -17,7 +17,7 @@ use super::spy::{Spy, Spying};
 use super::time::SHORT_LEASE;
 use crate::conformance::TransportFixture;
 use crate::conformance::run::{Fixtures, SetUp};
-use crate::tap::tapped;
+use crate::tap::{Tap, tapped_by};
 
 /// One fresh broker, and the ways to reach it. Each of them opens a connection of its own.
 pub struct Rig {
@@ -29,7 +29,7 @@ pub struct Rig {
 impl<F: TransportFixture> SetUp<F> for Rig {
     async fn set_up(fixtures: Fixtures) -> Result<Self, BoxError> {
         let fixture = fixtures.create::<F>().await?;
-        let clock = fixture.connect().await?.clock();
+        let clock = fixture.connect().await?.capabilities().clock;
         let another = move || Box::pin(<Self as SetUp<F>>::set_up(fixtures.clone())) as _;
         Ok(Self { fixture, clock, another: Box::new(another) })
     }
@@ -60,8 +60,8 @@ impl Rig {
     /// A declared queue that subscribes to `events`.
     pub(crate) async fn subscriber(&self, name: &str, events: &[&str]) -> Result<Queue, BoxError> {
         let transport = self.transport().await?;
-        let subscribe = events.iter().map(ToString::to_string).collect();
-        transport.declare(&QueueSpec { subscribe, ..QueueSpec::new(name) }, Setup::Create).await?;
+        let events = events.iter().copied();
+        transport.declare(&QueueSpec::new(name).subscribing(events), Setup::Create).await?;
         Ok(Queue { transport, name: name.to_owned() })
     }
 
@@ -90,7 +90,7 @@ impl Rig {
     /// A worker whose calls on its queue are logged.
     pub(crate) async fn start_spied(&self, endpoint: Endpoint) -> Result<(Worker, Spy), BoxError> {
         let spy = Spy::new();
-        let transport = tapped(self.fixture.connect().await?, INBOX, Arc::new(Spying::new(&spy)));
+        let transport = tapped_at_inbox(self.fixture.connect().await?, Arc::new(Spying::new(&spy)));
         Ok((self.builder(transport).await?.await?.start(endpoint).await?, spy))
     }
 
@@ -140,4 +140,9 @@ impl fmt::Debug for Rig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Rig").finish_non_exhaustive()
     }
+}
+
+/// Taps a transport's sends, and its receivers of the endpoint that most scenarios use.
+pub(crate) fn tapped_at_inbox(inner: Arc<dyn Transport>, tap: Arc<dyn Tap>) -> Arc<dyn Transport> {
+    tapped_by(inner, Arc::clone(&tap), move |queue, _| (queue == INBOX).then(|| Arc::clone(&tap)))
 }

@@ -34,7 +34,7 @@ impl Spying {
     }
 
     async fn note_packs(&self, taken: Vec<Delivery>) -> Answer<Vec<Delivery>> {
-        let size = |one: &Delivery| Some((one.receipt, one.envelope.unpack()?.len()));
+        let size = |one: &Delivery| Some((one.receipt.clone(), one.envelope.unpack()?.len()));
         self.packs.lock().await.extend(taken.iter().filter_map(size));
         Ok(taken)
     }
@@ -60,7 +60,7 @@ impl Tap for Spying {
 
     async fn settle(&self, inner: &dyn Receiver, batch: &[Settlement]) -> Answer<()> {
         inner.settle(batch).await?;
-        for Settlement { receipt, outcome } in batch {
+        for Settlement { receipt, outcome, .. } in batch {
             let seen = if matches!(outcome, Outcome::Done) {
                 Seen::Acknowledged
             } else {

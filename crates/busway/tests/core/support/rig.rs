@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use busway::store::Store;
 use busway::transport::{
-    Accepted, BrokerError, DeadLetterCursor, Delivery, Depth, Destination, Due, Limits, Outgoing,
-    QueueSpec, Receipt, Receiver, Settlement, Setup, Transport,
+    Accepted, BrokerError, Capabilities, DEFAULT_POLL, Delivery, Destination, Due, Outgoing,
+    Receipt, Receiver, Renewal, Runtime, Settlement, Transport,
 };
-use busway::{Bus, Bytes, Clock, Envelope, Headers, MemoryTransport, async_trait};
+use busway::{Bus, Bytes, Envelope, Headers, MemoryTransport, async_trait};
+use busway_test::tap::{Answer, Tap, tapped};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -66,8 +67,12 @@ impl Rig {
         Self { has_store: false, ..self }
     }
 
+    pub(crate) fn transport(&self) -> Arc<dyn Transport> {
+        tapped(Arc::new(self.broker.clone()), Arc::new(self.clone()))
+    }
+
     pub(crate) async fn bus(&self) -> Bus {
-        Bus::builder(self.clone()).await.unwrap()
+        Bus::builder(self.transport()).await.unwrap()
     }
 
     pub(crate) fn set_line(&self, line: Line) {
@@ -86,7 +91,7 @@ impl Rig {
         let headers = Headers::from_iter(headers.iter().copied());
         let envelope = Envelope { headers, body: body.into() };
         let destination = Destination::Queue("jobs".into());
-        let sent = self.broker.send(&[Outgoing { destination, due: Due::Now, envelope }]).await;
+        let sent = self.broker.send(&[Outgoing::new(destination, Due::Now, envelope)], None).await;
         assert!(sent[0].is_ok());
     }
 
@@ -113,26 +118,24 @@ impl Rig {
         let fault = self.send_fault.lock()(outgoing);
         match fault {
             Some(error) => Err(error),
-            None => self.broker.send(std::slice::from_ref(outgoing)).await.remove(0),
+            None => self.broker.send(std::slice::from_ref(outgoing), None).await.remove(0),
         }
     }
 }
 
 #[async_trait]
-impl Transport for Rig {
-    fn limits(&self) -> Limits {
-        Limits { poll: Limits::default().poll, ..self.broker.limits() }
+impl Tap for Rig {
+    fn capabilities(&self, inner: &dyn Transport) -> Capabilities {
+        let mut capabilities = inner.capabilities();
+        capabilities.poll = DEFAULT_POLL;
+        capabilities
     }
 
-    async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
-        self.broker.prepare(setup).await
+    fn store(&self, inner: &dyn Transport) -> Option<Arc<dyn Store>> {
+        inner.store().filter(|_| self.has_store)
     }
 
-    async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
-        self.broker.declare(queue, setup).await
-    }
-
-    async fn send(&self, batch: &[Outgoing]) -> Vec<Result<Accepted, BrokerError>> {
+    async fn send(&self, _: &dyn Transport, batch: &[Outgoing]) -> Vec<Answer<Accepted>> {
         self.sends.push(batch.len());
         if let Err(error) = self.call(async { Ok(()) }).await {
             return vec![Err(error); batch.len()];
@@ -144,69 +147,33 @@ impl Transport for Rig {
         results
     }
 
-    async fn receiver(
+    async fn fetch(&self, queue: &dyn Receiver, max: usize) -> Answer<Vec<Delivery>> {
+        let fetched = self.call(queue.fetch(max)).await;
+        self.fetches.push(fetched.as_ref().map_or(0, Vec::len));
+        fetched
+    }
+
+    async fn wait(
         &self,
-        queue: &str,
-        lease: Duration,
-    ) -> Result<Box<dyn Receiver>, BrokerError> {
-        let queue = self.broker.receiver(queue, lease).await?;
-        Ok(Box::new(RiggedReceiver { rig: self.clone(), queue }))
+        queue: &dyn Receiver,
+        max: usize,
+        poll: Duration,
+    ) -> Answer<Vec<Delivery>> {
+        self.call(queue.wait(max, poll)).await
     }
 
-    async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
-        self.broker.queues().await
+    async fn renew(&self, queue: &dyn Receiver, held: &[Receipt], on: Runtime) -> Answer<Renewal> {
+        self.call(queue.renew(held, on)).await
     }
 
-    async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
-        self.broker.depth(queue).await
-    }
-
-    async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
-        self.broker.dead_letters(queue).await
-    }
-
-    async fn identity(&self) -> Result<String, BrokerError> {
-        self.broker.identity().await
-    }
-
-    fn store(&self) -> Option<Arc<dyn Store>> {
-        self.broker.store().filter(|_| self.has_store)
-    }
-
-    fn clock(&self) -> Clock {
-        self.broker.clock()
+    async fn settle(&self, queue: &dyn Receiver, batch: &[Settlement]) -> Answer<()> {
+        self.settlements.push(batch.len());
+        self.call(queue.settle(batch)).await
     }
 }
 
 impl fmt::Debug for Rig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.broker.fmt(f)
-    }
-}
-
-struct RiggedReceiver {
-    rig: Rig,
-    queue: Box<dyn Receiver>,
-}
-
-#[async_trait]
-impl Receiver for RiggedReceiver {
-    async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
-        let fetched = self.rig.call(self.queue.fetch(max)).await;
-        self.rig.fetches.push(fetched.as_ref().map_or(0, Vec::len));
-        fetched
-    }
-
-    async fn wait(&self, max: usize, poll: Duration) -> Result<Vec<Delivery>, BrokerError> {
-        self.rig.call(self.queue.wait(max, poll)).await
-    }
-
-    async fn renew(&self, receipts: &[Receipt]) -> Result<Vec<Receipt>, BrokerError> {
-        self.rig.call(self.queue.renew(receipts)).await
-    }
-
-    async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
-        self.rig.settlements.push(batch.len());
-        self.rig.call(self.queue.settle(batch)).await
     }
 }

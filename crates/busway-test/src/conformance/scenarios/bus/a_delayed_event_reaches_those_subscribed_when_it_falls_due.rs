@@ -5,8 +5,8 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let (leaver, joiner) = (rig.queue("leaver").await?, rig.queue("joiner").await?);
     let _worker = bus.start(inbox().handle(probe.succeeds::<News>())).await?;
     let news = || vec![News::NAME.to_owned()];
-    let join = |name| QueueSpec { subscribe: news(), ..QueueSpec::new(name) };
-    let leave = |name| QueueSpec { unsubscribe: news(), ..QueueSpec::new(name) };
+    let join = |name| QueueSpec::new(name).subscribing(news());
+    let leave = |name| QueueSpec::new(name).unsubscribing(news());
     let began = Instant::now();
     bus.admin().declare(&join("leaver")).await?;
     // Long enough for two more declarations, at whatever pace the machine has.

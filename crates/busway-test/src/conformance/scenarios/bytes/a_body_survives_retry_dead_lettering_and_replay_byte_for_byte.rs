@@ -11,7 +11,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
         reader.replace(&reader.take_one().await?, [dead(&[])]).await?;
         let mut cursor = queue.cursor().await?;
         let letters = cursor.next(1).await?;
-        cursor.replay(&receipts(&letters)).await?;
+        cursor.settle(&receipts(&letters), Remedy::Replay).await?;
         cursor.close().await?;
 
         let replayed = reader.take_one().await?;

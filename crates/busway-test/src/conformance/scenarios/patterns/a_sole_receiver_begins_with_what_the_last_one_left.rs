@@ -4,7 +4,12 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let queue = rig.queue(INBOX).await?;
     queue.send_numbers(0..10).await?;
     let open = async || {
-        let open = async || queue.transport.sole_receiver(INBOX, AN_HOUR).await;
+        let open = async || {
+            queue
+                .transport
+                .receiver(INBOX, ReceiverOptions::new(AN_HOUR).with_access(Access::Exclusive))
+                .await
+        };
         loop {
             match open().await {
                 Err(error) if error.kind() == BrokerErrorKind::Unavailable => {

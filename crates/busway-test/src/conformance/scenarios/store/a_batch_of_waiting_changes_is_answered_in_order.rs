@@ -12,11 +12,16 @@ pub(super) async fn run(rig: StoreRig) -> Verdict {
         add(later, 3),
         cancel("cancelled"),
         add_keyed("added", later, 4),
-        tick("new", rig.this_millisecond(), 5),
+        list.guarded(0, later, 5),
+        list.guarded(0, later, 6),
+        cancel("report"),
     ];
-    let answers = list.store.change_waiting(list.bus, &changes).await?;
+    let answers = list.change_all(&changes).await?;
 
-    assert_eq!(answers, [false, true, false, true, false, false]);
+    assert_eq!(
+        answers,
+        [Absent, Made, Made, Made, Made, Made, Found(Record::new(1, "rule")), Absent]
+    );
     assert_eq!(sorted(list.keys().await?), ["added", "replaced"]);
     Ok(())
 }

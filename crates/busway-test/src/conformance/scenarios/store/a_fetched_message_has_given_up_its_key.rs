@@ -9,7 +9,7 @@ pub(super) async fn run(rig: StoreRig) -> Verdict {
 
     assert!(list.keys().await?.is_empty());
     assert!(!list.change(cancel("seat")).await?);
-    assert!(!list.change(add_keyed("seat", Due::After(AN_HOUR), 1)).await?);
+    list.change(add_keyed("seat", Due::After(AN_HOUR), 1)).await?;
     let released = relay.take(1).await?;
     assert_eq!(numbers(&released), [0]);
     relay.end_all(&released, Outcome::Done).await?;

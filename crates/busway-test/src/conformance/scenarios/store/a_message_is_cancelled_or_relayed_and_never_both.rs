@@ -4,7 +4,7 @@ pub(super) async fn run(rig: StoreRig) -> Verdict {
     let (list, relay) = (rig.list().await?, rig.list().await?.open().await?);
     let due = Due::After(millis(100));
     let adds = Vec::from_iter((0..100).map(|number| add_keyed(&number.to_string(), due, number)));
-    list.store.change_waiting(list.bus, &adds).await?;
+    list.change_all(&adds).await?;
     let ended = Log::new();
 
     let relay_all = async {

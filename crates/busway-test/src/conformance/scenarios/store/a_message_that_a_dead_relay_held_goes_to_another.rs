@@ -18,6 +18,6 @@ pub(super) async fn run(rig: StoreRig) -> Verdict {
     assert_eq!(winner.renew(&receipts(&current)).await?, []);
     winner.end_all(&current, Outcome::Done).await?;
     winner.expect_nothing_for(SHORT_LEASE + QUIET).await?;
-    assert!(read_to_end(list.store.parked(list.bus).await?).await?.is_empty());
+    assert!(read_to_end(list.parked().await?).await?.is_empty());
     Ok(())
 }

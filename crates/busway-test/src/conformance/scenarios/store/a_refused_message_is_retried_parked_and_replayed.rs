@@ -13,15 +13,15 @@ pub(super) async fn run(rig: StoreRig) -> Verdict {
         relay.replace(&retried, [dead(&stamp)]).await?;
     }
 
-    let mut parked = list.store.parked(list.bus).await?;
+    let mut parked = list.parked().await?;
     let first = parked.next(1).await?;
     assert_eq!(first[0].envelope.headers.get(header::ERROR), Some("refused"));
-    parked.remove(&receipts(&first)).await?;
+    parked.settle(&receipts(&first), Remedy::Remove).await?;
     let second = parked.next(1).await?;
-    parked.replay(&receipts(&second)).await?;
+    parked.settle(&receipts(&second), Remedy::Replay).await?;
     parked.close().await?;
 
     assert_same(&relay.take_one().await?.envelope, &numbered(1));
-    assert!(read_to_end(list.store.parked(list.bus).await?).await?.is_empty());
+    assert!(read_to_end(list.parked().await?).await?.is_empty());
     Ok(())
 }

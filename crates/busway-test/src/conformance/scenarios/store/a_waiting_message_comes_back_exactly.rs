@@ -6,7 +6,7 @@ pub(super) async fn run(rig: StoreRig) -> Verdict {
     sent.body = r#"{ "z":1.0e0,"a":"\u0000" }"#.into();
 
     for key in [None, Some(format!("{:ü<120}", "'; {a}:*"))] {
-        list.change(WaitingChange::Add { key, due: Due::Now, envelope: sent.clone() }).await?;
+        list.change(TimedChange::Add(TimedEntry::new(key, Due::Now, sent.clone()))).await?;
     }
 
     for delivery in rig.list().await?.open().await?.take(2).await? {

@@ -9,8 +9,10 @@ pub(super) async fn run(rig: StoreRig) -> Verdict {
     list.change(add(Due::After(AN_HOUR / 2), 3)).await?;
 
     assert_eq!(list.keys().await?, ["b", "c", "a"]);
-    let first = one(list.store.scheduled(list.bus, 1).await?);
+    let first = one(list.peek(Peek::first(1)).await?);
     assert_eq!((first.key.as_str(), first.due), ("b", soonest));
     assert_same(&first.envelope, &numbered(1));
+    assert_same(&one(list.peek(Peek::key("c")).await?).envelope, &numbered(2));
+    assert!(list.peek(Peek::key("d")).await?.is_empty());
     Ok(())
 }

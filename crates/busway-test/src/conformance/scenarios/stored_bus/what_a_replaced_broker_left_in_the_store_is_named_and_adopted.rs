@@ -7,14 +7,14 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let waiting = |key: &str, due, number: u32| {
         let headers = [(header::TYPE, Job::NAME), (header::ID, key), (header::DESTINATION, INBOX)];
         let (headers, body) = (headers.into_iter().collect(), number.to_string().into());
-        WaitingChange::Add { key: Some(key.to_owned()), due, envelope: Envelope { headers, body } }
+        TimedChange::Add(TimedEntry::new(Some(key.to_owned()), due, Envelope { headers, body }))
     };
     let left = [
         waiting("due", Due::Now, 1),
         waiting("later", Due::After(AN_HOUR), 2),
         waiting("replaced", Due::After(AN_HOUR / 2), 3),
     ];
-    rig.store().await?.change_waiting(GONE, &left).await?;
+    apply(&*rig.store().await?, Changes::Timed(GONE, &left), None).await?;
     bus.send(Job(4)).after(AN_HOUR * 2).schedule_key("replaced").await?;
     let _worker = bus.start(inbox().handle(probe.succeeds::<Job>())).await?;
     let risks = async || {

@@ -1,9 +1,12 @@
 use crate::conformance::prelude::*;
 
 pub(super) async fn run(rig: Rig) -> Verdict {
-    let identity = rig.transport().await?.identity().await?;
+    let identity = rig.transport().await?.prepare(Setup::Create).await?.name?;
 
-    assert_eq!(rig.transport().await?.identity().await?, identity);
-    assert_ne!(rig.another_broker().await?.transport().await?.identity().await?, identity);
+    assert_eq!(rig.transport().await?.prepare(Setup::Create).await?.name?, identity);
+    assert_ne!(
+        rig.another_broker().await?.transport().await?.prepare(Setup::Create).await?.name?,
+        identity
+    );
     Ok(())
 }

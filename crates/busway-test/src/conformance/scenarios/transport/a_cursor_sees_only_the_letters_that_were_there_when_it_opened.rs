@@ -7,7 +7,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let mut cursor = queue.cursor().await?;
     queue.bury([numbered(2)]).await?;
     let first = cursor.next(1).await?;
-    cursor.replay(&receipts(&first)).await?;
+    cursor.settle(&receipts(&first), Remedy::Replay).await?;
     let reader = queue.open().await?;
     reader.replace(&reader.take_one().await?, [dead(&[])]).await?;
 

@@ -5,11 +5,8 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let queue = rig.subscriber(INBOX, &["kept", "ended"]).await?;
     publisher.send_batch(&[event("kept", 0), event("ended", 1), event("begun", 2)]).await?;
 
-    let change = QueueSpec {
-        subscribe: vec!["begun".into()],
-        unsubscribe: vec!["ended".into(), "never-subscribed".into()],
-        ..QueueSpec::new(INBOX)
-    };
+    let change =
+        QueueSpec::new(INBOX).subscribing(["begun"]).unsubscribing(["ended", "never-subscribed"]);
     queue.transport.declare(&change, Setup::Create).await?;
     publisher.send_batch(&[event("kept", 3), event("ended", 4), event("begun", 5)]).await?;
 

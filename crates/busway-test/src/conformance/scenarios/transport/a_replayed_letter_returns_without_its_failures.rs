@@ -11,7 +11,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
         let mut cursor = rig.queue(INBOX).await?.cursor().await?;
         cursor.next(1).await?;
         let second = cursor.next(1).await?;
-        cursor.replay(&receipts(&second)).await?;
+        cursor.settle(&receipts(&second), Remedy::Replay).await?;
         Ok(cursor.close().await?)
     };
     let (replayed, ()) = try_join!(reader.take_one(), replay_the_second)?;

@@ -10,7 +10,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
         event("heard", 4),
     ];
 
-    let answers: Result<Vec<_>, _> = queue.transport.send(&batch).await.into_iter().collect();
+    let answers: Result<Vec<_>, _> = queue.transport.send(&batch, None).await.into_iter().collect();
 
     use Accepted::{NoSubscriber, Stored};
     assert_eq!(answers?, [NoSubscriber, Stored, Stored, NoSubscriber, Stored]);

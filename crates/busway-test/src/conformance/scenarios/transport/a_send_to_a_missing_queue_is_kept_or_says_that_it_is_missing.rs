@@ -5,7 +5,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let mut batch = [0, 1, 2].map(|number| queue.addressed(Due::Now, numbered(number)));
     batch[1].destination = Destination::Queue("absent".into());
 
-    let answers = queue.transport.send(&batch).await;
+    let answers = queue.transport.send(&batch, None).await;
 
     let mut stored = numbers(&queue.drain().await?);
     stored.extend(numbers(&rig.queue("absent").await?.drain().await?));

@@ -15,7 +15,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     ];
 
     let batch = sent.clone().map(|envelope| queue.addressed(Due::Now, envelope));
-    let answers = queue.transport.send(&batch).await;
+    let answers = queue.transport.send(&batch, None).await;
 
     assert!(answers[0].is_ok() && answers[7].is_ok(), "a neighbour failed: {answers:?}");
     let mut arrived = queue.drain().await?.into_iter();

@@ -2,7 +2,7 @@ use crate::conformance::prelude::*;
 
 pub(super) async fn run(rig: Rig) -> Verdict {
     let queue = rig.queue(INBOX).await?;
-    let limits = queue.transport.limits();
+    let limits = queue.transport.capabilities();
     let (batch, sends) = (limits.send_batch as u32, limits.sends_in_flight as u32);
 
     try_join_all((0..sends).map(|nth| queue.send_numbers(nth * batch..(nth + 1) * batch))).await?;

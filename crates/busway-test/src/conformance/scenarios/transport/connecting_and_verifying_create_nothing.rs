@@ -8,8 +8,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
 
     let queue = rig.subscriber(INBOX, &["known"]).await?;
     let before = rig.fixture.count_queues().await?;
-    let subscribed =
-        |event: &str| QueueSpec { subscribe: vec![event.into()], ..QueueSpec::new(INBOX) };
+    let subscribed = |event: &str| QueueSpec::new(INBOX).subscribing([event]);
     transport.prepare(Setup::Verify).await?;
     transport.declare(&subscribed("known"), Setup::Verify).await?;
 

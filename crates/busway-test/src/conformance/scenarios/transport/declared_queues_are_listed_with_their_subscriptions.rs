@@ -3,7 +3,7 @@ use crate::conformance::prelude::*;
 pub(super) async fn run(rig: Rig) -> Verdict {
     rig.queue("plain").await?;
     let queue = rig.subscriber("audit", &["placed", "paid", "shipped"]).await?;
-    let change = QueueSpec { unsubscribe: vec!["paid".into()], ..QueueSpec::new("audit") };
+    let change = QueueSpec::new("audit").unsubscribing(["paid"]);
     queue.transport.declare(&change, Setup::Create).await?;
 
     let listed = rig.transport().await?.queues().await?;

@@ -7,7 +7,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     let mut closed = queue.cursor().await?;
     closed.next(1).await?;
     let second = closed.next(1).await?;
-    closed.remove(&receipts(&second)).await?;
+    closed.settle(&receipts(&second), Remedy::Remove).await?;
     closed.close().await?;
     // Often enough to pass the limit at which some brokers drop a message.
     for _ in 0..25 {

@@ -5,7 +5,7 @@ pub(super) async fn run(rig: Rig) -> Verdict {
     queue.send_numbers(0..5).await?;
     let reader = queue.open().await?;
     let held = reader.take(5).await?;
-    let settle = |nth: usize, outcome| Settlement { receipt: held[nth].receipt, outcome };
+    let settle = |nth: usize, outcome| Settlement::new(held[nth].receipt.clone(), outcome);
     let done = [settle(0, Outcome::Done)];
     let others = [
         settle(1, Outcome::Release),

@@ -2,7 +2,7 @@ use crate::conformance::prelude::*;
 
 pub(super) async fn run(rig: Rig) -> Verdict {
     let queue = rig.queue(INBOX).await?;
-    let longest = queue.transport.limits().max_delay;
+    let longest = queue.transport.capabilities().max_delay;
 
     queue.send(Due::After(longest), numbered(0)).await?;
     queue.send(Due::At(rig.now() + longest), numbered(1)).await?;

@@ -1,0 +1,1 @@
+return change_record(unpack(ARGV))
