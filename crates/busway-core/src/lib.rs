@@ -10,6 +10,7 @@
 
 pub mod admin;
 mod adoption;
+mod attempt;
 mod backend;
 mod batch;
 mod breaker;

@@ -20,14 +20,14 @@ const SEND_ALL_OR_NONE: &str = "SELECT copies, missing, \
     FROM busway.enqueue_batch($1, $2, $3, $4, $5, $6, $7)";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Route<'a> {
+enum Target<'a> {
     Queue(&'a str),
     SubscribersOf(&'a str),
 }
 
 #[derive(Clone, Copy)]
 struct Entry<'a> {
-    route: Route<'a>,
+    route: Target<'a>,
     /// Its place in the batch.
     place: usize,
     message: &'a Outgoing,
@@ -111,7 +111,7 @@ async fn store<'a>(
 }
 
 fn entries(batch: &[Outgoing]) -> Vec<Entry<'_>> {
-    let entry = |(place, message)| Entry { route: Route::of(message), place, message };
+    let entry = |(place, message)| Entry { route: Target::of(message), place, message };
     batch.iter().enumerate().map(entry).collect()
 }
 
@@ -131,8 +131,8 @@ fn query(sql: &'static str, entries: &[Entry<'_>]) -> Query {
     let first_place = entries.iter().map(|entry| entry.place).min().unwrap_or_default();
     let routes: Vec<_> = routes(entries).collect();
     let targets = routes.iter().map(|entries| match entries[0].route {
-        Route::Queue(endpoint) => (Some(endpoint), None),
-        Route::SubscribersOf(event) => (None, Some(event)),
+        Target::Queue(endpoint) => (Some(endpoint), None),
+        Target::SubscribersOf(event) => (None, Some(event)),
     });
     let ends = routes.iter().scan(0, |end, entries| {
         *end += entries.len() as i32;
@@ -150,7 +150,7 @@ fn query(sql: &'static str, entries: &[Entry<'_>]) -> Query {
         .bind(envelopes.map(SpelledHeaders).bind_iter())
 }
 
-impl<'a> Route<'a> {
+impl<'a> Target<'a> {
     fn of(message: &'a Outgoing) -> Self {
         match &message.destination {
             Destination::Queue(endpoint) | Destination::Inbox(endpoint) => Self::Queue(endpoint),

@@ -74,6 +74,7 @@ BEGIN
         FROM busway.records
         WHERE space = in_space AND name = named;
     END IF;
+    -- A write that was not made has locked the row in its way, so that is still there.
     IF expiry <= statement_timestamp() THEN
         found_version := NULL;
     END IF;

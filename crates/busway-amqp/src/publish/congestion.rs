@@ -14,7 +14,7 @@ use busway_core::transport::{Accepted, BrokerError, Destination, Outgoing};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::lane::SUBSCRIBER_REFUSED;
+use super::channel::SUBSCRIBER_REFUSED;
 
 const FIRST_TRIAL_AFTER: Duration = Duration::from_millis(250);
 const LONGEST_BETWEEN_TRIALS: Duration = Duration::from_secs(16);

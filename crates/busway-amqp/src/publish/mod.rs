@@ -1,8 +1,8 @@
 //! Stores messages in the broker.
 
+mod channel;
 mod chores;
 mod congestion;
-mod lane;
 mod publication;
 mod replies;
 
@@ -13,10 +13,10 @@ use busway_core::transport::{Accepted, BrokerError, Lent, Link, Outgoing};
 use lapin::{Channel, Connection};
 
 use crate::connection::{Dialer, HEARTBEAT};
-use lane::Lane;
+use channel::ConfirmChannel;
 
+pub(crate) use channel::QUEUE_REFUSED;
 pub(crate) use congestion::Congestion;
-pub(crate) use lane::QUEUE_REFUSED;
 pub(crate) use publication::Publication;
 
 /// How long a batch that is under way waits for an alarm to pass.
@@ -32,8 +32,8 @@ pub(crate) struct Publisher {
 
 struct Outlet {
     connection: Connection,
-    lane: Link<Lane>,
-    chores: Link<Lane>,
+    confirmed: Link<ConfirmChannel>,
+    chores: Link<ConfirmChannel>,
     replies: Link<Channel>,
 }
 
@@ -51,17 +51,17 @@ impl Publisher {
         if count == 0 {
             return Vec::new();
         }
-        let results = self.try_publish(|outlet| &outlet.lane, batch).await;
+        let results = self.try_publish(|outlet| &outlet.confirmed, batch).await;
         results.unwrap_or_else(|error| vec![Err(error); count])
     }
 
     async fn try_publish(
         &self,
-        lane: fn(&Outlet) -> &Link<Lane>,
+        confirmed: fn(&Outlet) -> &Link<ConfirmChannel>,
         batch: Vec<Result<Publication, BrokerError>>,
     ) -> Result<Vec<Result<Accepted, BrokerError>>, BrokerError> {
         let outlet = self.outlet().await?;
-        let results = outlet.unless_blocked(outlet.publish(lane(&outlet), batch)).await?;
+        let results = outlet.unless_blocked(outlet.publish(confirmed(&outlet), batch)).await?;
         outlet.keep();
         results
     }
@@ -81,21 +81,21 @@ impl Publisher {
 
     async fn connect(&self) -> Result<Outlet, BrokerError> {
         let connection = self.dialer.dial("publish", HEARTBEAT).await?;
-        let (lane, chores, replies) = Default::default();
-        Ok(Outlet { connection, lane, chores, replies })
+        let (confirmed, chores, replies) = Default::default();
+        Ok(Outlet { connection, confirmed, chores, replies })
     }
 }
 
 impl Outlet {
     async fn publish(
         &self,
-        lane: &Link<Lane>,
+        confirmed: &Link<ConfirmChannel>,
         batch: Vec<Result<Publication, BrokerError>>,
     ) -> Result<Vec<Result<Accepted, BrokerError>>, BrokerError> {
-        lane.discard_if(Lane::is_spent);
-        let lane = lane.lend(|| Lane::open(&self.connection)).await?;
-        let results = lane.publish(batch).await;
-        lane.keep();
+        confirmed.discard_if(ConfirmChannel::is_spent);
+        let confirmed = confirmed.lend(|| ConfirmChannel::open(&self.connection)).await?;
+        let results = confirmed.publish(batch).await;
+        confirmed.keep();
         Ok(results)
     }
 

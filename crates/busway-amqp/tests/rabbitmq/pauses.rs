@@ -28,7 +28,7 @@ async fn a_pause_is_announced_and_so_needs_no_poll() {
     let foreign = vhost.foreign().await;
     foreign.queue_purge("busway.pauses".into(), Default::default()).await.unwrap();
 
-    in_time(change).await;
+    assert_eq!(in_time(change).await.unwrap(), ["jobs"]);
     assert_eq!(worker.paused(None).await.unwrap(), ["jobs"]);
 }
 

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
 use super::{BatchInHand, Batching};
+use crate::attempt::{Context, Next, Skipped, Step};
 use crate::error::BoxError;
 use crate::failure::{Advice, Failure, try_again_soon};
 use crate::gateway::ClaimState;
-use crate::handler::{Context, Next, Skipped};
-use crate::middleware::{CatchPanic, SendPending, Step, Timeout};
+use crate::middleware::{CatchPanic, SendPending, Timeout};
 use crate::transaction::{Commit, begin_transaction};
 
 struct Batcher {
@@ -26,12 +26,12 @@ struct Batcher {
 
 #[derive(Default)]
 struct Forming {
-    members: Mutex<Vec<(Context, oneshot::Sender<Fate>)>>,
+    members: Mutex<Vec<(Context, oneshot::Sender<Sequel>)>>,
     full: Notify,
 }
 
-/// How a batch ended for one of its messages.
-enum Fate {
+/// What follows a batch for one of its messages.
+enum Sequel {
     Settled(Result<(), BoxError>),
     /// The batch was rolled back for another message's sake.
     RunAgain,
@@ -39,7 +39,7 @@ enum Fate {
     RunAlone,
 }
 
-/// Turns a handler of batches into a handler of messages.
+/// Permits a handler of batches into a handler of messages.
 pub(crate) fn batched(handler: Next, batching: Batching, timeout: Duration) -> Next {
     let batcher = Arc::new(Batcher { batching, timeout, handler, forming: Mutex::default() });
     Next::new(batcher, |batcher, ctx| Box::pin(batcher.handle(ctx)))
@@ -49,21 +49,21 @@ impl Batcher {
     async fn handle(self: &Arc<Self>, ctx: &Context) -> Result<(), BoxError> {
         // The batch has a timeout of its own.
         let _off_the_clock = ctx.stop_the_clock();
-        let mut fate = Fate::RunAgain;
+        let mut sequel = Sequel::RunAgain;
         loop {
-            fate = match fate {
-                Fate::Settled(result) => return result,
-                Fate::RunAgain => self.join(ctx).await.unwrap_or(Fate::RunAlone),
-                Fate::RunAlone => Box::pin(self.run(vec![ctx.clone()])).await.remove(0),
+            sequel = match sequel {
+                Sequel::Settled(result) => return result,
+                Sequel::RunAgain => self.join(ctx).await.unwrap_or(Sequel::RunAlone),
+                Sequel::RunAlone => Box::pin(self.run(vec![ctx.clone()])).await.remove(0),
             };
-            if !matches!(fate, Fate::Settled(_)) {
+            if !matches!(sequel, Sequel::Settled(_)) {
                 ctx.pending().start_over();
             }
         }
     }
 
-    fn join(self: &Arc<Self>, ctx: &Context) -> oneshot::Receiver<Fate> {
-        let (member, fate) = oneshot::channel();
+    fn join(self: &Arc<Self>, ctx: &Context) -> oneshot::Receiver<Sequel> {
+        let (member, sequel) = oneshot::channel();
         let mut forming = self.forming.lock();
         let batch = forming.get_or_insert_with(|| {
             let batch = Arc::default();
@@ -77,7 +77,7 @@ impl Batcher {
             batch.full.notify_one();
             *forming = None;
         }
-        fate
+        sequel
     }
 
     async fn lead(self: Arc<Self>, batch: Arc<Forming>) {
@@ -90,50 +90,50 @@ impl Batcher {
         let mut members = std::mem::take(&mut *batch.members.lock());
         members.retain(|(_, member)| !member.is_closed());
         let (contexts, mut members): (Vec<_>, Vec<_>) = members.into_iter().unzip();
-        let fates = tokio::select! {
+        let sequels = tokio::select! {
             biased;
             _ = join_all(members.iter_mut().map(oneshot::Sender::closed)) => return,
-            fates = self.run(contexts) => fates,
+            sequels = self.run(contexts) => sequels,
         };
-        for (member, fate) in members.into_iter().zip(fates) {
-            let _ = member.send(fate);
+        for (member, sequel) in members.into_iter().zip(sequels) {
+            let _ = member.send(sequel);
         }
     }
 
-    /// Gives a fate for each of one or more messages.
-    async fn run(&self, contexts: Vec<Context>) -> Vec<Fate> {
+    /// Says what follows for each of one or more messages.
+    async fn run(&self, contexts: Vec<Context>) -> Vec<Sequel> {
         let batch = contexts[0].for_batch();
-        let mut fates: Vec<Option<Fate>> = contexts.iter().map(|_| None).collect();
+        let mut sequels: Vec<Option<Sequel>> = contexts.iter().map(|_| None).collect();
         if batch.site().transactional
-            && let Err(error) = begin(&batch, &contexts, &mut fates).await
+            && let Err(error) = begin(&batch, &contexts, &mut sequels).await
         {
             let failure = Failure::from(error);
-            return contexts.iter().map(|_| Fate::Settled(Err(failure.clone().into()))).collect();
+            return contexts.iter().map(|_| Sequel::Settled(Err(failure.clone().into()))).collect();
         }
-        let undecided = contexts.iter().zip(&fates).filter(|(_, fate)| fate.is_none());
+        let undecided = contexts.iter().zip(&sequels).filter(|(_, sequel)| sequel.is_none());
         let members: Vec<_> = undecided.map(|(ctx, _)| ctx.clone()).collect();
         let count = members.len();
-        batch.with_batch(|batch| batch.members = members);
+        batch.with_local(|batch: &mut BatchInHand| batch.members = members);
 
         let result = if count == 0 { Ok(()) } else { self.attempt(&batch).await };
-        let BatchInHand { members, errors } = batch.with_batch(std::mem::take);
+        let BatchInHand { members, errors } = batch.with_local(std::mem::take);
         if batch.site().transactional && result.is_ok() {
             members.iter().for_each(Context::note_batch_commit);
         }
         let rolled_back_for_one = batch.site().transactional && errors.iter().any(Option::is_some);
         let mut errors = errors.into_iter();
         let mut decide = || match (errors.next().flatten(), &result) {
-            (Some(error), _) => Fate::Settled(Err(error)),
-            (None, Ok(())) => Fate::Settled(Ok(())),
-            (None, Err(_)) if rolled_back_for_one => Fate::RunAgain,
+            (Some(error), _) => Sequel::Settled(Err(error)),
+            (None, Ok(())) => Sequel::Settled(Ok(())),
+            (None, Err(_)) if rolled_back_for_one => Sequel::RunAgain,
             (None, Err(failure))
                 if count == 1 || matches!(failure.advice, Advice::Postpone(_) | Advice::Skip) =>
             {
-                Fate::Settled(Err(failure.clone().into()))
+                Sequel::Settled(Err(failure.clone().into()))
             }
-            (None, Err(_)) => Fate::RunAlone,
+            (None, Err(_)) => Sequel::RunAlone,
         };
-        fates.into_iter().map(|fate| fate.unwrap_or_else(&mut decide)).collect()
+        sequels.into_iter().map(|sequel| sequel.unwrap_or_else(&mut decide)).collect()
     }
 
     async fn attempt(&self, batch: &Context) -> Result<(), Failure> {
@@ -148,11 +148,11 @@ impl Batcher {
     }
 }
 
-/// Begins the batch's transaction, and settles the fate of each message that it cannot mark.
+/// Begins the batch's transaction, and decides what follows for each message that it cannot mark.
 async fn begin(
     batch: &Context,
     contexts: &[Context],
-    fates: &mut [Option<Fate>],
+    sequels: &mut [Option<Sequel>],
 ) -> Result<(), BoxError> {
     let keys: Vec<_> = contexts.iter().map(Context::mark_key).collect();
     let mut seen = HashSet::new();
@@ -164,17 +164,17 @@ async fn begin(
         *shared.lock().await = Some(transaction);
     }
     let mut states = states.into_iter();
-    for ((ctx, fate), is_first) in contexts.iter().zip(fates).zip(is_first) {
-        *fate = match is_first.then(|| states.next()) {
-            None => Some(Fate::RunAgain),
+    for ((ctx, sequel), is_first) in contexts.iter().zip(sequels).zip(is_first) {
+        *sequel = match is_first.then(|| states.next()) {
+            None => Some(Sequel::RunAgain),
             Some(Some(ClaimState::Claimed)) => None,
             Some(Some(ClaimState::Done)) => {
                 ctx.skip(Skipped::Duplicate);
-                Some(Fate::Settled(Ok(())))
+                Some(Sequel::Settled(Ok(())))
             }
-            Some(_) => {
-                Some(Fate::Settled(Err(try_again_soon("another attempt has the message's claim"))))
-            }
+            Some(_) => Some(Sequel::Settled(Err(try_again_soon(
+                "another attempt has the message's claim",
+            )))),
         };
     }
     Ok(())
@@ -188,7 +188,7 @@ struct Gather<S> {
 impl<S: Step> Step for Gather<S> {
     async fn run(&self, batch: &Context) -> Result<(), Failure> {
         self.next.run(batch).await?;
-        let members = batch.with_batch(|batch| {
+        let members = batch.with_local(|batch: &mut BatchInHand| {
             // A message whose lease was lost, or whose layer gave up, has dropped what it sent.
             // Its writes and its mark must not commit without that.
             batch.errors.resize_with(batch.members.len(), || None);

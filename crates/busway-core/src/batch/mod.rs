@@ -6,8 +6,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::time::Duration;
 
+use crate::attempt::{Context, Input, Returns};
 use crate::error::BoxError;
-use crate::handler::{Context, Input, Returns};
 use crate::message::Message;
 
 pub(crate) use batcher::batched;
@@ -86,13 +86,13 @@ impl<M: Message<Reply = ()>> Input for Batch<M> {
     const IS_BATCH: bool = true;
 
     fn read(ctx: &Context) -> Result<Self, BoxError> {
-        let contexts = ctx.with_batch(|batch| batch.members.clone());
+        let contexts = ctx.with_local(|batch: &mut BatchInHand| batch.members.clone());
         Ok(Self { messages: contexts.iter().map(M::read).collect::<Result<_, _>>()?, contexts })
     }
 
     fn deliver(BatchResults(results): BatchResults, ctx: &Context) -> Result<(), BoxError> {
         let Some(results) = results else { return Ok(()) };
-        ctx.with_batch(|batch| {
+        ctx.with_local(|batch: &mut BatchInHand| {
             let (given, wanted) = (results.len(), batch.members.len());
             if given != wanted {
                 return Err(

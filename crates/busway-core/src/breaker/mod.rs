@@ -4,10 +4,10 @@ mod circuit;
 
 use std::sync::Arc;
 
+use crate::attempt::Context;
+use crate::attempt::Step;
 use crate::envelope::{DeadReason, header};
 use crate::failure::{Advice, Failure};
-use crate::handler::Context;
-use crate::middleware::Step;
 use circuit::Judgement;
 
 pub use circuit::CircuitBreaker;

@@ -1,19 +1,19 @@
 //! The one consumer loop, which every transport and every store's waiting list runs.
 //!
-//! A few tasks share one [`Holding`]. `fetch` fills its buffer, `slots` run the messages, `settle`
-//! reports how they ended, `renew` keeps their leases, `standby` does so when handlers block every
-//! thread, and `suspects` finds the one that kills processes.
+//! `state` is its state machine. Each of the other tasks makes one kind of call on the receiver, or
+//! runs handlers, and tells the state machine what came of it: `fetch`, `slots`, `settle`, `renew`,
+//! `standby` and `trial`.
 
+mod crashes;
 mod fetch;
-mod holding;
 mod renew;
 mod settle;
 mod slots;
 mod standby;
+mod state;
 mod status;
-mod stop;
-mod suspects;
-mod throttle;
+mod trial;
+mod unsettled;
 mod window;
 
 use std::sync::Arc;
@@ -22,17 +22,22 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::envelope::Envelope;
 use crate::gateway::Claim;
 use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Receiver};
 
-use holding::Holding;
-use settle::Settling;
+pub(crate) use state::Throttle;
+use state::{Settling, State};
 pub(crate) use status::{Activity, Status};
-pub(crate) use suspects::Isolation;
-pub(crate) use throttle::Throttle;
+
+/// The most of the shutdown timeout that is kept for handing messages back.
+const TIME_TO_HAND_BACK: Duration = Duration::from_secs(5);
+
+/// Lets one suspect be on trial at a time among all the endpoints of a bus.
+pub(crate) type Isolation = Arc<tokio::sync::Mutex<()>>;
 
 /// What a consumer does with its messages.
 pub(crate) trait Process: Send + Sync + 'static {
@@ -80,7 +85,7 @@ pub(crate) struct Consumer<P> {
     settings: Settings,
     status: Arc<Status>,
     stop: CancellationToken,
-    holding: Mutex<Holding>,
+    state: Mutex<State>,
     signals: Signals,
 }
 
@@ -91,10 +96,10 @@ struct Signals {
     acks: Notify,
     copies: Notify,
     /// Something is held, after nothing was.
-    holding: Notify,
+    renewal: Notify,
     /// The connection has failed, and leases may have gone with it.
     check_leases: Notify,
-    suspects: Notify,
+    trial: Notify,
     slot_panicked: Notify,
 }
 
@@ -106,26 +111,38 @@ impl<P: Process> Consumer<P> {
         status: Arc<Status>,
         stop: CancellationToken,
     ) -> Arc<Self> {
-        let holding = Mutex::new(Holding::new(settings.concurrency));
+        let state = Mutex::new(State::new(settings.clone()));
         let signals = Signals::default();
-        Arc::new(Self { receiver, process, settings, status, stop, holding, signals })
+        Arc::new(Self { receiver, process, settings, status, stop, state, signals })
     }
 
     pub(crate) fn status(&self) -> Arc<Status> {
         Arc::clone(&self.status)
     }
 
+    pub(crate) fn set_paused(&self, paused: bool) {
+        self.change(|state| {
+            state.brake(|brakes| brakes.paused = paused);
+            self.status.set_paused(paused, state.running() > 0);
+        });
+    }
+
+    pub(crate) fn set_throttle(&self, throttle: Throttle) {
+        self.status.set_circuit_open(throttle != Throttle::None);
+        self.change(|state| state.brake(|brakes| brakes.throttle = throttle));
+    }
+
     /// Consumes until `stop` is cancelled, and then winds down. It fails only if we panicked.
     pub(crate) async fn run(self: Arc<Self>) -> Result<(), String> {
-        let _ends_with_this_task = Ending(&self);
+        let _ends_with_this_task = AbortSlots(&self);
         let mut fetching = JoinSet::new();
-        fetching.spawn(Arc::clone(&self).fetch_until_stopped());
+        fetching.spawn(fetch::run(Arc::clone(&self)));
         let mut chores = JoinSet::new();
-        chores.spawn(Arc::clone(&self).settle_forever(Settling::Acks));
-        chores.spawn(Arc::clone(&self).settle_forever(Settling::Copies));
-        chores.spawn(Arc::clone(&self).renew_forever());
-        chores.spawn(Arc::clone(&self).try_suspects_forever());
-        self.start_standby(&mut chores);
+        chores.spawn(settle::run(Arc::clone(&self), Settling::Acks));
+        chores.spawn(settle::run(Arc::clone(&self), Settling::Copies));
+        chores.spawn(renew::run(Arc::clone(&self)));
+        chores.spawn(trial::run(Arc::clone(&self)));
+        standby::start(&self, &mut chores);
 
         let result = tokio::select! {
             biased;
@@ -138,6 +155,31 @@ impl<P: Process> Consumer<P> {
         self.stop.cancel();
         self.wind_down(fetching, chores).await;
         result
+    }
+
+    /// Hands back what has not started, lets handlers finish while there is time, and hands back
+    /// those that do not.
+    async fn wind_down(&self, mut fetching: JoinSet<()>, mut chores: JoinSet<()>) {
+        let (queue, timeout) = (self.status.name(), self.settings.shutdown_timeout);
+        let end = Instant::now() + timeout;
+        self.status.set_stopping();
+        self.change(|state| state.brake(|brakes| brakes.stopping = true));
+
+        let finished = self.until(|state| (state.running() == 0).then_some(()));
+        if timeout_at(end - (timeout / 4).min(TIME_TO_HAND_BACK), finished).await.is_err() {
+            let cancelled = self.change(|state| state.release(|_| true));
+            tracing::warn!(queue, cancelled, "handlers were cancelled to stop in time");
+        }
+
+        let handed_back = timeout_at(end, async {
+            fetching.join_next().await;
+            self.until(|state| state.is_empty().then_some(())).await;
+            chores.shutdown().await;
+            self.receiver.close().await
+        });
+        if !matches!(handed_back.await, Ok(Ok(()))) {
+            tracing::warn!(queue, "stopped without the broker; it will deliver what we held again");
+        }
     }
 
     /// Records how a call on the receiver went, and declares a queue again if it has gone.
@@ -156,51 +198,48 @@ impl<P: Process> Consumer<P> {
     }
 
     /// Waits until `check` gives something, asking again whenever a message moves on.
-    async fn until<T>(&self, mut check: impl FnMut(&mut Holding) -> Option<T>) -> T {
+    async fn until<T>(&self, mut check: impl FnMut(&mut State) -> Option<T>) -> T {
         loop {
             let progress = self.signals.progress.notified();
             {
-                let mut holding = self.holding.lock();
-                if let Some(found) = check(&mut holding) {
+                let mut state = self.state.lock();
+                if let Some(found) = check(&mut state) {
+                    state.take_window().into_iter().for_each(|it| self.receiver.set_window(it));
                     return found;
                 }
-                holding.awaited = true;
+                state.watch();
             }
             progress.await;
         }
     }
 
-    /// Changes the holding, and then wakes the tasks that the change gave work to.
-    fn change<T>(&self, change: impl FnOnce(&mut Holding) -> T) -> T {
-        let mut holding = self.holding.lock();
-        let result = change(&mut holding);
-        let (acks, copies) = (holding.acks.take_wake_up(), holding.copies.take_wake_up());
-        let progress = holding.take_wake_up();
-        if holding.paused {
-            self.status.set_paused(true, holding.running > 0);
+    /// Changes the state, and does what that asks for.
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let (result, effects) = (change(&mut state), state.take_effects());
+        // Under the lock, so that no earlier window can follow the zero that stopping sets.
+        effects.set_window.into_iter().for_each(|window| self.receiver.set_window(window));
+        if state.brakes().paused {
+            self.status.set_paused(true, state.running() > 0);
         }
-        drop(holding);
-        if acks {
-            self.signals.acks.notify_one();
-        }
-        if copies {
-            self.signals.copies.notify_one();
-        }
-        if progress {
-            self.signals.progress.notify_waiters();
-        }
+        drop(state);
+        let Signals { acks, copies, renewal, trial, progress, .. } = &self.signals;
+        effects.wake_acks.then(|| acks.notify_one());
+        effects.wake_copies.then(|| copies.notify_one());
+        effects.wake_renewal.then(|| renewal.notify_one());
+        effects.wake_trial.then(|| trial.notify_one());
+        effects.wake_watchers.then(|| progress.notify_waiters());
         result
     }
 }
 
 /// Leaves no handler running once the consumer's task has ended or been aborted.
-struct Ending<'a, P>(&'a Consumer<P>);
+struct AbortSlots<'a, P>(&'a Consumer<P>);
 
-impl<P> Drop for Ending<'_, P> {
+impl<P> Drop for AbortSlots<'_, P> {
     fn drop(&mut self) {
-        let slots = std::mem::take(&mut self.0.holding.lock().slots);
-        self.0.holding.lock().isolation = None;
-        slots.values().for_each(|slot| slot.task.abort());
+        let slots = self.0.state.lock().abandon_all();
+        slots.iter().for_each(|slot| slot.abort());
         self.0.status.set_stopped();
     }
 }

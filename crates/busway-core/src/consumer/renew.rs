@@ -1,95 +1,88 @@
-use std::collections::HashSet;
+//! Renews every lease at once, a third of the way through the oldest, so that one time says how
+//! long all of them last.
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{Activity, Consumer, Process};
+use super::{Activity, Consumer, Process, slots};
 use crate::backend::deadline::{self, within};
 use crate::transport::{Receipt, Renewal, Runtime};
 
 /// How often to look whether the handlers still keep their pace.
 const REVIEW: Duration = Duration::from_secs(1);
 
-impl<P: Process> Consumer<P> {
-    /// Renews every lease at once, a third of the way through the oldest, so that one time says
-    /// how long all of them last.
-    pub(super) async fn renew_forever(self: Arc<Self>) {
-        let lease = self.settings.lease;
-        let mut not_before = Instant::now();
-        loop {
-            if self.holding.lock().is_empty() {
-                self.rest().await;
-                continue;
-            }
-            let due = || (self.holding.lock().leased_until - lease * 2 / 3).max(not_before);
-            let wake_at = due().min(Instant::now() + REVIEW);
-            let alarmed = timeout_at(wake_at, self.signals.check_leases.notified()).await.is_ok();
-            self.review_pace();
-            if (alarmed || Instant::now() >= due()) && !self.renew().await {
-                not_before = Instant::now() + lease / 30;
-            }
+pub(super) async fn run(consumer: Arc<Consumer<impl Process>>) {
+    let (lease, mut not_before) = (consumer.settings.lease, Instant::now());
+    loop {
+        if consumer.state.lock().is_empty() {
+            rest(&consumer).await;
+            continue;
         }
-    }
-
-    /// Lingers before it sleeps, so that a trickle of messages need not wake this task for each.
-    async fn rest(self: &Arc<Self>) {
-        self.status.report(Activity::Renew, None);
-        let last_arrival = self.holding.lock().leased_until;
-        let linger = (self.settings.lease / 4).min(REVIEW);
-        if timeout(linger, self.signals.check_leases.notified()).await.is_ok() {
-            // Whatever has arrived meanwhile may have lost its lease.
-            self.renew().await;
-        }
-        let asleep = self.change(|holding| {
-            holding.renewal_asleep = holding.is_empty() && holding.leased_until == last_arrival;
-            holding.renewal_asleep
+        let due = || (consumer.state.lock().leased_until() - lease * 2 / 3).max(not_before);
+        let wake_at = due().min(Instant::now() + REVIEW);
+        let alarmed = timeout_at(wake_at, consumer.signals.check_leases.notified()).await.is_ok();
+        consumer.change(|state| {
+            state.review_pace(Instant::now());
+            slots::open_lacking(&consumer, state);
         });
-        if asleep {
-            self.signals.holding.notified().await;
+        if (alarmed || Instant::now() >= due()) && !renew(&consumer).await {
+            not_before = Instant::now() + lease / 30;
         }
     }
+}
 
-    /// Says whether the broker answered.
-    async fn renew(self: &Arc<Self>) -> bool {
-        let began = Instant::now();
-        let (receipts, leased_until) = {
-            let holding = self.holding.lock();
-            (holding.receipts(), holding.leased_until)
-        };
-        if receipts.is_empty() {
-            return true;
-        }
-        if began >= leased_until {
-            self.give_up(receipts, began);
-            return true;
-        }
+/// Lingers before it sleeps, so that a trickle of messages need not wake this task for each.
+async fn rest(consumer: &Arc<Consumer<impl Process>>) {
+    consumer.status.report(Activity::Renew, None);
+    let seen = consumer.state.lock().leased_until();
+    let linger = (consumer.settings.lease / 4).min(REVIEW);
+    if timeout(linger, consumer.signals.check_leases.notified()).await.is_ok() {
+        // Whatever has arrived meanwhile may have lost its lease.
+        renew(consumer).await;
+    }
+    if consumer.change(|state| state.let_renewal_sleep(seen)) {
+        consumer.signals.renewal.notified().await;
+    }
+}
+
+/// Says whether the broker answered.
+async fn renew(consumer: &Arc<Consumer<impl Process>>) -> bool {
+    let began = Instant::now();
+    let (receipts, leased_until) = held(consumer);
+    if receipts.is_empty() {
+        return true;
+    }
+    let lost = if began >= leased_until {
+        receipts
+    } else {
         // Half of what is left, so that a silent connection leaves time to try a new one.
-        let limit = ((leased_until - began) / 2).max(self.settings.lease / 30).min(deadline::CALL);
-        let renewed = within(limit, self.receiver.renew(&receipts, Runtime::Application)).await;
-        self.note(Activity::Renew, &renewed).await;
+        let limit = ((leased_until - began) / 2).max(consumer.settings.lease / 30);
+        let renewal = consumer.receiver.renew(&receipts, Runtime::Application);
+        let renewed = within(limit.min(deadline::CALL), renewal).await;
+        consumer.note(Activity::Renew, &renewed).await;
         let Ok(Renewal { lost, hold_limit }) = renewed else { return false };
         // Handlers must time out before the broker takes their messages back uncounted.
-        self.status.set_longest_attempt(hold_limit.map(|limit| limit / 10 * 9));
-        self.give_up(lost, began);
-        true
-    }
+        consumer.status.set_longest_attempt(hold_limit.map(|limit| limit / 10 * 9));
+        lost
+    };
+    drop_lost(consumer, lost, began);
+    consumer.change(|state| slots::open_lacking(consumer, state));
+    true
+}
 
-    fn give_up(self: &Arc<Self>, lost: Vec<Receipt>, leased_at: Instant) {
-        self.drop_lost(lost, leased_at);
-        self.change(|holding| self.open_slots(holding));
-    }
+/// Every receipt that the consumer holds, and when the first of their leases may end.
+pub(super) fn held(consumer: &Consumer<impl Process>) -> (Vec<Receipt>, Instant) {
+    let state = consumer.state.lock();
+    (state.receipts(), state.leased_until())
+}
 
-    /// Drops the lost messages. All others have been leased since `leased_at` or later.
-    pub(super) fn drop_lost(&self, lost: Vec<Receipt>, leased_at: Instant) {
-        let lost: HashSet<_> = lost.into_iter().collect();
-        let cancelled = self.change(|holding| {
-            holding.leased_until = holding.leased_until.max(leased_at + self.settings.lease);
-            if lost.is_empty() { 0 } else { holding.release(|r| lost.contains(r)) }
-        });
-        if cancelled > 0 {
-            let queue = self.status.name();
-            tracing::warn!(queue, cancelled, "leases were lost, and their handlers are cancelled");
-        }
+/// Drops the messages that a renewal which `began` then has found lost.
+pub(super) fn drop_lost(consumer: &Consumer<impl Process>, lost: Vec<Receipt>, began: Instant) {
+    let lost = lost.into_iter().collect();
+    if let cancelled @ 1.. = consumer.change(|state| state.renewed(began, &lost)) {
+        let queue = consumer.status.name();
+        tracing::warn!(queue, cancelled, "leases were lost, and their handlers are cancelled");
     }
 }

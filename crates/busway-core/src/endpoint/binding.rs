@@ -7,18 +7,17 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::Endpoint;
+use crate::attempt::{Next, Permits, Site, States};
 use crate::batch::batched;
 use crate::breaker::Circuit;
 use crate::consumer::Status;
 use crate::envelope::{Envelope, MAX_DELAY, header};
-use crate::handler::{Next, Registration, Site, States, Turns};
+use crate::handler::Registration;
 use crate::idempotency::Marking;
 use crate::message::Kind;
 use crate::middleware::{NextAttempt, Stack, Steps};
 use crate::retry::{Policy, Role};
-use crate::saga::SagaTurns;
 use crate::send::Sender;
-use crate::transaction::Share;
 
 /// One handler, as messages of one wire name reach it.
 pub(super) struct Binding {
@@ -45,16 +44,14 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) sender: &'a Arc<Sender>,
     pub(crate) circuit: Option<&'a Arc<Circuit>>,
     pub(crate) status: &'a Arc<Status>,
-    pub(crate) share: Arc<Share>,
     pub(crate) stop: &'a CancellationToken,
 }
 
 pub(super) struct Binder<'a> {
     pub(super) endpoint: &'a Endpoint,
     pub(super) states: Arc<States>,
-    pub(super) turns: &'a Arc<Turns>,
+    pub(super) permits: &'a Arc<Permits>,
     pub(super) outer_layers: Option<NextAttempt>,
-    pub(super) saga_turns: Arc<SagaTurns>,
     pub(super) worker: Surroundings<'a>,
 }
 
@@ -133,9 +130,7 @@ impl Binder<'_> {
             transactional: own.needs.transaction(),
             keep_marks: endpoint.keep_marks,
             states: Arc::clone(&self.states),
-            turns: Arc::clone(self.turns),
-            saga_turns: Arc::clone(&self.saga_turns),
-            share: Arc::clone(&self.worker.share),
+            permits: Arc::clone(self.permits),
             status: Arc::clone(self.worker.status),
             sender: Arc::clone(self.worker.sender),
             shutdown: self.worker.stop.clone(),

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::Endpoint;
+use crate::attempt::Needs;
 use crate::error::Error;
 use crate::gateway::Gateway;
-use crate::handler::{Needs, Registration};
+use crate::handler::Registration;
 use crate::message::{Clash, Kind, shared_name};
 use crate::retry::RetryPolicy;
 use crate::saga::Late;

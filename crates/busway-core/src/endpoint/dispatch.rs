@@ -8,17 +8,16 @@ use uuid::Uuid;
 
 use super::Endpoint;
 use super::binding::{Binder, Binding, Surroundings};
+use crate::attempt::{Context, Permits, Step};
 use crate::consumer::Process;
 use crate::envelope::{DeadReason, Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::failure::{Advice, Failure};
 use crate::gateway::Claim;
-use crate::handler::{Context, Turns};
 use crate::message::json;
-use crate::middleware::{NextAttempt, Step};
+use crate::middleware::NextAttempt;
 use crate::observer::Report;
 use crate::request::reply;
 use crate::retry::{Policy, Role, ending_of};
-use crate::saga::SagaTurns;
 use crate::send::Sender;
 use crate::transport::{BrokerError, Outcome, QueueSpec, Successor};
 
@@ -32,19 +31,19 @@ pub(crate) struct Dispatcher {
     bindings: BTreeMap<&'static str, Vec<Binding>>,
     /// What follows for a message that no handler takes.
     unhandled: Policy,
-    turns: Arc<Turns>,
+    permits: Arc<Permits>,
 }
 
 impl Dispatcher {
     pub(crate) fn new(mut endpoint: Endpoint, worker: Surroundings<'_>) -> Self {
         let states = Arc::new(std::mem::take(&mut endpoint.states));
-        let turns = Arc::new(Turns::new(endpoint.slots(), endpoint.marks_every_message()));
-        let (sender, saga_turns) = (worker.sender, SagaTurns::new(endpoint.slots()));
+        let permits = Arc::new(Permits::new(endpoint.slots(), endpoint.marks_every_message()));
+        let sender = worker.sender;
         let outer_layers = NextAttempt::inside(&endpoint.outer_layers);
         let builder =
-            Binder { endpoint: &endpoint, states, turns: &turns, outer_layers, saga_turns, worker };
+            Binder { endpoint: &endpoint, states, permits: &permits, outer_layers, worker };
         let (bindings, unhandled) = (builder.bindings(), builder.policy());
-        Self { queue: endpoint.queue(), sender: Arc::clone(sender), bindings, unhandled, turns }
+        Self { queue: endpoint.queue(), sender: Arc::clone(sender), bindings, unhandled, permits }
     }
 
     /// Gives a message its id, or its outcome if it is only fit for the dead-letter queue.
@@ -205,7 +204,7 @@ impl Process for Arc<Dispatcher> {
     }
 
     fn extra_slots(&self) -> usize {
-        self.turns.extra()
+        self.permits.extra()
     }
 
     async fn redeclare(&self) -> Result<(), BrokerError> {

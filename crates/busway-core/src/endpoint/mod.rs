@@ -9,8 +9,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::attempt::{HandlerLayer, Layers, States};
 use crate::envelope::MAX_DELAY;
-use crate::handler::{Handler, HandlerLayer, Layers, Registration, States};
+use crate::handler::{Handler, Registration};
 use crate::message::{Event, Kind, Message};
 use crate::recurring::Recurring;
 use crate::retry::{FailedAttempt, Ladder, RetryPolicy};

@@ -1,5 +1,5 @@
-//! Turns concurrent requests into batches, with no linger timer: a lone request goes at once,
-//! and those that arrive while the lanes are busy go together.
+//! Permits concurrent requests into batches, with no linger timer: a lone request goes at once,
+//! and those that arrive while the couriers are busy go together.
 
 use std::collections::{HashSet, VecDeque};
 use std::hash::Hash;
@@ -17,7 +17,7 @@ use crate::transport::{BrokerError, BrokerErrorKind};
 /// A batch takes no further request once it holds this much.
 const BATCH_BYTES: usize = 1 << 20;
 
-/// A request that has waited this long for a lane fails unsent. Less of its deadline than is then
+/// A request that has waited this long for a courier fails unsent. Less of its deadline than is then
 /// left would turn that clear failure into an unknown fate.
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
@@ -55,16 +55,16 @@ pub(crate) struct Coalescer<B: Batched>(Arc<Shared<B>>);
 struct Shared<B: Batched> {
     target: B,
     batch: usize,
-    lanes: usize,
+    couriers: usize,
     queue: Mutex<Queue<B>>,
     latest_error: Mutex<Option<BrokerError>>,
 }
 
 struct Queue<B: Batched> {
     waiting: VecDeque<(B::Request, Caller<B::Reply>)>,
-    open_lanes: usize,
-    /// A lane has been spawned and has not yet looked at `waiting`.
-    lane_starting: bool,
+    open_couriers: usize,
+    /// A courier has been spawned and has not yet looked at `waiting`.
+    courier_starting: bool,
     /// The length at which `waiting` is next cleared of abandoned requests.
     sweep_at: usize,
 }
@@ -72,15 +72,15 @@ struct Queue<B: Batched> {
 type Batch<B> = (Vec<<B as Batched>::Request>, Vec<Caller<<B as Batched>::Reply>>);
 
 impl<B: Batched> Coalescer<B> {
-    pub(crate) fn new(target: B, batch: usize, lanes: usize) -> Self {
+    pub(crate) fn new(target: B, batch: usize, couriers: usize) -> Self {
         let queue = Queue {
             waiting: VecDeque::new(),
-            open_lanes: 0,
-            lane_starting: false,
+            open_couriers: 0,
+            courier_starting: false,
             sweep_at: batch,
         };
         let (queue, latest_error) = (Mutex::new(queue), Mutex::new(None));
-        Self(Arc::new(Shared { target, batch, lanes, queue, latest_error }))
+        Self(Arc::new(Shared { target, batch, couriers, queue, latest_error }))
     }
 
     pub(crate) fn target(&self) -> &B {
@@ -123,7 +123,7 @@ impl<B: Batched> Together<B> {
         answer
     }
 
-    /// Queues them all at once, so that no lane sets off with a part of them.
+    /// Queues them all at once, so that no courier sets off with a part of them.
     pub(crate) fn submit(self) {
         if !self.batch.0.is_empty() {
             self.shared.enqueue(self.batch.0.into_iter().zip(self.batch.1));
@@ -139,18 +139,18 @@ impl<B: Batched> Together<B> {
 }
 
 /// A task that sends batches until none is left.
-struct Lane<B: Batched> {
+struct Courier<B: Batched> {
     shared: Arc<Shared<B>>,
     started: bool,
     closed: bool,
 }
 
-impl<B: Batched> Lane<B> {
+impl<B: Batched> Courier<B> {
     fn spawn(shared: &Arc<Shared<B>>) {
-        let lane = Self { shared: Arc::clone(shared), started: false, closed: false };
-        // Without a runtime the lane is dropped, and the request waits for the next one.
+        let courier = Self { shared: Arc::clone(shared), started: false, closed: false };
+        // Without a runtime the courier is dropped, and the request waits for the next one.
         if let Ok(runtime) = Handle::try_current() {
-            runtime.spawn(lane.run());
+            runtime.spawn(courier.run());
         }
     }
 
@@ -165,32 +165,32 @@ impl<B: Batched> Lane<B> {
     fn next_batch(&mut self) -> Option<Batch<B>> {
         let mut queue = self.shared.queue.lock();
         if !std::mem::replace(&mut self.started, true) {
-            queue.lane_starting = false;
+            queue.courier_starting = false;
         }
         self.shared.shed(&mut queue);
         if queue.waiting.is_empty() {
-            queue.open_lanes -= 1;
+            queue.open_couriers -= 1;
             self.closed = true;
             return None;
         }
         let count = self.shared.batch_length(&queue);
         let batch = queue.waiting.drain(..count).unzip();
-        let opens_lane = !queue.waiting.is_empty() && self.shared.claim_lane(&mut queue);
+        let opens_courier = !queue.waiting.is_empty() && self.shared.claim_courier(&mut queue);
         drop(queue);
-        if opens_lane {
+        if opens_courier {
             Self::spawn(&self.shared);
         }
         Some(batch)
     }
 }
 
-/// A bus may outlive the runtime that a lane ran on.
-impl<B: Batched> Drop for Lane<B> {
+/// A bus may outlive the runtime that a courier ran on.
+impl<B: Batched> Drop for Courier<B> {
     fn drop(&mut self) {
         if !self.closed {
             let mut queue = self.shared.queue.lock();
-            queue.open_lanes -= 1;
-            queue.lane_starting &= self.started;
+            queue.open_couriers -= 1;
+            queue.courier_starting &= self.started;
         }
     }
 }
@@ -202,15 +202,15 @@ impl<B: Batched> Shared<B> {
     ) {
         let mut queue = self.queue.lock();
         queue.waiting.extend(requests);
-        // Lanes that are stuck take nothing out, and callers may come and go meanwhile.
+        // Couriers that are stuck take nothing out, and callers may come and go meanwhile.
         if queue.waiting.len() >= queue.sweep_at {
             queue.waiting.retain(|(_, caller)| !Self::is_abandoned(caller));
             queue.sweep_at = (queue.waiting.len() * 2).max(self.batch);
         }
-        let opens_lane = self.claim_lane(&mut queue);
+        let opens_courier = self.claim_courier(&mut queue);
         drop(queue);
-        if opens_lane {
-            Lane::spawn(self);
+        if opens_courier {
+            Courier::spawn(self);
         }
     }
 
@@ -231,11 +231,11 @@ impl<B: Batched> Shared<B> {
         queue.sweep_at = queue.sweep_at.min(queue.waiting.len() * 2).max(self.batch);
     }
 
-    fn claim_lane(&self, queue: &mut Queue<B>) -> bool {
-        let needed = !queue.lane_starting && queue.open_lanes < self.lanes;
+    fn claim_courier(&self, queue: &mut Queue<B>) -> bool {
+        let needed = !queue.courier_starting && queue.open_couriers < self.couriers;
         if needed {
-            queue.lane_starting = true;
-            queue.open_lanes += 1;
+            queue.courier_starting = true;
+            queue.open_couriers += 1;
         }
         needed
     }
@@ -254,7 +254,7 @@ impl<B: Batched> Shared<B> {
         let since = batch.1.first().map_or_else(Instant::now, |oldest| oldest.since);
         let give_up = since + deadline::CALL;
         if let Some(failed) = self.try_once(batch, give_up, None).await {
-            // Off the lane, so that one broken queue does not hold up the others.
+            // Off the courier, so that one broken queue does not hold up the others.
             tokio::spawn(Arc::clone(self).keep_trying(failed, give_up));
         }
     }

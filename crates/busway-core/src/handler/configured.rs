@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Checking, Function, Handler, Handling, Input, Layers, Needs, Next};
+use super::{Function, Handler};
+use crate::attempt::{Checking, Handling, Input, Layers, Needs, Next};
 use crate::batch::Batching;
 use crate::message::{Kind, Message};
 use crate::retry::RetryPolicy;

@@ -3,8 +3,7 @@
 
 use futures_util::future::BoxFuture;
 
-use super::returns::Deliver;
-use super::{Context, Extract, Input, Needs};
+use crate::attempt::{Context, Deliver, Extract, Input, Needs};
 use crate::error::BoxError;
 
 /// An async function of a message and extractors, in the role of a handler or of a check.

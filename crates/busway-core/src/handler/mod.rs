@@ -1,42 +1,25 @@
 //! Handlers: plain async functions that take a message, and then extractors.
 
-mod call;
 mod configured;
-mod context;
-mod extract;
 mod function;
-mod input;
-mod next;
-mod returns;
-mod site;
-mod turns;
 
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::attempt::{Checking, Handling};
 use crate::batch::Batching;
 use crate::message::Message;
 use crate::retry::RetryPolicy;
 use crate::saga::Late;
 
-pub use crate::extensions::Extensions;
 pub use configured::Configured;
 pub(crate) use configured::Registration;
-pub use context::Context;
-pub(crate) use context::Skipped;
-pub(crate) use extract::States;
-pub use extract::{Extract, Needs, State};
 pub use function::Function;
-pub use input::Input;
-pub(crate) use next::Layers;
-pub use next::{HandlerLayer, Next};
-pub use returns::Returns;
-use returns::{Checking, Handling};
-pub(crate) use site::Site;
-pub(crate) use turns::Turns;
 
+pub use crate::attempt::{Context, Extract, HandlerLayer, Input, Needs, Next, Returns, State};
 pub use crate::batch::{Batch, BatchResults};
+pub use crate::extensions::Extensions;
 pub use crate::retry::{FailedAttempt, Ladder};
 pub use crate::saga::{Saga, SagaState};
 pub use crate::transaction::InTransaction;

@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use futures_util::future::poll_immediate;
 
+use crate::attempt::Step;
+use crate::attempt::{Context, Skipped};
 use crate::consumer::Activity;
 use crate::error::BoxError;
 use crate::failure::{Failure, try_again_soon};
 use crate::gateway::{Claim, ClaimState};
-use crate::handler::{Context, Skipped};
-use crate::middleware::Step;
 use precedence::Precedence;
 
 /// Which messages are marked, and how long a claim lasts unless it is renewed.
@@ -37,9 +37,9 @@ impl<S: Step> Idempotency<S> {
     async fn run_once(&self, ctx: &Context, lease: Duration) -> Result<(), Failure> {
         let (gateway, retention) = (&ctx.site().sender.gateway, ctx.site().keep_marks);
         let store = gateway.store("a message with an idempotency key").map_err(BoxError::from)?;
-        let mut claim = Claim::new(store, ctx.mark_key(), gateway.clock.new_id());
+        let mut claim = Claim::new(store, ctx.mark_key(), ctx.clock().new_id());
         let precedence = Precedence::of(ctx, store);
-        let aside = ctx.site().turns.before_handler();
+        let aside = ctx.site().permits.before_handler();
         let (state, comes_first) = tokio::join!(claim.take(lease), precedence.take(lease));
         drop(aside);
         ctx.site().status.report(Activity::Store, state.as_ref().err());
@@ -64,7 +64,7 @@ impl<S: Step> Idempotency<S> {
             },
         };
 
-        let _aside = ctx.site().turns.after_handler();
+        let _aside = ctx.site().permits.after_handler();
         let completed = result.is_ok() && ctx.skipped().is_none();
         let written =
             if completed { claim.complete(retention).await } else { claim.free().await.map(drop) };

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use crate::attempt::Context;
 use crate::gateway::{Claim, ClaimState, StoreHandle};
-use crate::handler::Context;
 use crate::transport::BrokerError;
 
 /// How many leases the others wait for a message that does not come back.

@@ -3,12 +3,12 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 
-use super::Step;
+use crate::attempt::Context;
+use crate::attempt::Step;
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
-use crate::handler::Context;
 
-/// Turns a panic into a failed attempt.
+/// Permits a panic into a failed attempt.
 pub(crate) struct CatchPanic<S> {
     pub(crate) next: S,
 }

@@ -1,7 +1,7 @@
-use super::Step;
+use crate::attempt::Context;
+use crate::attempt::Step;
 use crate::envelope::{DeadReason, header};
 use crate::failure::{Advice, Failure};
-use crate::handler::Context;
 use crate::transaction::is_marked_done;
 
 /// Gives up on a message that is past its expiry time.
@@ -14,7 +14,7 @@ impl<S: Step> Step for Expiry<S> {
     async fn run(&self, ctx: &Context) -> Result<(), Failure> {
         if self.expires
             && let Some(expiry) = ctx.envelope().time(header::EXPIRY_TIME)
-            && let Ok(late) = ctx.site().sender.gateway.clock.now().duration_since(expiry)
+            && let Ok(late) = ctx.clock().now().duration_since(expiry)
         {
             if ctx.site().transactional && Box::pin(is_marked_done(ctx)).await? {
                 return Ok(());

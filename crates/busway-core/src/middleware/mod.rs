@@ -1,16 +1,13 @@
 //! The steps around a handler, and their order. A step that belongs to a feature is in that
 //! feature's folder.
-//!
-//! They are stacked as tower layers. Unlike a tower `Service`, a step is shared and its future
-//! has no name, so the whole stack runs without a lock or an allocation of its own.
 
 mod catch_panic;
 mod expiry;
 mod outer;
+mod permit;
 mod send_pending;
 mod timeout;
 mod trace;
-mod turn;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,10 +15,9 @@ use std::time::Duration;
 use futures_util::future::Either;
 use tower::ServiceBuilder;
 
+use crate::attempt::{Context, Next, Site, Step};
 use crate::breaker::{Breaker, Circuit};
-use crate::envelope::DeadReason;
-use crate::failure::{Advice, Failure};
-use crate::handler::{Context, Next, Site};
+use crate::failure::Failure;
 use crate::idempotency::{Idempotency, Marking};
 use crate::retry::{Policy, Retry, Role};
 use crate::transaction::Commit;
@@ -30,19 +26,14 @@ pub(crate) use catch_panic::CatchPanic;
 use expiry::Expiry;
 use outer::Outer;
 pub use outer::{Attempted, NextAttempt, OuterLayer};
-pub(crate) use send_pending::{CloseOnDrop, SendPending};
+use permit::TakePermit;
+pub(crate) use send_pending::SendPending;
 pub(crate) use timeout::Timeout;
 use trace::Trace;
-use turn::Turn;
-
-/// One step around a handler.
-pub(crate) trait Step<Output = Result<(), Failure>>: Send + Sync + 'static {
-    fn run(&self, ctx: &Context) -> impl Future<Output = Output> + Send;
-}
 
 /// Every step, outermost first, around users' layers and the handler.
 pub(crate) type Stack =
-    Trace<Outer<Retry<Breaker<CatchPanic<Effects<Turn<Expiry<Timeout<Next>>>>>>>>>;
+    Trace<Outer<Retry<Breaker<CatchPanic<Effects<TakePermit<Expiry<Timeout<Next>>>>>>>>>;
 
 /// The settings of one handler's steps.
 pub(crate) struct Steps {
@@ -62,7 +53,7 @@ impl Steps {
             .layer_fn(|next| Breaker { circuit: self.circuit.clone(), next })
             .layer_fn(|next| CatchPanic { next })
             .layer_fn(|next| self.effects(site, next))
-            .layer_fn(|next| Turn { next })
+            .layer_fn(|next| TakePermit { next })
             // Inside the marks, so that the duplicate of a handled message is not taken for a
             // failure. An expired message still has its `on_exhausted` run.
             .layer_fn(|next| Expiry { expires: self.policy.role != Role::Reaction, next })
@@ -74,7 +65,7 @@ impl Steps {
         if site.transactional {
             return Effects::Together(Commit { next });
         }
-        Effects::InTurn(Idempotency::new(
+        Effects::Apart(Idempotency::new(
             self.marking,
             SendPending { patience: self.timeout, for_batch: false, next },
         ))
@@ -84,7 +75,7 @@ impl Steps {
 /// How a successful attempt's sends and its mark are stored.
 pub(crate) enum Effects<S> {
     /// Send, and then mark.
-    InTurn(Idempotency<SendPending<S>>),
+    Apart(Idempotency<SendPending<S>>),
     /// In the attempt's transaction.
     Together(Commit<S>),
 }
@@ -92,21 +83,8 @@ pub(crate) enum Effects<S> {
 impl<S: Step> Step for Effects<S> {
     fn run(&self, ctx: &Context) -> impl Future<Output = Result<(), Failure>> + Send {
         match self {
-            Self::InTurn(steps) => Either::Left(steps.run(ctx)),
+            Self::Apart(steps) => Either::Left(steps.run(ctx)),
             Self::Together(step) => Either::Right(Box::pin(step.run(ctx))),
         }
-    }
-}
-
-impl Step for Next {
-    async fn run(&self, ctx: &Context) -> Result<(), Failure> {
-        Next::run(self, ctx).await.map_err(|error| {
-            let mut failure = Failure::from(error);
-            // Each further attempt would repeat the handler's side effects, and end the same way.
-            if failure.advice == Advice::Climb && ctx.pending().caused(&failure.text) {
-                (failure.reason, failure.advice) = (DeadReason::Permanent, Advice::GiveUp);
-            }
-            failure
-        })
     }
 }

@@ -9,10 +9,10 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Either};
 use tower::{Layer, Service, ServiceExt};
 
-use super::Step;
 use super::catch_panic::failure_of;
+use crate::attempt::Context;
+use crate::attempt::Step;
 use crate::error::BoxError;
-use crate::handler::Context;
 use crate::observer::Ending;
 use crate::retry::{Policy, Verdict};
 

@@ -1,16 +1,15 @@
-use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Step;
+use crate::attempt::Step;
+use crate::attempt::{Context, Site};
 use crate::backend::deadline::Backoff;
 use crate::consumer::Activity;
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
 use crate::gateway::Parcel;
-use crate::handler::{Context, Site};
-use crate::send::PendingSends;
+use crate::send::CloseOnDrop;
 use crate::transport::BrokerErrorKind;
 
 /// Sends what the handler sent, if it succeeded.
@@ -30,7 +29,7 @@ impl<S: Step> Step for SendPending<S> {
         if parcels.is_empty() || ctx.skipped().is_some() {
             return Ok(());
         }
-        let _aside = (!self.for_batch).then(|| ctx.site().turns.after_handler());
+        let _aside = (!self.for_batch).then(|| ctx.site().permits.after_handler());
         // What waits in the store goes first, since the handler of another of these may cancel it.
         let (waiting, direct) =
             parcels.into_iter().partition(|parcel| matches!(parcel, Parcel::Waiting(_)));
@@ -61,19 +60,4 @@ async fn send(site: &Site, mut parcels: Vec<Parcel>, patience: Duration) -> Resu
     }
     site.status.report(Activity::Send, None);
     Ok(())
-}
-
-/// However the attempt ends, a task that outlives it must learn that its sends go nowhere.
-pub(crate) struct CloseOnDrop<'a>(pub(crate) &'a PendingSends);
-
-impl CloseOnDrop<'_> {
-    fn close(self) -> Vec<Parcel> {
-        ManuallyDrop::new(self).0.close()
-    }
-}
-
-impl Drop for CloseOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.close();
-    }
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 use futures_util::future::poll_immediate;
 use tokio::time::{Instant, timeout_at};
 
-use super::Step;
+use crate::attempt::Context;
+use crate::attempt::Step;
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
-use crate::handler::Context;
 
 /// Fails an attempt that runs too long. Waiting for a layer to be ready does not count.
 pub(crate) struct Timeout<S> {

@@ -25,7 +25,7 @@ use crate::transport::{
 const BATCH: usize = 256;
 
 /// How a worker's try at ingesting went.
-enum Turn {
+enum Stint {
     Ended,
     /// Another worker has the claim.
     Taken,
@@ -49,26 +49,26 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
         };
         tokio::select! {
             biased;
-            () = self.take_turns(&stop) => {}
+            () = self.keep_ingesting(&stop) => {}
             () = out_of_time => {}
         }
     }
 
-    async fn take_turns(&self, stop: &CancellationToken) {
+    async fn keep_ingesting(&self, stop: &CancellationToken) {
         let (mut backoff, mut allowance) = (Backoff::new(), Allowance::default());
         while stop.run_until_cancelled(self.status.until_paused(false)).await.is_some() {
-            let turn = self.take_a_turn(stop, &mut allowance).await;
-            let error = if let Err(Error::Broker(error)) = &turn { Some(error) } else { None };
+            let stint = self.ingest_while_claimed(stop, &mut allowance).await;
+            let error = if let Err(Error::Broker(error)) = &stint { Some(error) } else { None };
             self.status.report(Activity::Ingest, error);
             if error.is_some_and(|error| error.kind() == BrokerErrorKind::Missing) {
-                // If this fails, so will the next turn, and that reports it.
+                // If this fails, so will the next stint, and that reports it.
                 let _ = self.sender.gateway.declare_again(&self.queue).await;
             }
-            if matches!(turn, Ok(Turn::Ended | Turn::Taken)) {
+            if matches!(stint, Ok(Stint::Ended | Stint::Taken)) {
                 backoff = Backoff::new();
             }
-            let pause = match turn {
-                Ok(Turn::Taken) => self.settings.poll.min(self.settings.lease / 6),
+            let pause = match stint {
+                Ok(Stint::Taken) => self.settings.poll.min(self.settings.lease / 6),
                 _ => backoff.next_pause(),
             };
             stop.run_until_cancelled(tokio::time::sleep(pause)).await;
@@ -86,22 +86,22 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
     }
 
     /// Ingests for as long as this worker has the claim, is not paused and finds room in the lines.
-    async fn take_a_turn(
+    async fn ingest_while_claimed(
         &self,
         stop: &CancellationToken,
         allowance: &mut Allowance,
-    ) -> Result<Turn, Error> {
+    ) -> Result<Stint, Error> {
         let gateway = &self.sender.gateway;
         let list = self.store()?.lines_of(&self.queue.name);
         let key =
             Uuid::new_v5(&Uuid::NAMESPACE_OID, ["busway", "ingest", &list].join("\0").as_bytes());
         let mut claim = Claim::new(self.store()?, key, gateway.clock.new_id());
         if claim.take(self.settings.lease).await? != ClaimState::Claimed {
-            return Ok(Turn::Taken);
+            return Ok(Stint::Taken);
         }
         if !self.has_room(allowance).await? {
             claim.free().await?;
-            return Ok(Turn::NoRoom);
+            return Ok(Stint::NoRoom);
         }
         let options = ReceiverOptions::new(self.settings.lease).with_access(Access::Exclusive);
         let receiver = gateway.broker().transport.receiver(&self.queue.name, options);
@@ -117,7 +117,7 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
         // Whatever is unsettled stays at the head of the queue, whether or not this works.
         let _ = within(deadline::CALL, receiver.close()).await;
         let _ = claim.free().await;
-        result.map(|()| Turn::Ended)
+        result.map(|()| Stint::Ended)
     }
 
     async fn ingest(&self, receiver: &Unpacking, allowance: &mut Allowance) -> Result<(), Error> {

@@ -51,11 +51,8 @@ impl Ticks {
         while self.seen < tick {
             let advance = RecordChange::write(self.key.clone(), Record::new(tick, &self.rule));
             let entry = message.clone().guarded_by(advance.expecting(self.seen));
-            match store.change_waiting(TimedChange::Add(entry)).await? {
-                Answer::Made => self.seen = tick,
-                Answer::Found(record) => self.seen = record.version,
-                Answer::Absent => {}
-            }
+            let in_the_way = store.change_waiting(TimedChange::Add(entry)).await?.found();
+            self.seen = in_the_way.map_or(tick, |record| record.version);
         }
         Ok(())
     }

@@ -3,10 +3,10 @@
 use bytes::Bytes;
 use uuid::Uuid;
 
+use crate::attempt::Context;
 use crate::envelope::header::{self, reply};
 use crate::envelope::{Envelope, Headers};
 use crate::gateway::Gateway;
-use crate::handler::Context;
 use crate::transport::{Destination, Due, Outgoing, Successor};
 
 /// The reply to a request that was handled or skipped.

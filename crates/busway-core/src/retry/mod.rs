@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 
+use crate::attempt::Step;
+use crate::attempt::{Context, Skipped};
 use crate::clock::Clock;
 use crate::envelope::{DeadReason, Envelope, Headers, header};
 use crate::failure::{Advice, Failure};
-use crate::handler::{Context, Skipped};
-use crate::middleware::Step;
 use crate::observer::Ending;
 use crate::transport::Successor;
 
@@ -19,7 +19,7 @@ pub use ladder::Ladder;
 pub use policy::FailedAttempt;
 pub(crate) use policy::RetryPolicy;
 
-/// Turns a failed attempt into a retry or a dead letter.
+/// Permits a failed attempt into a retry or a dead letter.
 pub(crate) struct Retry<S> {
     pub(crate) policy: Policy,
     pub(crate) next: S,

@@ -13,15 +13,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use crate::attempt::{Context, Extract, Needs, Skipped};
 use crate::envelope::header;
 use crate::error::{BoxError, Error};
-use crate::handler::{Context, Extract, Needs, Skipped};
 use crate::message::{AsCommand, json};
 
 pub(crate) use step::{KeyOf, Late, SagaStep};
 pub(crate) use stored::running;
 pub use stored::{RunningSaga, SagaId};
-pub(crate) use turns::{SagaTurn, SagaTurns};
+pub(crate) use turns::SagaTurns;
 
 /// The state of a saga. A new instance begins as the default.
 #[diagnostic::on_unimplemented(
@@ -91,6 +91,11 @@ pub(crate) enum SagaInHand {
     Finished,
 }
 
+/// Leaves `saga` in the attempt, and gives what was there.
+fn swap(ctx: &Context, saga: Option<SagaInHand>) -> Option<SagaInHand> {
+    ctx.with_local(|held| std::mem::replace(held, saga))
+}
+
 impl<S: SagaState> Saga<S> {
     /// The correlation key.
     pub fn key(&self) -> &str {
@@ -109,7 +114,7 @@ impl<S: SagaState> Saga<S> {
         delay: Duration,
         command: impl AsCommand,
     ) -> Result<(), Error> {
-        let token = self.ctx.site().sender.gateway.clock.new_id().to_string();
+        let token = self.ctx.clock().new_id().to_string();
         let sending = self.ctx.send(command).to(self.ctx.endpoint()).after(delay);
         sending.schedule_key(self.timeout_key(name)).hold_with(header::SAGA_TIMEOUT, &token)?;
         self.record.timeouts.insert(name.to_owned(), token);
@@ -141,7 +146,7 @@ impl<S: SagaState> Extract for Saga<S> {
     }
 
     async fn extract(ctx: &Context) -> Result<Self, BoxError> {
-        let Some(SagaInHand::Loaded(id, stored)) = ctx.swap_saga(None) else {
+        let Some(SagaInHand::Loaded(id, stored)) = swap(ctx, None) else {
             return Err("the saga is not loaded, or has been taken by another argument".into());
         };
         let unreadable = |_| format!("the stored state of the saga {id:?} does not fit its type");
@@ -173,7 +178,7 @@ impl<S: SagaState> Drop for Saga<S> {
         } else {
             SagaInHand::Saved(json::encode_text(&self.record))
         };
-        self.ctx.swap_saga(Some(outcome));
+        swap(&self.ctx, Some(outcome));
     }
 }
 

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::stored::{Instance, Stored};
-use super::{SagaId, SagaInHand};
+use super::{SagaId, SagaInHand, SagaTurns, swap};
+use crate::attempt::transaction::is_open;
+use crate::attempt::{Context, Next, Skipped};
 use crate::envelope::{DeadReason, header};
 use crate::error::BoxError;
 use crate::failure::{Advice, advise, permanent, store_failure};
-use crate::handler::{Context, Next, Skipped};
 use crate::send::names;
 use crate::transaction;
 
@@ -66,7 +67,7 @@ impl SagaStep {
             }
         };
 
-        ctx.swap_saga(Some(SagaInHand::Loaded(id.clone(), stored)));
+        swap(ctx, Some(SagaInHand::Loaded(id.clone(), stored)));
         self.handler.run(ctx).await?;
         if ctx.skipped().is_some() {
             return Ok(());
@@ -75,7 +76,7 @@ impl SagaStep {
         let mut open = transaction::begin(ctx).await?;
         let instance =
             Instance { id: &id, store: ctx.store()?, transaction: &mut *open.transaction };
-        let saved = match ctx.swap_saga(None) {
+        let saved = match swap(ctx, None) {
             Some(SagaInHand::Saved(Ok(record))) => instance.save(record).await,
             Some(SagaInHand::Saved(Err(problem))) => {
                 return Err(permanent(format!("the saga's state cannot be stored: {problem}")));
@@ -96,13 +97,13 @@ async fn lock(ctx: &Context, id: &SagaId) -> Result<Stored, BoxError> {
     // That wait is no fault of this message's.
     let _off_the_clock = ctx.stop_the_clock();
     let site = ctx.site();
-    let turn = match transaction::is_open(ctx) {
+    let turn = match is_open(ctx) {
         // Whoever has the turn may be waiting for the connection that this attempt holds.
         true => None,
-        false => Some(site.saga_turns.take(id, &site.shutdown).await?),
+        false => Some(site.resource::<Arc<SagaTurns>>().take(id, &site.shutdown).await?),
     };
     let mut open = transaction::begin(ctx).await?;
-    open.saga_turn = turn.or(open.saga_turn.take());
+    open.guards.push(Box::new(turn));
     let instance = Instance { id, store: ctx.store()?, transaction: &mut *open.transaction };
     instance.lock().await.map_err(store_failure)
 }

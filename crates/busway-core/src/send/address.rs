@@ -4,12 +4,11 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::{Cause, Options, Outbound, Sender, names};
+use super::{Cause, Options, Outbound, Sender, names, trace_context};
 use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::error::Error;
 use crate::gateway::{Parcel, add_to_waiting};
 use crate::message::{AnyMessage, Clash, Kind, json};
-use crate::telemetry;
 use crate::transport::{Destination, Due, Outgoing};
 
 /// A message that is encoded and not yet addressed.
@@ -112,7 +111,7 @@ impl Sender {
         let mut outgoing =
             Outgoing { destination, due: options.due, envelope: Envelope { headers, body } };
         let mut outbound = Outbound::new(&mut outgoing, cause);
-        telemetry::propagate(self.gateway.capabilities.system, &mut outbound);
+        trace_context::propagate(self.gateway.capabilities.system, &mut outbound);
         outbound.pass_through(&self.layers).map_err(&refuse)?;
 
         let size = outgoing.envelope.headers.size();

@@ -11,6 +11,7 @@ mod pending;
 mod route;
 mod sending;
 mod sent;
+mod trace_context;
 
 use std::fmt;
 
@@ -24,7 +25,7 @@ pub use in_tx::InTx;
 pub use layer::Outbound;
 pub(crate) use layer::SendLayer;
 pub(crate) use options::Options;
-pub(crate) use pending::PendingSends;
+pub(crate) use pending::{CloseOnDrop, PendingSends};
 pub(crate) use route::Routes;
 pub(crate) use sending::sending_methods;
 pub use sending::{Addressed, Commands, Events, Many, One, Sending};

@@ -1,6 +1,7 @@
 //! What a handler sends waits here until its attempt has succeeded.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::ManuallyDrop;
 
 use parking_lot::Mutex;
 
@@ -209,5 +210,20 @@ impl Contents {
             .remove(key)
             .and_then(|position| self.parcels[position].take())
             .is_some()
+    }
+}
+
+/// However the attempt ends, a task that outlives it must learn that its sends go nowhere.
+pub(crate) struct CloseOnDrop<'a>(pub(crate) &'a PendingSends);
+
+impl CloseOnDrop<'_> {
+    pub(crate) fn close(self) -> Vec<Parcel> {
+        ManuallyDrop::new(self).0.close()
+    }
+}
+
+impl Drop for CloseOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.close();
     }
 }

@@ -125,8 +125,7 @@ pub enum Answer {
     Made,
     /// This record was read, or it kept a write from being made.
     Found(Record),
-    /// There was no record to read, or no entry to cancel. It also answers a write that was not
-    /// made, if the record in its way has gone since.
+    /// There was no record to read, or no entry to cancel.
     Absent,
 }
 

@@ -1,9 +1,11 @@
-use super::{SharedTransaction, is_marked_done, roll_back, take};
+use super::is_marked_done;
+use crate::attempt::Context;
+use crate::attempt::Step;
+use crate::attempt::transaction::{SharedTransaction, roll_back, take};
 use crate::backend::deadline::{self, within};
 use crate::error::{BoxError, Error};
 use crate::failure::{Failure, store_failure, try_again_soon};
-use crate::handler::Context;
-use crate::middleware::{CloseOnDrop, Step};
+use crate::send::CloseOnDrop;
 
 /// Commits the attempt's transaction together with what the handler sent, if it succeeded.
 ///

@@ -9,31 +9,22 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, OwnedMappedMutexGuard, OwnedMutexGuard, OwnedSemaphorePermit};
+use tokio::sync::{OwnedMappedMutexGuard, OwnedMutexGuard};
 use uuid::Uuid;
 
+use crate::attempt::transaction::Open;
+use crate::attempt::{Context, Extract, Needs, Skipped};
 use crate::backend::deadline::{self, within};
 use crate::consumer::Activity;
 use crate::error::BoxError;
 use crate::failure::{store_failure, try_again_soon};
 use crate::gateway::{ClaimState, mark_if_unclaimed};
-use crate::handler::{Context, Extract, Needs, Skipped};
-use crate::saga::SagaTurn;
-use crate::store::Transaction;
 use crate::transport::BrokerErrorKind;
 
 pub(crate) use commit::Commit;
 pub(crate) use shares::{Share, Shares};
 
-pub(crate) type SharedTransaction = Arc<Mutex<Option<Open>>>;
 type Held<T> = OwnedMappedMutexGuard<Option<Open>, T>;
-
-/// A transaction, and what others wait for until it has ended.
-pub(crate) struct Open {
-    pub(crate) transaction: Box<dyn Transaction>,
-    pub(crate) saga_turn: Option<SagaTurn>,
-    _share: Option<OwnedSemaphorePermit>,
-}
 
 /// The attempt's database transaction, on a connection of type `C`. `busway::Tx` is this for
 /// PostgreSQL.
@@ -89,13 +80,6 @@ pub(crate) async fn begin(ctx: &Context) -> Result<Held<Open>, BoxError> {
     Ok(OwnedMutexGuard::map(held, |held| held.insert(transaction)))
 }
 
-/// Takes the attempt's transaction in order to commit it, if one was begun.
-pub(crate) fn take(ctx: &Context) -> Result<Option<Open>, BoxError> {
-    let escaped = |_| "the handler returned while a task of its own still held its `Tx`";
-    let shared = ctx.transaction().map(|shared| shared.try_lock().map_err(escaped)).transpose()?;
-    Ok(shared.and_then(|mut shared| shared.take()))
-}
-
 /// Begins the transaction if nothing has, and says whether one has committed for this message before.
 pub(crate) async fn is_marked_done(ctx: &Context) -> Result<bool, BoxError> {
     match begin(ctx).await {
@@ -126,7 +110,7 @@ pub(crate) async fn begin_transaction(
     let store = site.sender.gateway.transactional_store("`Tx`")?;
     let share = tokio::select! {
         biased;
-        share = site.share.take() => share,
+        share = site.resource::<Share>().take() => share,
         () = site.shutdown.cancelled() => return Err(try_again_soon("the worker is stopping")),
     };
     let marks = Vec::from_iter(marks.iter().map(|&key| mark_if_unclaimed(key, site.keep_marks)));
@@ -137,21 +121,5 @@ pub(crate) async fn begin_transaction(
     }
     let (transaction, answers) = begun.map_err(store_failure)?;
     let states = answers.into_iter().map(ClaimState::from).collect();
-    Ok((Open { transaction, saga_turn: None, _share: share }, states))
-}
-
-/// Whether something has begun the transaction, or is beginning it.
-pub(crate) fn is_open(ctx: &Context) -> bool {
-    ctx.transaction().is_some_and(|shared| shared.try_lock().map_or(true, |open| open.is_some()))
-}
-
-/// Rolls the transaction back, as soon as nothing holds it. A `Context` may outlive its attempt,
-/// so dropping that is not enough.
-pub(crate) fn roll_back(shared: &SharedTransaction) {
-    if let Ok(mut open) = shared.try_lock() {
-        *open = None;
-    } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        let shared = Arc::clone(shared);
-        runtime.spawn(async move { *shared.lock().await = None });
-    }
+    Ok((Open { transaction, guards: vec![Box::new(share)] }, states))
 }

@@ -12,6 +12,7 @@ pub(crate) struct Shares {
 }
 
 /// One endpoint's right to a transaction of its own, and to the common ones.
+#[derive(Clone)]
 pub(crate) struct Share {
     own: Arc<Semaphore>,
     common: Arc<Semaphore>,

@@ -15,6 +15,7 @@ use crate::message::{Clash, Kind};
 use crate::order::{Ingester, Ordered};
 use crate::packing::Unpacking;
 use crate::relay::left_in_lines;
+use crate::saga::SagaTurns;
 use crate::send::Sender;
 use crate::transaction::Shares;
 use crate::transport::{Receiver, ReceiverOptions};
@@ -160,13 +161,10 @@ impl Starting<'_> {
         if endpoint.has_transactions() {
             self.spawn(self.commons.transactions.set_one_aside());
         }
-        let surroundings = Surroundings {
-            sender,
-            circuit: circuit.as_ref(),
-            status: &status,
-            share: Arc::new(self.commons.transactions.share()),
-            stop: &self.stop,
-        };
+        let saga_turns = SagaTurns::new(endpoint.slots());
+        let endpoint = endpoint.state(saga_turns).state(self.commons.transactions.share());
+        let surroundings =
+            Surroundings { sender, circuit: circuit.as_ref(), status: &status, stop: &self.stop };
         let dispatcher = Arc::new(Dispatcher::new(endpoint, surroundings));
 
         if let Some(queue) = ingested {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use busway_core::envelope::header;
 use busway_core::transport::{Accepted, Destination, Outgoing};
 
-use super::{Entry, Route, Sent, entries};
+use super::{Entry, Target, Sent, entries};
 
 /// What has become of each message of a batch so far.
 pub(super) struct Results<'a> {
@@ -62,7 +62,7 @@ impl<'a> Entry<'a> {
 /// and then a later event of the other must not be stored.
 pub(super) fn splits_a_key(entries: &[Entry<'_>]) -> bool {
     let mut routes = HashMap::new();
-    let events = entries.iter().filter(|entry| matches!(entry.route, Route::SubscribersOf(_)));
+    let events = entries.iter().filter(|entry| matches!(entry.route, Target::SubscribersOf(_)));
     let mut keyed = events.filter_map(|entry| Some((entry.line()?, entry.route)));
     keyed.any(|(line, route)| *routes.entry(line).or_insert(route) != route)
 }

@@ -57,10 +57,10 @@ impl Database {
     /// A pool that can connect once, for code that takes nothing but a pool.
     pub async fn pool_of_one(&self) -> Result<PgPool, BrokerError> {
         let target = self.target()?;
-        let route = timeout(target.connect_timeout, target.route()).await;
-        let route = Unopened::explain(&target, route)?;
+        let approach = timeout(target.connect_timeout, target.approach()).await;
+        let approach = Unopened::explain(&target, approach)?;
         // Without a cache its statements are unnamed, and so pass through a pooler.
-        let options = route.options.clone().statement_cache_capacity(0);
+        let options = approach.options.clone().statement_cache_capacity(0);
         let pool = PgPoolOptions::new()
             .max_connections(1)
             .max_lifetime(None)
@@ -68,7 +68,7 @@ impl Database {
             // Short, because the pool's own pauses between tries grow with it.
             .acquire_timeout(target.connect_timeout / 2)
             .after_connect(move |_, _| {
-                let _lives_as_long_as_the_pool = &route;
+                let _lives_as_long_as_the_pool = &approach;
                 Box::pin(async { Ok(()) })
             });
         Ok(pool.connect_lazy_with(options))

@@ -30,7 +30,7 @@ pub(crate) struct LinesReceiver {
 }
 
 /// An outcome or one of its successors, as `busway.settle_heads` takes it.
-struct Fate<'a> {
+struct HeadChange<'a> {
     receipt: &'a Receipt,
     name: &'static str,
     ahead: i64,
@@ -88,12 +88,12 @@ impl Receiver for LinesReceiver {
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
-        let (table, fates) = (&self.heads.table, fates(batch));
-        let query = row::query_on(&SETTLE, fates.iter().map(|fate| fate.receipt))
-            .bind(fates.iter().map(|fate| fate.name).bind_iter())
-            .bind(fates.iter().map(|fate| fate.ahead).bind_iter())
-            .bind(fates.iter().map(|fate| interval(fate.delay)).bind_iter())
-            .bind(fates.iter().map(|fate| fate.headers.as_ref().map(TextHeaders)).bind_iter())
+        let (table, changes) = (&self.heads.table, changes(batch));
+        let query = row::query_on(&SETTLE, changes.iter().map(|change| change.receipt))
+            .bind(changes.iter().map(|change| change.name).bind_iter())
+            .bind(changes.iter().map(|change| change.ahead).bind_iter())
+            .bind(changes.iter().map(|change| interval(change.delay)).bind_iter())
+            .bind(changes.iter().map(|change| change.headers.as_ref().map(TextHeaders)).bind_iter())
             .bind(table.bus());
         let (has_new_heads,) =
             table.database.row(Lane::Leases, table.task("settle messages of"), query).await?;
@@ -106,13 +106,14 @@ impl Receiver for LinesReceiver {
     }
 }
 
-fn fates(batch: &[Settlement]) -> Vec<Fate<'_>> {
-    let mut fates = Vec::with_capacity(batch.len());
+fn changes(batch: &[Settlement]) -> Vec<HeadChange<'_>> {
+    let mut changes = Vec::with_capacity(batch.len());
     for Settlement { receipt, outcome, .. } in batch {
-        let plain = |name| Fate { receipt, name, ahead: 0, delay: Duration::ZERO, headers: None };
+        let plain =
+            |name| HeadChange { receipt, name, ahead: 0, delay: Duration::ZERO, headers: None };
         match outcome {
-            Outcome::Done => fates.push(plain("done")),
-            Outcome::Release => fates.push(plain("release")),
+            Outcome::Done => changes.push(plain("done")),
+            Outcome::Release => changes.push(plain("release")),
             Outcome::Replace { original, successors } => {
                 for (nth, successor) in successors.iter().enumerate() {
                     // A line has no dead letters, so whatever it is given stays in it.
@@ -124,11 +125,17 @@ fn fates(batch: &[Settlement]) -> Vec<Fate<'_>> {
                     headers.merge(stamp);
                     let name = if nth == 0 { "retry" } else { "follow" };
                     let ahead = (successors.len() - 1 - nth) as i64;
-                    fates.push(Fate { receipt, name, ahead, delay, headers: Some(headers) });
+                    changes.push(HeadChange {
+                        receipt,
+                        name,
+                        ahead,
+                        delay,
+                        headers: Some(headers),
+                    });
                 }
             }
         }
     }
-    fates.sort_by_key(|fate| fate.receipt);
-    fates
+    changes.sort_by_key(|change| change.receipt);
+    changes
 }

@@ -84,8 +84,17 @@ pub(super) async fn finish(
         named.sort_unstable_by_key(|((key, _), _)| *key);
         let (named, places): (Vec<_>, Vec<_>) = named.into_iter().unzip();
         let (sql, locks) = (include_str!("change_named.sql"), transaction.is_some());
-        let row = database.join(transaction, TASK, || change_named(sql, &named, locks)).await?;
+        let row = database
+            .join(transaction.as_deref_mut(), TASK, || change_named(sql, &named, locks))
+            .await?;
         places.into_iter().zip(named_answers(row)).for_each(|(place, answer)| *place = answer);
+    }
+    // The record that kept a write from being made may have gone before it could be read.
+    for (at, one) in changes.iter().enumerate() {
+        if one.write.is_some() && answers[at] == Answer::Absent {
+            let again = change(database, std::slice::from_ref(one), transaction.as_deref_mut());
+            answers[at] = Box::pin(again).await?.remove(0);
+        }
     }
     Ok(answers)
 }

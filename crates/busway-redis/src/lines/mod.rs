@@ -13,10 +13,8 @@ use busway_core::store::GroupedEntry;
 use busway_core::transport::{BrokerError, Depth, Receiver};
 use redis::Cmd;
 
-use crate::queue::{Calls, LINES, Queue, script};
-use crate::receiver::is_missing;
-use crate::server::{Lane, Server, is_full};
-use crate::store::catalog;
+use crate::queue::{Calls, LINES, Queue, catalog, script};
+use crate::server::{Lane, Server, is_full, is_missing};
 use receiver::LinesReceiver;
 
 const OPEN: &str =

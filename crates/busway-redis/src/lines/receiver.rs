@@ -7,8 +7,8 @@ use busway_core::transport::{
 
 use super::{Lines, entry};
 use crate::queue::{Calls, script};
-use crate::receiver::{RedisReceiver, Repair, is_missing};
-use crate::server::Lane;
+use crate::receiver::{RedisReceiver, Repair};
+use crate::server::{Lane, is_missing};
 
 const FINISH: &str =
     script!("allow-oom", "../receiver/leases.lua", "../queue/hold.lua", "line.lua", "finish.lua");
@@ -20,7 +20,7 @@ pub(super) struct LinesReceiver {
 }
 
 /// A delivery that leaves the front of its line, with the payloads that take its place.
-struct Ending<'a> {
+struct Departure<'a> {
     receipt: &'a Receipt,
     key: &'a str,
     successors: Vec<Vec<u8>>,
@@ -32,7 +32,7 @@ impl LinesReceiver {
         Self { list, firsts }
     }
 
-    fn ending(Settlement { receipt, outcome, .. }: &Settlement) -> Option<Ending<'_>> {
+    fn departure(Settlement { receipt, outcome, .. }: &Settlement) -> Option<Departure<'_>> {
         let key = receipt.token()?;
         let successors = match outcome {
             Outcome::Release => return None,
@@ -47,14 +47,14 @@ impl LinesReceiver {
                 retries.collect()
             }
         };
-        Some(Ending { receipt, key, successors })
+        Some(Departure { receipt, key, successors })
     }
 
-    async fn finish(&self, mut endings: Vec<Ending<'_>>) -> Result<(), BrokerError> {
+    async fn finish(&self, mut departures: Vec<Departure<'_>>) -> Result<(), BrokerError> {
         let queue = &self.list.0;
-        while !endings.is_empty() {
+        while !departures.is_empty() {
             let mut calls = Calls::new(FINISH);
-            for Ending { receipt, key, successors } in &endings {
+            for Departure { receipt, key, successors } in &departures {
                 let call = calls.with_room(queue, successors.iter().map(Vec::len).sum());
                 call.arg(self.firsts.fence(receipt)).arg(key).arg(successors.len());
                 for payload in successors {
@@ -64,7 +64,7 @@ impl LinesReceiver {
             let put_off: Vec<Vec<bool>> =
                 queue.server.query_all(Lane::Control, calls.finish()).await?;
             let mut put_off = put_off.into_iter().flatten();
-            endings.retain(|_| put_off.next() == Some(true));
+            departures.retain(|_| put_off.next() == Some(true));
         }
         Ok(())
     }
@@ -92,8 +92,8 @@ impl Receiver for LinesReceiver {
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
-        let endings = batch.iter().filter_map(Self::ending).collect();
-        match self.finish(endings).await {
+        let departures = batch.iter().filter_map(Self::departure).collect();
+        match self.finish(departures).await {
             // With the group went every lease, so none of these receipts is ours.
             Err(error) if is_missing(&error) => {}
             result => result?,

@@ -1,5 +1,6 @@
 //! One queue's keys, and what is stored under them. A store's waiting list is a queue too.
 
+pub(crate) mod catalog;
 mod dead_letters;
 mod delay;
 pub(crate) mod entry;
@@ -11,8 +12,7 @@ use std::time::Duration;
 use busway_core::transport::{BrokerError, Depth};
 use redis::{Cmd, Value, cmd};
 
-use crate::receiver::is_missing;
-use crate::server::{Lane, Server};
+use crate::server::{Lane, Server, is_missing};
 pub(crate) use dead_letters::DeadLetters;
 pub(crate) use delay::{DueArg, Names, millis};
 use entry::{EntryId, Fields};

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use busway_core::async_trait;
 use busway_core::transport::{
-    BrokerError, BrokerErrorKind, Delivery, Link, Receipt, Receiver, Renewal, Runtime, Settlement,
+    BrokerError, Delivery, Link, Receipt, Receiver, Renewal, Runtime, Settlement,
 };
 use parking_lot::Mutex;
 use redis::{RedisWrite, ToRedisArgs};
@@ -24,7 +24,7 @@ use uuid::Uuid;
 
 use crate::queue::entry::EntryId;
 use crate::queue::{Queue, millis};
-use crate::server::News;
+use crate::server::{News, is_missing};
 use alarm::Alarm;
 use batch::Batch;
 pub(crate) use sole::SoleReceiver;
@@ -125,10 +125,6 @@ impl Receiver for RedisReceiver {
         self.listener.discard_if(|_| true);
         self.leave().await
     }
-}
-
-pub(crate) fn is_missing(error: &BrokerError) -> bool {
-    error.kind() == BrokerErrorKind::Missing
 }
 
 /// A consumer name. New entries are read under claim 0, and each reclaim has a number of its own,

@@ -6,10 +6,10 @@ use busway_core::envelope::{Envelope, Headers, header};
 use busway_core::transport::{BrokerError, Due, Outcome, Receipt, Settlement, Successor};
 use redis::{Cmd, Value};
 
-use super::{RedisReceiver, Turn, is_missing};
+use super::{RedisReceiver, Turn};
 use crate::queue::entry::{self, EntryId, Fields};
 use crate::queue::{Calls, DueArg, GROUP, MOST_ARGUMENTS, Names, Queue, script};
-use crate::server::{Lane, unexpected};
+use crate::server::{Lane, is_missing, unexpected};
 
 const RENEW: &str = script!("allow-oom", "leases.lua", "renew.lua");
 const RELEASE: &str = script!("allow-oom", "leases.lua", "release.lua");

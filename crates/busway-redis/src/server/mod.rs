@@ -10,9 +10,9 @@ mod connection;
 mod discovery;
 mod news;
 mod parameters;
+mod pipeline;
 mod reply;
 pub(crate) mod resp;
-mod route;
 mod seal;
 mod settings;
 mod tls;
@@ -30,8 +30,8 @@ pub(crate) use address::Address;
 pub(crate) use connection::Connection;
 use connection::Stale;
 pub(crate) use news::News;
-pub(crate) use reply::{Reply, is_full, parse, unexpected};
-use route::Route;
+use pipeline::Dispatch;
+pub(crate) use reply::{Reply, is_full, is_missing, parse, unexpected};
 pub(crate) use settings::Settings;
 use topology::Topology;
 
@@ -91,7 +91,7 @@ impl Server {
             Err(error) => return vec![Err(error); commands.len()],
         };
         let replies =
-            Route { settings: &self.settings, topology: &topology, lane }.run(commands).await;
+            Dispatch { settings: &self.settings, topology: &topology, lane }.run(commands).await;
         topology.keep();
         replies
     }

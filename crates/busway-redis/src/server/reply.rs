@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use busway_core::transport::BrokerError;
+use busway_core::transport::{BrokerError, BrokerErrorKind};
 use redis::{FromRedisValue, ServerError, Value};
 
 use super::address::Address;
@@ -56,4 +56,8 @@ pub(super) fn redirection(from: &Address, value: &Value) -> Option<Address> {
     let (_slot, target) = details.split_once(' ')?;
     let (host, port) = target.rsplit_once(':')?;
     Some(from.peer(host, port.parse().ok()?))
+}
+
+pub(crate) fn is_missing(error: &BrokerError) -> bool {
+    error.kind() == BrokerErrorKind::Missing
 }

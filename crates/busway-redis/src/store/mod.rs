@@ -1,4 +1,3 @@
-pub(crate) mod catalog;
 mod hashed;
 mod moving;
 mod named;
@@ -19,7 +18,7 @@ use parking_lot::Mutex;
 
 use crate::RedisOptions;
 use crate::lines::Lines;
-use crate::queue::{DeadLetters, Queue};
+use crate::queue::{DeadLetters, Queue, catalog};
 use crate::server::{Lane, Server, Settings};
 use relayed::RelayReceiver;
 pub(crate) use relayed::Relayed;

@@ -5,8 +5,7 @@
 
 use busway_core::transport::BrokerError;
 
-use super::catalog;
-use crate::queue::{Queue, script};
+use crate::queue::{Queue, catalog, script};
 use crate::server::Lane;
 
 const READ: &str = script!("allow-oom", "../queue/info.lua", "move_read.lua");

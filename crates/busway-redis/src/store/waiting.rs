@@ -9,8 +9,8 @@ use redis::cmd;
 use super::named;
 use crate::queue::entry::{self, Fields};
 use crate::queue::{Calls, DueArg, Names, Queue, script};
-use crate::receiver::{RedisReceiver, Repair, is_missing};
-use crate::server::{Lane, parse, unexpected};
+use crate::receiver::{RedisReceiver, Repair};
+use crate::server::{Lane, is_missing, parse, unexpected};
 
 const CHANGE: &str = script!("", "../queue/hold.lua", "change.lua");
 const CHANGE_WHEN_FULL: &str = script!("allow-oom", "../queue/hold.lua", "change.lua");

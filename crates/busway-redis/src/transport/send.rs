@@ -12,13 +12,13 @@ use super::registry::Registry;
 use crate::server::{Server, is_full};
 use crate::store::Relayed;
 
-type Fate = Result<Accepted, BrokerError>;
+type Sent = Result<Accepted, BrokerError>;
 
-pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgoing]) -> Vec<Fate> {
+pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgoing]) -> Vec<Sent> {
     let events = batch.iter().filter(|outgoing| outgoing.destination == Destination::Subscribers);
     let subscribers = Registry(server).subscribers(events.map(event_name).collect()).await;
 
-    let mut fates = vec![Ok(Accepted::NoSubscriber); batch.len()];
+    let mut results = vec![Ok(Accepted::NoSubscriber); batch.len()];
     let (mut copies, mut failed) = (Vec::with_capacity(batch.len()), FailedKeys::default());
     for (place, outgoing) in batch.iter().enumerate() {
         let copy = |queue| Placement { queue, place, outgoing };
@@ -29,7 +29,7 @@ pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgo
                 Ok(names) => copies.extend(names.iter().map(String::as_str).map(copy)),
                 // Whatever became of the look-up, the event itself has not been sent.
                 Err(error) => {
-                    fates[place] = Err(BrokerError::unavailable(error));
+                    results[place] = Err(BrokerError::unavailable(error));
                     failed.note(outgoing, error);
                 }
             },
@@ -39,15 +39,15 @@ pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgo
     for (Placement { place, .. }, stored) in
         copies.iter().zip(store(server, relayed, &copies).await)
     {
-        fates[*place] = match (&fates[*place], &stored) {
+        results[*place] = match (&results[*place], &stored) {
             (Ok(_), Ok(())) => Ok(Accepted::Stored),
             (Ok(Accepted::NoSubscriber), Err(error)) => Err(error.clone()),
             (Err(earlier), Err(error)) if earlier.kind() == error.kind() => continue,
             (Err(error), _) | (_, Err(error)) => Err(BrokerError::unknown(error)),
         };
     }
-    fail_followers(batch, &mut fates);
-    fates
+    fail_followers(batch, &mut results);
+    results
 }
 
 /// A full server refuses new work, and takes what a worker must store before it can finish.
@@ -75,10 +75,10 @@ async fn store(
 }
 
 /// One queue takes all the envelopes of a key or none, but a key's events may go to different ones.
-fn fail_followers(batch: &[Outgoing], fates: &mut [Fate]) {
+fn fail_followers(batch: &[Outgoing], results: &mut [Sent]) {
     let mut failed = FailedKeys::default();
-    for (outgoing, fate) in batch.iter().zip(fates) {
-        *fate = match (failed.ahead_of(outgoing), &*fate) {
+    for (outgoing, sent) in batch.iter().zip(results) {
+        *sent = match (failed.ahead_of(outgoing), &*sent) {
             (None, Ok(_)) => continue,
             (None, Err(error)) => {
                 failed.note(outgoing, error);

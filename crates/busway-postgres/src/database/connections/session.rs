@@ -31,7 +31,8 @@ pub(in crate::database) struct Unopened {
 impl Session {
     pub(in crate::database) async fn open(target: &Target) -> Result<Self, Unopened> {
         let opening = async {
-            let mut connection = PgConnection::connect_with(&target.route().await?.options).await?;
+            let mut connection =
+                PgConnection::connect_with(&target.approach().await?.options).await?;
             let (is_pooled, has_policies) = describe(&mut connection).await?;
             Ok(Self { connection, profile: Profile::Handlers, is_pooled, has_policies })
         };

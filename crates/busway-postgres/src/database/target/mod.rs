@@ -37,7 +37,7 @@ pub(super) struct Target {
 }
 
 /// The options for one connection, which hold for as long as this is kept.
-pub(super) struct Route {
+pub(super) struct Approach {
     pub(super) options: PgConnectOptions,
     _tunnel: Option<Box<dyn Any + Send + Sync>>,
 }
@@ -114,9 +114,9 @@ impl Target {
         address(&self.options)
     }
 
-    pub(super) async fn route(&self) -> sqlx::Result<Route> {
+    pub(super) async fn approach(&self) -> sqlx::Result<Approach> {
         let Some((tls, root)) = &self.tunnelled else {
-            return Ok(Route { options: self.options.clone(), _tunnel: None });
+            return Ok(Approach { options: self.options.clone(), _tunnel: None });
         };
         #[cfg(unix)]
         return tunnel::open(&self.options, tls, root).await;

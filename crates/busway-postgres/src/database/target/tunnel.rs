@@ -19,12 +19,16 @@ use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::tls::{Pem, Tls};
-use super::{Route, verifier};
+use super::{Approach, verifier};
 
 /// A length, and the code by which a client asks for TLS.
 const ASK_FOR_TLS: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
 
-pub(super) async fn open(options: &PgConnectOptions, tls: &Tls, root: &Pem) -> sqlx::Result<Route> {
+pub(super) async fn open(
+    options: &PgConnectOptions,
+    tls: &Tls,
+    root: &Pem,
+) -> sqlx::Result<Approach> {
     let server = connect(options, tls, root).await?;
     let (folder, private) = folder()?;
     let path = folder.join(format!(".s.PGSQL.{}", options.get_port()));
@@ -40,7 +44,7 @@ pub(super) async fn open(options: &PgConnectOptions, tls: &Tls, root: &Pem) -> s
     }));
     // The name stays bound while the options are in use, so no other process can take it.
     let options = options.clone().socket(folder).ssl_mode(PgSslMode::Disable);
-    Ok(Route { options, _tunnel: Some(Box::new((task, listener, private))) })
+    Ok(Approach { options, _tunnel: Some(Box::new((task, listener, private))) })
 }
 
 async fn connect(

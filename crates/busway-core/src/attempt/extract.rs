@@ -92,7 +92,7 @@ impl States {
         self.0.iter().any(|value| (**value).type_id() == wanted)
     }
 
-    fn get<T: 'static>(&self) -> Option<&T> {
+    pub(super) fn get<T: 'static>(&self) -> Option<&T> {
         self.0.iter().find_map(|value| value.downcast_ref())
     }
 }

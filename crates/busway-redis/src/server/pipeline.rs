@@ -16,7 +16,7 @@ use super::topology::{Node, Topology, key_of};
 
 const REPLICA_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(super) struct Route<'a> {
+pub(super) struct Dispatch<'a> {
     pub(super) settings: &'a Settings,
     pub(super) topology: &'a Topology,
     pub(super) lane: Lane,
@@ -25,7 +25,7 @@ pub(super) struct Route<'a> {
 /// The commands that a node sent on, by their new node, each with its place in the batch.
 type Redirected = HashMap<Address, Vec<(usize, Cmd)>>;
 
-impl Route<'_> {
+impl Dispatch<'_> {
     pub(super) async fn run(&self, commands: Vec<Cmd>) -> Vec<Reply> {
         let nodes = &self.topology.nodes;
         if let [only] = nodes.as_slice() {

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::fmt::{self, Display};
 use std::sync::{Arc, OnceLock};
 
@@ -7,14 +8,14 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{Extensions, Site};
-use crate::batch::BatchInHand;
+use super::Site;
+use super::transaction::SharedTransaction;
+use crate::clock::Clock;
 use crate::envelope::{Envelope, Headers, header};
 use crate::error::{BoxError, Error};
+use crate::extensions::Extensions;
 use crate::gateway::StoreHandle;
-use crate::saga::SagaInHand;
 use crate::send::{Cancelling, Cause, PendingSends, Sending, sending_methods};
-use crate::transaction::SharedTransaction;
 
 /// One attempt at one message, as its handler sees it.
 ///
@@ -37,8 +38,7 @@ struct Attempt {
 
 #[derive(Default)]
 struct Progress {
-    saga: Option<Box<SagaInHand>>,
-    batch: Option<Box<BatchInHand>>,
+    locals: Vec<Box<dyn Any + Send>>,
     reply: Option<Bytes>,
     layers_waiting: u32,
     layers_ready_at: Option<Instant>,
@@ -95,6 +95,11 @@ impl Context {
     /// The values that this attempt's layers, extractors and handler pass to each other.
     pub fn extensions(&self) -> &Extensions {
         self.outermost().extensions.get_or_init(Arc::default)
+    }
+
+    /// The clock that the bus follows, which in a test is the virtual one.
+    pub fn clock(&self) -> &Clock {
+        &self.0.site.sender.gateway.clock
     }
 
     /// The bus's store, or an error if it has none.
@@ -223,20 +228,28 @@ impl Context {
         self.0.transaction.as_ref()
     }
 
-    pub(crate) fn swap_saga(&self, saga: Option<SagaInHand>) -> Option<SagaInHand> {
-        std::mem::replace(&mut self.0.progress.lock().saga, saga.map(Box::new)).map(|saga| *saga)
-    }
-
     /// The context of a whole batch. Its id is new, since a batch is never made up the same twice,
     /// and what it sends must not be taken for a duplicate.
     pub(crate) fn for_batch(&self) -> Self {
         let mut headers = Headers::from_iter([(header::TYPE, self.message_type())]);
-        headers.push_id(header::ID, self.0.site.sender.gateway.clock.new_id());
+        headers.push_id(header::ID, self.clock().new_id());
         Self::new(Envelope { headers, body: Bytes::new() }, Arc::clone(&self.0.site))
     }
 
-    pub(crate) fn with_batch<T>(&self, look: impl FnOnce(&mut BatchInHand) -> T) -> T {
-        look(self.0.progress.lock().batch.get_or_insert_default())
+    /// Uses the value of type `T` that a feature keeps for this one call. Unlike the
+    /// [extensions](Self::extensions), it is not shared with the layers around the call.
+    pub(crate) fn with_local<T: Default + Send + 'static, R>(
+        &self,
+        look: impl FnOnce(&mut T) -> R,
+    ) -> R {
+        let locals = &mut self.0.progress.lock().locals;
+        if let Some(local) = locals.iter_mut().find_map(|local| local.downcast_mut()) {
+            return look(local);
+        }
+        let mut local = Box::default();
+        let result = look(&mut local);
+        locals.push(local);
+        result
     }
 
     /// Takes over the reply of a call that was made with this context, or why it was skipped.

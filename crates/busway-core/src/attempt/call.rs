@@ -3,9 +3,8 @@
 //! A layer may swallow an error, call again, or give up on a call that is running. So each call
 //! has pending sends and a transaction of its own, which join the layer's only if the call succeeds.
 
-use super::{Context, Next};
+use super::{Context, Next, transaction};
 use crate::error::BoxError;
-use crate::transaction;
 
 struct Call<'a> {
     outer: &'a Context,

@@ -4,11 +4,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::{States, Turns};
+use super::{Permits, States};
 use crate::consumer::Status;
-use crate::saga::SagaTurns;
 use crate::send::Sender;
-use crate::transaction::Share;
 
 /// What all the attempts of one handler in one worker share.
 pub(crate) struct Site {
@@ -25,11 +23,17 @@ pub(crate) struct Site {
     /// Whether its attempts end in a commit.
     pub(crate) transactional: bool,
     pub(crate) keep_marks: Duration,
+    /// The application's state, and what features share among the endpoint's attempts.
     pub(crate) states: Arc<States>,
-    pub(crate) turns: Arc<Turns>,
-    pub(crate) saga_turns: Arc<SagaTurns>,
-    pub(crate) share: Arc<Share>,
+    pub(crate) permits: Arc<Permits>,
     pub(crate) status: Arc<Status>,
     pub(crate) sender: Arc<Sender>,
     pub(crate) shutdown: CancellationToken,
+}
+
+impl Site {
+    /// What a feature shares among the endpoint's attempts.
+    pub(crate) fn resource<T: 'static>(&self) -> &T {
+        self.states.get().expect("a worker gives each endpoint the resources of every feature")
+    }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use busway_core::store::{BrokerError, List};
 use redis::cmd;
 
-use crate::queue::{LINES, Queue, WAITING};
+use super::{LINES, Queue, WAITING};
 use crate::server::{Address, Lane, Server, even_if_full, parse};
 
 /// A server with no more keys than this is scanned in a moment.
@@ -23,7 +23,7 @@ pub(crate) async fn add(list: &Queue) -> Result<(), BrokerError> {
     list.server.query(Lane::Control, add).await
 }
 
-pub(super) async fn lists(server: &Server) -> Result<Vec<List>, BrokerError> {
+pub(crate) async fn lists(server: &Server) -> Result<Vec<List>, BrokerError> {
     let mut names: BTreeSet<String> =
         server.query(Lane::Control, cmd("SMEMBERS").arg(set(server)).take()).await?;
     for primary in server.primaries().await? {

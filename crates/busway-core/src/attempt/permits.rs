@@ -14,20 +14,20 @@ use crate::failure::try_again_soon;
 /// How many attempts may stand aside for each that may run.
 const ASIDE_PER_HANDLER: usize = 8;
 
-/// An attempt that has waited this long for its turn is better off with another worker.
+/// An attempt that has waited this long for a permit is better off with another worker.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
-pub(crate) struct Turns {
+pub(crate) struct Permits {
     concurrency: usize,
     aside: AtomicUsize,
     /// Set where attempts stand aside before their handler, and so must queue to come back.
-    permits: Option<Semaphore>,
+    semaphore: Option<Semaphore>,
 }
 
-impl Turns {
+impl Permits {
     pub(crate) fn new(concurrency: usize, claims_first: bool) -> Self {
-        let permits = (claims_first && concurrency > 1).then(|| Semaphore::new(concurrency));
-        Self { concurrency, aside: AtomicUsize::new(0), permits }
+        let semaphore = (claims_first && concurrency > 1).then(|| Semaphore::new(concurrency));
+        Self { concurrency, aside: AtomicUsize::new(0), semaphore }
     }
 
     /// How many attempts may be under way beyond the concurrency. With a concurrency of one there
@@ -44,18 +44,18 @@ impl Turns {
 
     /// Stands aside before the handler, if attempts queue to come back.
     pub(crate) fn before_handler(&self) -> Option<Aside<'_>> {
-        self.permits.is_some().then(|| self.after_handler())
+        self.semaphore.is_some().then(|| self.after_handler())
     }
 
     pub(crate) fn queues(&self) -> bool {
-        self.permits.is_some()
+        self.semaphore.is_some()
     }
 
     pub(crate) async fn take(
         &self,
         stop: &CancellationToken,
     ) -> Result<Option<SemaphorePermit<'_>>, BoxError> {
-        let Some(permits) = &self.permits else { return Ok(None) };
+        let Some(permits) = &self.semaphore else { return Ok(None) };
         if let Ok(permit) = permits.try_acquire() {
             return Ok(Some(permit));
         }

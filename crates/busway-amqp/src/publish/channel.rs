@@ -32,7 +32,7 @@ type Returns = HashMap<Fingerprint, (u64, ShortString)>;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Fingerprint(u64);
 
-pub(super) struct Lane {
+pub(super) struct ConfirmChannel {
     channel: Channel,
     frame_bytes: usize,
     latest: Mutex<Batch>,
@@ -53,7 +53,7 @@ struct Stub {
 
 type Confirm<F> = Pin<Box<MaybeDone<F>>>;
 
-impl Lane {
+impl ConfirmChannel {
     pub(super) async fn open(connection: &Connection) -> Result<Self, BrokerError> {
         let channel = connection.create_channel().await.could_not("open a channel")?;
         channel.confirm_select(ConfirmSelectOptions::default()).await.could_not("get confirms")?;

@@ -7,8 +7,10 @@ use std::task::Poll;
 use futures_util::future::BoxFuture;
 use tower::{Layer, Service, ServiceExt};
 
-use super::{Context, call};
+use super::{Context, Step, call};
+use crate::envelope::DeadReason;
 use crate::error::BoxError;
+use crate::failure::{Advice, Failure};
 
 type Call<'a> = BoxFuture<'a, Result<(), BoxError>>;
 
@@ -111,5 +113,18 @@ impl Layers {
 
     pub(crate) fn around(&self, next: Next) -> Next {
         self.0.iter().fold(next, |next, layer| HandlerLayer::wrap(&**layer, next))
+    }
+}
+
+impl Step for Next {
+    async fn run(&self, ctx: &Context) -> Result<(), Failure> {
+        Next::run(self, ctx).await.map_err(|error| {
+            let mut failure = Failure::from(error);
+            // Each further attempt would repeat the handler's side effects, and end the same way.
+            if failure.advice == Advice::Climb && ctx.pending().caused(&failure.text) {
+                (failure.reason, failure.advice) = (DeadReason::Permanent, Advice::GiveUp);
+            }
+            failure
+        })
     }
 }
