@@ -37,7 +37,11 @@ postgres_create() (
 
     "${as_postgres[@]}" "$bin/initdb" --pgdata "$dir/data" --username postgres --no-sync \
         --encoding UTF8 --locale C --auth-local reject --auth-host reject >/dev/null
-    echo 'host all all 127.0.0.1/32 scram-sha-256' >data/pg_hba.conf
+    # A debug build spends half a second on each SCRAM login, which was most of the tests' time.
+    # So only the servers that test TLS ask for one.
+    local login=password
+    if [[ -n $tls ]]; then login=scram-sha-256; fi
+    echo "host all all 127.0.0.1/32 $login" >data/pg_hba.conf
     cat >>data/postgresql.conf <<CONFIG
 listen_addresses = '127.0.0.1'
 port = $(postgres_port)

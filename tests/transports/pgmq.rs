@@ -23,6 +23,11 @@ patterns_suite! {
 mod slow {
     use super::*;
 
+    stored_bus_suite! {
+        #[ignore = "needs PostgreSQL at DATABASE_URL"]
+        Database
+    }
+
     packed_suite! {
         #[ignore = "needs PostgreSQL at DATABASE_URL"]
         Database
@@ -31,10 +36,6 @@ mod slow {
 store_suite! {
     #[ignore = "needs PostgreSQL at DATABASE_URL"]
     Database { transactions: true }
-}
-stored_bus_suite! {
-    #[ignore = "needs PostgreSQL at DATABASE_URL"]
-    Database
 }
 
 pub(crate) struct Database {

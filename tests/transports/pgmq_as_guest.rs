@@ -16,12 +16,13 @@ use url::Url;
 
 use crate::pgmq::Database;
 
-store_suite! {
-    #[ignore = "needs PostgreSQL at DATABASE_URL"]
-    Guest { transactions: true }
-}
 mod slow {
     use super::*;
+
+    store_suite! {
+        #[ignore = "needs PostgreSQL at DATABASE_URL"]
+        Guest { transactions: true }
+    }
 
     transport_suite! {
         #[ignore = "needs PostgreSQL at DATABASE_URL"]

@@ -37,12 +37,14 @@ mod with_redis {
     }
 }
 
-mod with_postgres {
-    use super::*;
+mod slow {
+    mod with_postgres {
+        use super::super::*;
 
-    stored_bus_suite! {
-        #[ignore = "needs RabbitMQ at AMQP_URL and PostgreSQL at DATABASE_URL"]
-        Paired<Vhost, crate::pgmq::Database>
+        stored_bus_suite! {
+            #[ignore = "needs RabbitMQ at AMQP_URL and PostgreSQL at DATABASE_URL"]
+            Paired<Vhost, crate::pgmq::Database>
+        }
     }
 }
 
@@ -52,12 +54,13 @@ mod under_policies {
 
     type Hosted = Vhost<false, true>;
 
-    stored_bus_suite! {
-        #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
-        Paired<Hosted, crate::redis::Prefix>
-    }
     mod slow {
         use super::*;
+
+        stored_bus_suite! {
+            #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+            Paired<Hosted, crate::redis::Prefix>
+        }
 
         transport_suite! {
             #[ignore = "needs RabbitMQ at AMQP_URL"]

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use busway_core::envelope::header;
 use busway_core::transport::{Accepted, Destination, Outgoing};
 
-use super::{Entry, Target, Sent, entries};
+use super::{Entry, Sent, Target, entries};
 
 /// What has become of each message of a batch so far.
 pub(super) struct Results<'a> {

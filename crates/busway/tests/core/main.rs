@@ -7,6 +7,7 @@
 mod boxed_messages;
 mod breaker;
 mod buffer;
+mod capabilities;
 mod coalescing;
 mod derives;
 mod failed_sends;
@@ -21,6 +22,7 @@ mod middleware;
 mod missing_store;
 mod pressure;
 mod properties;
+mod records;
 mod recurring;
 mod routing;
 mod saga_waits;

@@ -18,7 +18,6 @@ tests! {
         a_message_that_can_never_be_sent_is_parked_and_blocks_nothing,
         a_transaction_on_another_database_is_refused,
         an_open_transaction_neither_hides_nor_holds_up_a_later_one,
-        an_outage_parks_nothing,
         what_a_transaction_sends_leaves_only_if_it_commits,
         what_was_committed_is_sent_after_a_restart,
     ]
@@ -30,6 +29,12 @@ tests! {
     ]
 }
 
+// On pgmq a transaction sends straight into the queues, so there is no relay for an outage to stop.
+tests! {
+    relayed: memory, rabbitmq, redis => [
+        an_outage_parks_nothing,
+    ]
+}
 tests! {
     restart: memory => [
         a_broker_in_memory_takes_over_what_its_last_run_scheduled,
