@@ -22,9 +22,8 @@ use library::*;
 /// `cargo test` builds the examples too, unless it is told to build only some targets.
 fn example(name: &str) -> Command {
     let this_test = env::current_exe().unwrap();
-    let path = this_test.ancestors().nth(2).unwrap().join("examples").join(name);
-    assert!(path.exists(), "run `cargo build --examples` first");
-    Command::new(path)
+    let mut paths = this_test.ancestors().map(|folder| folder.join("examples").join(name));
+    Command::new(paths.find(|path| path.is_file()).expect("run `cargo build --examples` first"))
 }
 
 fn assert_passes(example: &mut Command) {

@@ -34,7 +34,7 @@ async fn a_delay_that_is_too_long_for_the_broker_waits_in_the_store() {
     let refused = plain().await.unwrap().send(Job(0)).after(secs(86_401)).await.unwrap_err();
     assert_says(refused, &["limit of 1.0 days", "give the bus a store"]);
 
-    let (bus, handled) = (plain().store(MemoryStore::new()).await.unwrap(), Notes::new());
+    let (bus, handled) = (plain().store(MemoryStore::new()).await.unwrap(), Notes::<u32>::new());
     let note = async |Job(number), handled: State<Notes<u32>>| handled.push(number);
     let _worker = bus.start(jobs().state(handled.clone()).handle(note)).await.unwrap();
     bus.send(Job(1)).after(secs(100_000)).await.unwrap();

@@ -30,7 +30,7 @@ async fn once_for_each_body(ctx: Context, next: NextAttempt) -> Result<Attempted
 
 #[tokio::test(start_paused = true)]
 async fn a_layer_can_keep_its_own_marks_across_workers() {
-    let (broker, runs) = (MemoryTransport::new(), Notes::new());
+    let (broker, runs) = (MemoryTransport::new(), Notes::<(u32, bool)>::new());
     let slow_and_flaky = async |Job(number), ctx: Context, runs: State<Notes<(u32, bool)>>| {
         sleep(secs(100)).await;
         let succeeds = number != 2 || ctx.attempt() > 1;
