@@ -69,7 +69,7 @@ impl Clock {
         uuid::Builder::from_unix_timestamp_millis(millis, &random).into_uuid()
     }
 
-    /// Lengthens `wait` by up to a tenth, so that what failed together does not return together.
+    /// Lengthens `wait` by up to a tenth, so that messages that failed together retry apart.
     pub(crate) fn jitter(&self, wait: Duration) -> Duration {
         wait.saturating_add(wait / 10_000 * (self.random() % 1000) as u32)
     }

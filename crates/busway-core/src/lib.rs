@@ -6,7 +6,9 @@
 //! message -> send -> gateway -> transport -> consumer -> endpoint -> middleware -> handler
 //! ```
 //!
-//! A feature has a module of its own, such as `retry`, `order` or `saga`.
+//! A feature has a module of its own, such as `retry`, `order` or `saga`. Those that run around a
+//! handler build on `attempt`, which holds the context of one attempt at one message. A backend
+//! implements `transport` or `store`, and `backend` holds what those two seams share.
 
 pub mod admin;
 mod adoption;

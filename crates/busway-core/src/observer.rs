@@ -28,7 +28,7 @@ pub enum Ending<'a> {
     Skipped,
     /// It had been handled before.
     Duplicate,
-    /// It could not run now, and is tried again at no rung.
+    /// It could not run now, and is tried again without using up a retry.
     Postponed {
         /// Why.
         error: &'a str,

@@ -1,4 +1,4 @@
-//! Looking at queues, and mending what is stuck.
+//! Inspecting queues, and repairing what is stuck.
 
 mod dead_letter;
 mod pass;
@@ -50,8 +50,8 @@ impl Admin {
         Self(sender)
     }
 
-    /// Connects without a bus, for a tool that comes and goes: unlike a bus, it takes no part in
-    /// relaying the store's waiting list. With [`Setup::Verify`] it creates nothing.
+    /// Connects without a bus, for a short-lived tool. Unlike a bus, it does not help to relay the
+    /// store's waiting list. With [`Setup::Verify`] it creates nothing.
     pub async fn connect(
         transport: Arc<dyn Transport>,
         store: Option<Arc<dyn Store>>,
@@ -59,7 +59,7 @@ impl Admin {
     ) -> Result<Self, Error> {
         let gateway = Gateway::open(transport, store, setup, None).await?;
         if let (Setup::Create, Ok(store)) = (setup, gateway.store("setting up")) {
-            // A store may create a waiting list only as it is opened. Nothing is fetched from it.
+            // Some stores create a waiting list only when it is opened, so open and close it.
             let (list, options) = (store.waiting_list(), ReceiverOptions::new(deadline::CALL));
             let opened = store.backend().receiver(&list, options);
             within(deadline::SETUP, async { opened.await?.close().await }).await?;
@@ -84,7 +84,7 @@ impl Admin {
         names::check_endpoint(endpoint).map_err(Error::BadName)?;
         let mut depth =
             within(deadline::CALL, self.0.gateway.broker().transport.depth(endpoint)).await?;
-        // An ordered endpoint's messages move on into the store.
+        // An ordered endpoint's messages move from its queue into the store, so count those too.
         if let Some(store) = &self.0.gateway.store {
             let lined = store.depth_of_lines(endpoint).await?;
             let add = |own: Option<u64>, lined: Option<u64>| Some(own? + lined.unwrap_or(0));
@@ -113,10 +113,10 @@ impl Admin {
             .await?)
     }
 
-    /// Moves to this bus what another has in the store, and says how many messages that was.
+    /// Moves another bus's messages in the store to this bus, and returns how many it moved.
     ///
-    /// It is for a store that has outlived its broker. [`diagnose`](Self::diagnose) names each
-    /// bus whose messages nothing relays.
+    /// Use it when a broker was replaced and its store was kept. [`diagnose`](Self::diagnose) names
+    /// each bus whose messages nothing relays.
     pub async fn adopt(&self, from: &str) -> Result<usize, Error> {
         let store = self.0.gateway.store("adopting messages")?;
         self.move_backlog(from, store.bus()).await

@@ -6,7 +6,7 @@ use crate::backend::deadline::{self, within};
 use crate::error::Error;
 use crate::transport::{DeadLetterCursor, Remedy};
 
-/// Pages begin small and are then sized to hold about this much.
+/// The first page is small, and later ones are sized to hold about this many bytes.
 const PAGE_BYTES: usize = 8 << 20;
 const FIRST_PAGE: usize = 32;
 const LARGEST_PAGE: usize = 1000;
@@ -55,8 +55,8 @@ impl Pass {
         Self { cursor, selection, action, page_size: FIRST_PAGE, read: 0, selected: 0 }
     }
 
-    /// Reads a page, acts on the letters that it selects there, and returns those, which may be
-    /// none. `None` is the end.
+    /// Reads a page, acts on the selected letters in it, and returns them. The result may be empty.
+    /// `None` means that the pass is over.
     pub async fn next_page(&mut self) -> Result<Option<Vec<DeadLetter>>, Error> {
         let Selection { filters, limit, among_first } = &self.selection;
         let (to_select, to_read) = (limit - self.selected, among_first - self.read);

@@ -94,8 +94,8 @@ impl DeadLetters {
         Ok(letters)
     }
 
-    /// Moves them back to their queue, each with its id and handler and a fresh ladder, and says
-    /// how many. If it is interrupted, each is in one queue or both, never neither.
+    /// Moves them back to their queue, and returns how many. Each keeps its id and handler, and
+    /// starts its retries afresh. If this is interrupted, each is in one queue or both.
     pub async fn replay(self) -> Result<usize, Error> {
         self.visit(Action::Replay, drop).await
     }

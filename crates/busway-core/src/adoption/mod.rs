@@ -19,7 +19,7 @@ const MOVED_AT_ONCE: usize = 1000;
 pub struct Backlog {
     /// The [name](crate::transport::Identity::name) of its broker.
     pub bus: String,
-    /// How many messages it has: waiting, parked or in lines.
+    /// How many messages it has: waiting, parked, or queued by partition key.
     pub messages: u64,
 }
 
@@ -77,7 +77,7 @@ pub(crate) async fn findings(store: &StoreHandle) -> Result<Vec<Finding>, Broker
     Ok(findings)
 }
 
-/// Logs those risks now, and again once the claim of a bus that has just gone has run out.
+/// Logs those risks now, and again once a just-stopped bus's presence claim has expired.
 pub(crate) async fn warn_of_orphans(store: &StoreHandle) {
     let mut warned = Vec::new();
     for wait in [Duration::ZERO, presence::renewal(store) * 4] {
@@ -93,7 +93,7 @@ pub(crate) async fn warn_of_orphans(store: &StoreHandle) {
     }
 }
 
-/// A bus's waiting list has its name, and its lines are in lists named `BUS/NAME`.
+/// A waiting list is named after its bus, and a grouped list is named `BUS/NAME`.
 fn bus_of(list: &List) -> &str {
     match list {
         List::Timed(bus) => bus,

@@ -13,7 +13,7 @@ const RENEWAL: Duration = Duration::from_secs(10);
 pub(crate) async fn stay_present(store: &StoreHandle) {
     let key = presence_of(store.bus());
     loop {
-        // The relay reports a store that is down.
+        // The error can be ignored, because the relay reports a store that is down.
         let _ = Claim::new(store, key, key).take_until_it_lapses(renewal(store) * 3).await;
         tokio::time::sleep(renewal(store)).await;
     }

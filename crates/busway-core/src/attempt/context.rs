@@ -207,7 +207,7 @@ impl Context {
         self.outermost().progress.lock().committed_in_a_batch
     }
 
-    /// Records that writes which were to be kept went down with a failed call's.
+    /// Records that a failed call rolled back a shared transaction, and its layer's writes with it.
     pub(super) fn note_lost_writes(&self) {
         self.outermost().progress.lock().lost_writes = true;
     }
@@ -228,8 +228,8 @@ impl Context {
         self.0.transaction.as_ref()
     }
 
-    /// The context of a whole batch. Its id is new, since a batch is never made up the same twice,
-    /// and what it sends must not be taken for a duplicate.
+    /// The context of a whole batch. It gets a new id, because a retried batch may have other
+    /// members, and what it sends must not be mistaken for a duplicate.
     pub(crate) fn for_batch(&self) -> Self {
         let mut headers = Headers::from_iter([(header::TYPE, self.message_type())]);
         headers.push_id(header::ID, self.clock().new_id());
@@ -266,17 +266,17 @@ impl Context {
         self.0.progress.lock().reply.take()
     }
 
-    /// The key of this message's mark for this handler.
+    /// The key of the idempotency mark, which records that this handler completed this message.
     pub(crate) fn mark_key(&self) -> Uuid {
         match self.0.site.is_reaction {
-            // Each message that fails has its own reaction, whatever key it shares.
+            // `on_exhausted` runs for each failed message, even if they share an idempotency key.
             true => self.envelope().derive_id(&self.identity(), ""),
             false => self.envelope().derive_mark(&self.identity()),
         }
     }
 
-    /// What marks and outgoing ids derive from. A reaction to a message that was replayed and has
-    /// failed again is no repeat of the reaction before.
+    /// The id that marks and outgoing ids derive from. For an `on_exhausted` handler it changes
+    /// with each dead-lettering, so that a run after a replay is not taken for a duplicate.
     fn identity(&self) -> Uuid {
         let Attempt { site, envelope, .. } = &*self.0;
         match envelope.headers.get(header::DEATHS).filter(|_| site.is_reaction) {
@@ -289,7 +289,7 @@ impl Context {
         self.0.skipped.get_or_init(|| why);
     }
 
-    /// An extractor can keep the handler from running only by failing. This error goes no further.
+    /// Skips the message. The error only stops the handler from running, and is not reported.
     pub(crate) fn skip_from_extractor(&self, why: Skipped) -> BoxError {
         self.skip(why);
         "the message is skipped".into()
@@ -299,7 +299,7 @@ impl Context {
         self.0.skipped.get().copied()
     }
 
-    /// Holds off the timeout while a layer is not ready, and starts it afresh when dropped.
+    /// Suspends the handler's timeout, which starts afresh when the returned guard is dropped.
     pub(crate) fn stop_the_clock(&self) -> impl Drop {
         struct Stopped<'a>(&'a Mutex<Progress>);
         impl Drop for Stopped<'_> {

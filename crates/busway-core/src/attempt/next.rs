@@ -32,7 +32,7 @@ impl<T: Send + Sync> Run for (T, for<'a> fn(&'a T, &'a Context) -> Call<'a>) {
 }
 
 impl Next {
-    /// A closure cannot lend its captures to the future that it returns, so they come apart.
+    /// Takes the captures separately, because a closure cannot lend them to its future.
     pub(crate) fn new<T: Send + Sync + 'static>(
         captures: T,
         run: for<'a> fn(&'a T, &'a Context) -> Call<'a>,
@@ -120,7 +120,7 @@ impl Step for Next {
     async fn run(&self, ctx: &Context) -> Result<(), Failure> {
         Next::run(self, ctx).await.map_err(|error| {
             let mut failure = Failure::from(error);
-            // Each further attempt would repeat the handler's side effects, and end the same way.
+            // A send was refused for good, so a retry would only repeat the side effects.
             if failure.advice == Advice::Climb && ctx.pending().caused(&failure.text) {
                 (failure.reason, failure.advice) = (DeadReason::Permanent, Advice::GiveUp);
             }

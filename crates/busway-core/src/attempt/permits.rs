@@ -1,6 +1,6 @@
-//! An endpoint's concurrency limits its handlers, not the round trips before and after them.
-//! Attempts that are only waiting for the broker or the store step aside, so that others start and
-//! those round trips carry larger batches.
+//! An endpoint's concurrency limits its handlers, not the round trips before and after them. An
+//! attempt that only waits for the broker or the store "stands aside": it stops counting against
+//! the limit, so that others start and those round trips carry larger batches.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -14,13 +14,13 @@ use crate::failure::try_again_soon;
 /// How many attempts may stand aside for each that may run.
 const ASIDE_PER_HANDLER: usize = 8;
 
-/// An attempt that has waited this long for a permit is better off with another worker.
+/// An attempt that waits this long for a permit is postponed, so that another worker can run it.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Permits {
     concurrency: usize,
     aside: AtomicUsize,
-    /// Set where attempts stand aside before their handler, and so must queue to come back.
+    /// Set if attempts stand aside before their handler, and so need a permit to run it.
     semaphore: Option<Semaphore>,
 }
 
@@ -36,13 +36,13 @@ impl Permits {
         self.aside.load(Ordering::Relaxed).min((self.concurrency - 1) * ASIDE_PER_HANDLER)
     }
 
-    /// Stands aside after the handler, until the result is dropped.
+    /// Stops counting an attempt whose handler has returned, until the guard is dropped.
     pub(crate) fn after_handler(&self) -> Aside<'_> {
         self.aside.fetch_add(1, Ordering::Relaxed);
         Aside(&self.aside)
     }
 
-    /// Stands aside before the handler, if attempts queue to come back.
+    /// Stops counting an attempt before its handler runs, if a permit will limit it later.
     pub(crate) fn before_handler(&self) -> Option<Aside<'_>> {
         self.semaphore.is_some().then(|| self.after_handler())
     }

@@ -1,4 +1,4 @@
-//! What a handler or a check may return, and what comes of it.
+//! What a handler or a `skip_if` check may return, and how the result reaches the attempt.
 
 use super::{Context, Input, Skipped};
 use crate::error::BoxError;

@@ -5,8 +5,8 @@ use async_trait::async_trait;
 use super::{BrokerError, Delivery, Receipt};
 use crate::envelope::Envelope;
 
-/// Looking at a backend, and mending what is stuck in it. No message passes through these calls on
-/// its way to a handler.
+/// Inspecting a backend, and repairing what is stuck in it. No message passes through these calls
+/// on its way to a handler.
 ///
 /// A transport implements `Admin<str, QueueSpec>` for its queues, and a store `Admin<List, List>`
 /// for its lists.
@@ -28,8 +28,8 @@ pub trait Admin<Queue: ?Sized + Sync, Listed>: Send + Sync {
         Err(BrokerError::refused("this backend cannot show the messages that wait in it"))
     }
 
-    /// Moves up to about `max` messages to a different list of the same kind, and says how many. Zero
-    /// means that none is left.
+    /// Moves up to about `max` messages to a different list of the same kind, and returns how many.
+    /// Zero means that none is left.
     ///
     /// Each keeps its key, its due time and its order in its group, and a dead letter stays one.
     /// Where both lists have a message under one key, the one in `to` stays and the other is

@@ -1,4 +1,4 @@
-//! How long the core waits for a broker or a store, and how it paces itself after a failure.
+//! How long the core waits for a broker or a store, and how it backs off after a failure.
 
 use std::time::Duration;
 

@@ -13,7 +13,7 @@ pub enum Due {
 }
 
 impl Due {
-    /// How long is left to wait, for one whose clock reads `now`.
+    /// How long is left to wait at the time `now`.
     pub fn delay(self, now: SystemTime) -> Duration {
         match self {
             Self::Now => Duration::ZERO,

@@ -1,4 +1,4 @@
-//! What a transport and a store have in common. Each of the two seams exports all of it.
+//! What transports and stores have in common. `transport` and `store` both re-export it.
 
 mod admin;
 pub(crate) mod deadline;

@@ -12,11 +12,11 @@ pub const FETCH_BYTES: usize = 1 << 20;
 /// How often an idle worker looks at its queue, unless the backend or the endpoint says otherwise.
 pub const DEFAULT_POLL: Duration = Duration::from_secs(5);
 
-/// One worker's hold on one queue of a transport, or on one list of a store.
+/// One worker's consumer of one queue of a transport, or of one list of a store.
 ///
-/// The core fetches while it has room, and waits only after a fetch that came back short. It
-/// never fetches and waits at once, but renews and settles beside either. It settles each
-/// receipt once, also one that it has lost.
+/// The core fetches while it has room, and waits only after a fetch that was not full. It never
+/// fetches and waits at the same time, but may renew and settle during either. It settles each
+/// receipt once, even one whose lease it has lost.
 #[async_trait]
 pub trait Receiver: Send + Sync {
     /// Takes up to `max` messages that are due, oldest first, without waiting for any.
@@ -31,10 +31,10 @@ pub trait Receiver: Send + Sync {
 
     /// Waits until a fetch may find something, and no longer than `poll`.
     ///
-    /// It ends when any process sends, releases, retries or replays a message, or one falls due,
-    /// and misses nothing that has happened since the last fetch began. The end of another worker's
-    /// lease, and a foreign sender's message, may wait for the poll. It should not end while there
-    /// is nothing to fetch.
+    /// The wait ends when any process sends, releases, retries or replays a message, or one falls
+    /// due. It must miss nothing since the last fetch began. An expired lease of another worker, or
+    /// a message sent without Busway, may go unnoticed until the poll. The wait should not end
+    /// while there is nothing to fetch.
     ///
     /// Where the broker hands over messages with its signal, return up to `max` of them and they
     /// count as a fetch. Otherwise return none, and a fetch follows. A stopping worker drops this
@@ -52,18 +52,18 @@ pub trait Receiver: Send + Sync {
     /// batches of its own, so that it never waits behind a copy.
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError>;
 
-    /// Returns once no crash of this process can undo a settlement, where `settle` does not wait
-    /// for the broker, and once a [window](Self::set_window) of zero has handed back what was
-    /// pushed. The core calls it before it runs a message that may kill the process.
+    /// Waits until no crash of this process can undo a settlement, which matters if `settle` does
+    /// not wait for the broker, and until a [window](Self::set_window) of zero has returned all
+    /// pushed messages. The core calls it before it runs a message that may kill the process.
     async fn flush(&self) -> Result<(), BrokerError> {
         Ok(())
     }
 
-    /// Says how many unsettled messages the worker wants to hold, for a broker that pushes them.
+    /// Sets how many unsettled messages the worker wants to hold, as a prefetch count does.
     ///
     /// It is called before the first fetch, and as the handlers' pace changes. Zero means that the
-    /// worker is stopping or paused, and may not fetch again for long: what the broker has pushed
-    /// and no fetch has returned should go back. It must not block.
+    /// worker is stopping or paused, and may not fetch for a long time, so messages that the broker
+    /// has pushed and no fetch has returned should go back. It must not block.
     fn set_window(&self, _messages: usize) {}
 
     /// Hands back, uncounted, whatever was taken from the broker and never returned from `fetch`
@@ -79,8 +79,8 @@ pub trait Receiver: Send + Sync {
 pub struct ReceiverOptions {
     /// How long a message stays with this receiver unless it is renewed.
     pub lease: Duration,
-    /// How long the worker may need to hold one message in all. It is for a broker that takes a
-    /// message back after some time however often it is renewed, and can be asked for more.
+    /// The longest that the worker may need to hold one message. It is for a broker that takes a
+    /// message back after a fixed time despite renewals, and whose limit can be raised.
     pub longest_hold: Duration,
     /// Who else reads the queue. A store's lists are always shared.
     pub access: Access,
@@ -103,9 +103,9 @@ impl ReceiverOptions {
 pub enum Access {
     /// Any number of workers, each of which takes different messages.
     Shared,
-    /// This receiver alone, which takes messages in the order that they were stored or fell due.
-    /// It begins with those that an earlier exclusive receiver left unsettled, however that ended,
-    /// and is `Unavailable` for as long as it cannot.
+    /// This receiver alone, which takes messages in the order that they were stored or fell due. It
+    /// begins with those that an earlier exclusive receiver left unsettled, even by crashing, and
+    /// fails with `Unavailable` for as long as it cannot get them.
     ///
     /// The core settles each batch before it fetches again, with `Done` or a dead successor, and
     /// never renews. Closing or dropping it leaves unsettled messages in their places.
@@ -141,7 +141,7 @@ pub struct Renewal {
 }
 
 impl Renewal {
-    /// A renewal of all but these receipts.
+    /// A renewal that succeeded for all but the `lost` receipts.
     pub fn except(lost: Vec<Receipt>) -> Self {
         Self { lost, hold_limit: None }
     }
@@ -159,7 +159,7 @@ pub(crate) fn is_full(batch: &[Delivery], max: usize) -> bool {
 pub struct Delivery {
     /// The message. If it came with no id, the transport gives it the broker's own, if any.
     pub envelope: Envelope,
-    /// What renews and settles it.
+    /// The handle with which it is renewed and settled.
     pub receipt: Receipt,
     /// How often this entry was delivered before and never settled, as counted by the broker.
     /// A successor starts from zero.
@@ -167,7 +167,7 @@ pub struct Delivery {
 }
 
 impl Delivery {
-    /// A message, what settles it, and how often it was delivered before.
+    /// A delivery of `envelope`, which was delivered `redeliveries` times before.
     pub fn new(envelope: Envelope, receipt: Receipt, redeliveries: u32) -> Self {
         Self { envelope, receipt, redeliveries }
     }

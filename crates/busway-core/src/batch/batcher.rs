@@ -1,5 +1,5 @@
-//! Each message of a batch goes through the steps by itself, and they meet only here. So each is
-//! traced, marked, retried and dead-lettered as if it had run alone.
+//! Each message of a batch goes through the middleware alone, and they are combined only here. So
+//! each is traced, marked, retried and dead-lettered as if it had run alone.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -30,16 +30,16 @@ struct Forming {
     full: Notify,
 }
 
-/// What follows a batch for one of its messages.
+/// What happens next to one message, after its batch has run.
 enum Sequel {
     Settled(Result<(), BoxError>),
-    /// The batch was rolled back for another message's sake.
+    /// The message joins a new batch, because another failed or had the same mark.
     RunAgain,
-    /// The batch failed, and it is not known for which message.
+    /// The batch failed and no message is known to be the cause, so each runs alone.
     RunAlone,
 }
 
-/// Permits a handler of batches into a handler of messages.
+/// Turns a handler of batches into a handler of messages.
 pub(crate) fn batched(handler: Next, batching: Batching, timeout: Duration) -> Next {
     let batcher = Arc::new(Batcher { batching, timeout, handler, forming: Mutex::default() });
     Next::new(batcher, |batcher, ctx| Box::pin(batcher.handle(ctx)))
@@ -100,7 +100,7 @@ impl Batcher {
         }
     }
 
-    /// Says what follows for each of one or more messages.
+    /// Runs one or more messages as a batch, and returns what happens next to each.
     async fn run(&self, contexts: Vec<Context>) -> Vec<Sequel> {
         let batch = contexts[0].for_batch();
         let mut sequels: Vec<Option<Sequel>> = contexts.iter().map(|_| None).collect();
@@ -180,7 +180,7 @@ async fn begin(
     Ok(())
 }
 
-/// Brings what each message sent into the batch's commit, or stops that if any message failed.
+/// Copies each message's sends into the batch's commit, or fails if any message has failed.
 struct Gather<S> {
     next: S,
 }
@@ -201,7 +201,7 @@ impl<S: Step> Step for Gather<S> {
         });
         let members = members.ok_or_else(|| BoxError::from("a message of the batch failed"))?;
         for member in &members {
-            // What its layers sent before they called it goes first.
+            // Outermost first, so that what a layer sent precedes what its handler sent.
             let senders = Vec::from_iter(member.lineage());
             senders.iter().rev().for_each(|sender| sender.pending().copy_into(batch.pending()));
         }

@@ -1,8 +1,8 @@
 //! A circuit breaker's state, which must tell an outage from a run of bad messages.
 //!
-//! Two things let it. When it opens, it sets aside the messages that were next in the queue, so
-//! that its trial is of one from further on. And a message that fails although others have
-//! succeeded since its first setback is at fault itself, and does not open the circuit.
+//! Two rules tell them apart. On opening, the circuit sets aside (postpones) the next messages in
+//! the queue, so that it probes with one from further back. And a message that still fails,
+//! although others have succeeded since it first failed or was set aside, does not count.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::clock::Clock;
 
-/// How many messages are set aside when the circuit opens. It doubles with each failed trial.
+/// How many messages are postponed when the circuit opens. It doubles with each failed probe.
 const FIRST_SET_ASIDE: u32 = 128;
 const MOST_SET_ASIDE: u32 = 4096;
 
@@ -22,10 +22,10 @@ const MOST_SET_ASIDE: u32 = 4096;
 ///
 /// After `failures` different messages in a row have returned an error or timed out, the circuit
 /// opens for `pause`. The worker then tries one message, and closes the circuit if that succeeds.
-/// Failures from the one that opens it onwards cost no rung.
+/// The failure that opens the circuit, and those after it, use up no retry.
 ///
 /// Permanent errors, panics and unreadable messages say nothing about a dependency, and do not
-/// count. Nor does a message that still fails after others have succeeded, which climbs its ladder.
+/// count. Nor does a message that still fails after others have succeeded: it is retried as usual.
 #[derive(Clone, Copy, Debug)]
 pub struct CircuitBreaker {
     pub(crate) failures: u32,
@@ -52,11 +52,11 @@ pub(crate) enum CircuitState {
     /// It has just opened, and the worker still fetches messages in order to set them aside.
     Opening,
     Open,
-    /// The pause is over, and the next attempt decides.
+    /// Half-open: the pause is over, and the next attempt closes or reopens the circuit.
     Trying,
 }
 
-/// What a failed attempt costs its message.
+/// Whether a failed attempt uses up one of its message's retries.
 pub(crate) enum Judgement {
     UsesARung,
     Spared,
@@ -86,7 +86,7 @@ impl Circuit {
         Arc::new(Self { breaker, clock, state, record: Mutex::default() })
     }
 
-    /// Tells `obey` each state, and ends each pause.
+    /// Calls `obey` with each new state, and half-opens the circuit after each pause.
     pub(crate) async fn drive(self: Arc<Self>, obey: impl Fn(CircuitState)) {
         let (mut states, pause) = (self.state.subscribe(), self.breaker.pause);
         let is_open = |state: &_| matches!(state, CircuitState::Opening | CircuitState::Open);
@@ -126,7 +126,7 @@ impl Circuit {
     pub(crate) fn record_success(&self) {
         let now = self.tick();
         let mut record = self.record.lock();
-        // Attempts that were under way when it opened decide nothing.
+        // Attempts that were already running when the circuit opened do not close it.
         self.change(CircuitState::Trying, CircuitState::Closed);
         if *self.state.borrow() == CircuitState::Closed {
             record.latest_success = now;
@@ -157,8 +157,8 @@ impl Circuit {
         Judgement::Spared
     }
 
-    /// The time in nanoseconds since 1970, made later than at the call before, so that it orders
-    /// attempts which end together.
+    /// The time in nanoseconds since 1970. Each call returns more than the last, so that attempts
+    /// which end together still have an order.
     pub(crate) fn tick(&self) -> u64 {
         let now = self.clock.now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let mut record = self.record.lock();

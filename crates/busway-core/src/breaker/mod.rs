@@ -1,4 +1,4 @@
-//! The circuit breaker, which keeps an outage from using up every ladder.
+//! The circuit breaker, which keeps an outage from using up every message's retries.
 
 mod circuit;
 
@@ -13,7 +13,7 @@ use circuit::Judgement;
 pub use circuit::CircuitBreaker;
 pub(crate) use circuit::{Circuit, CircuitState};
 
-/// Tells the circuit how each attempt went, and spares the ladder while that is open.
+/// Reports each attempt to the circuit, and postpones messages while the circuit is open.
 pub(crate) struct Breaker<S> {
     pub(crate) circuit: Option<Arc<Circuit>>,
     pub(crate) next: S,
@@ -24,8 +24,8 @@ impl<S: Step> Step for Breaker<S> {
         let Some(circuit) = &self.circuit else { return self.next.run(ctx).await };
         let setback = ctx.headers().get(header::FIRST_SETBACK).and_then(|time| time.parse().ok());
         let mut failure = if circuit.sets_aside() {
-            // With jitter, a whole pause ends after the next trial has begun. So that trial is of
-            // a message that is new to the breaker, if there is one.
+            // A message seen before waits a whole pause plus jitter, and so misses the next probe.
+            // The probe then uses a message that has not failed yet, if there is one.
             let wait = circuit.pause().mul_f64(if setback.is_some() { 1.0 } else { 0.75 });
             Failure::new(DeadReason::Failed, Advice::Postpone(wait), "the circuit is open")
         } else {

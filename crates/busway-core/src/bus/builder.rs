@@ -60,13 +60,13 @@ impl BusBuilder {
     /// Creates nothing in the broker or the store, and fails where something is missing.
     /// `busway setup` creates it all ahead of time.
     ///
-    /// On Redis, marks and an ordered endpoint's lines are data, whose keys come as they are used.
+    /// On Redis, the keys for idempotency marks and ordered messages are still created on use.
     pub fn verify_only(mut self) -> Self {
         self.setup = Setup::Verify;
         self
     }
 
-    /// Lets small messages of one type that are sent together share an entry of the broker's.
+    /// Packs small messages of one type that are sent together into one broker message.
     ///
     /// Workers always understand packs, and handlers see single messages. The broker's own counts
     /// are then of packs, and a consumer in another language must unpack them.

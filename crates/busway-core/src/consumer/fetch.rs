@@ -1,4 +1,4 @@
-//! Fetches while there is room, and waits when the queue has run dry.
+//! Fetches while there is room, and waits when the queue is empty.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,8 +1,8 @@
 //! The one consumer loop, which every transport and every store's waiting list runs.
 //!
 //! `state` is its state machine. Each of the other tasks makes one kind of call on the receiver, or
-//! runs handlers, and tells the state machine what came of it: `fetch`, `slots`, `settle`, `renew`,
-//! `standby` and `trial`.
+//! runs handlers, and reports the result to the state machine: `fetch`, `slots`, `settle`, `renew`,
+//! `standby` and `trial`. `crashes` explains suspects and their trials.
 
 mod crashes;
 mod fetch;
@@ -36,7 +36,7 @@ pub(crate) use status::{Activity, Status};
 /// The most of the shutdown timeout that is kept for handing messages back.
 const TIME_TO_HAND_BACK: Duration = Duration::from_secs(5);
 
-/// Lets one suspect be on trial at a time among all the endpoints of a bus.
+/// Lets only one message that is suspected of crashes run at a time, across a bus's endpoints.
 pub(crate) type Isolation = Arc<tokio::sync::Mutex<()>>;
 
 /// What a consumer does with its messages.
@@ -46,7 +46,7 @@ pub(crate) trait Process: Send + Sync + 'static {
     /// What becomes of a message that keeps killing the process.
     fn condemn(&self, envelope: Envelope, crashes: u32) -> Outcome;
 
-    /// The claim that stands for one of a suspect's trials, if there is a store to take it in.
+    /// The claim to hold while a suspect runs alone, which a crash leaves behind. It needs a store.
     fn trial(&self, _suspect: &Envelope, _number: u32) -> Option<Claim<'_>> {
         None
     }
@@ -95,7 +95,7 @@ struct Signals {
     progress: Notify,
     acks: Notify,
     copies: Notify,
-    /// Something is held, after nothing was.
+    /// The consumer holds a message again, after holding none.
     renewal: Notify,
     /// The connection has failed, and leases may have gone with it.
     check_leases: Notify,
@@ -197,7 +197,7 @@ impl<P: Process> Consumer<P> {
         }
     }
 
-    /// Waits until `check` gives something, asking again whenever a message moves on.
+    /// Waits until `check` returns `Some`, and calls it again whenever a message makes progress.
     async fn until<T>(&self, mut check: impl FnMut(&mut State) -> Option<T>) -> T {
         loop {
             let progress = self.signals.progress.notified();
@@ -213,7 +213,7 @@ impl<P: Process> Consumer<P> {
         }
     }
 
-    /// Changes the state, and does what that asks for.
+    /// Changes the state, and carries out the resulting `Effects`.
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.state.lock();
         let (result, effects) = (change(&mut state), state.take_effects());

@@ -1,5 +1,5 @@
-//! Renews every lease at once, a third of the way through the oldest, so that one time says how
-//! long all of them last.
+//! Renews all leases together, once a third of the oldest has passed. A single deadline therefore
+//! covers all of them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use super::{Activity, Consumer, Process, slots};
 use crate::backend::deadline::{self, within};
 use crate::transport::{Receipt, Renewal, Runtime};
 
-/// How often to look whether the handlers still keep their pace.
+/// How often to check whether the handlers have slowed down.
 const REVIEW: Duration = Duration::from_secs(1);
 
 pub(super) async fn run(consumer: Arc<Consumer<impl Process>>) {
@@ -33,7 +33,7 @@ pub(super) async fn run(consumer: Arc<Consumer<impl Process>>) {
     }
 }
 
-/// Lingers before it sleeps, so that a trickle of messages need not wake this task for each.
+/// Waits a little before sleeping, so that a trickle of messages does not wake this task for each.
 async fn rest(consumer: &Arc<Consumer<impl Process>>) {
     consumer.status.report(Activity::Renew, None);
     let seen = consumer.state.lock().leased_until();
@@ -57,7 +57,7 @@ async fn renew(consumer: &Arc<Consumer<impl Process>>) -> bool {
     let lost = if began >= leased_until {
         receipts
     } else {
-        // Half of what is left, so that a silent connection leaves time to try a new one.
+        // Wait half of the remaining lease, to leave time for a new connection if this one hangs.
         let limit = ((leased_until - began) / 2).max(consumer.settings.lease / 30);
         let renewal = consumer.receiver.renew(&receipts, Runtime::Application);
         let renewed = within(limit.min(deadline::CALL), renewal).await;
@@ -78,7 +78,7 @@ pub(super) fn held(consumer: &Consumer<impl Process>) -> (Vec<Receipt>, Instant)
     (state.receipts(), state.leased_until())
 }
 
-/// Drops the messages that a renewal which `began` then has found lost.
+/// Drops the messages whose leases a renewal found lost. `began` is when that renewal started.
 pub(super) fn drop_lost(consumer: &Consumer<impl Process>, lost: Vec<Receipt>, began: Instant) {
     let lost = lost.into_iter().collect();
     if let cancelled @ 1.. = consumer.change(|state| state.renewed(began, &lost)) {

@@ -27,7 +27,7 @@ pub(super) async fn run(consumer: Arc<Consumer<impl Process>>, kind: Settling) {
             (max, backoff) = ((max * 2).min(full_batch), Backoff::new());
             tokio::task::coop::consume_budget().await;
         } else {
-            // Smaller batches let the others past one that the broker keeps refusing.
+            // Halve the batch, so that one settlement that keeps failing does not block the rest.
             max = batch.len().div_ceil(2);
             consumer.signals.check_leases.notify_one();
             backoff.pause().await;

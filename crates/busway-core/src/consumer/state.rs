@@ -1,5 +1,5 @@
-//! The consumer's state machine. It makes no calls and never waits: the tasks beside it tell it what
-//! has happened, and do what it then asks for.
+//! The consumer's state machine. It makes no calls and never waits: the consumer's tasks tell it
+//! what has happened, and carry out the `Effects` that it returns.
 //!
 //! ```text
 //!            reserve          admit           start_next           finish            exchange
@@ -10,7 +10,7 @@
 //! ```
 //!
 //! A message is released when its lease is lost, or when the consumer is paused, throttled,
-//! stopping or making room for a trial.
+//! stopping or about to run a suspect alone (a trial, see `crashes`).
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -27,7 +27,7 @@ use crate::transport::{Delivery, Outcome, Receipt, Settlement};
 
 /// With this many outcomes waiting for the broker, nothing more is fetched.
 const MAX_UNSETTLED: usize = 4096;
-/// How long a suspect stays away while another endpoint has one on trial.
+/// How long a suspect is delayed while another endpoint is running one alone.
 const ADJOURNMENT: Duration = Duration::from_secs(1);
 
 /// Every message that a consumer holds, by the stage that it has reached.
@@ -42,7 +42,7 @@ pub(super) struct State {
     suspects: Suspects,
     brakes: Brakes,
     window: Window,
-    /// Every lease lasts at least until then.
+    /// No lease ends before this time.
     leased_until: Instant,
     asleep: Asleep,
     effects: Effects,
@@ -55,7 +55,7 @@ struct Slots {
     ever_opened: u64,
     /// How many of them have a message.
     running: usize,
-    /// How many of those have had to wait for something.
+    /// How many of the running messages have had to await something.
     waiting: usize,
 }
 
@@ -67,17 +67,17 @@ struct Slot {
 
 #[derive(Default)]
 struct Suspects {
-    /// Those among the messages that are buffered or running.
+    /// The suspects that are buffered or running.
     held: BTreeSet<Receipt>,
-    /// The most messages to hold while there are any.
+    /// The most messages to hold while any of them is a suspect.
     company: usize,
-    /// The one that waits for its trial.
+    /// The suspect that is waiting to run alone.
     accused: Option<Delivery>,
-    /// Held from its accusal to the end of its trial, during which nothing else may start.
+    /// Held from when a suspect is chosen until it has run alone. Nothing else may start meanwhile.
     isolation: Option<OwnedMutexGuard<()>>,
 }
 
-/// The reasons for which a consumer lets its handlers finish, and takes on less or nothing.
+/// The reasons for a consumer to start fewer messages, or none. Running handlers still finish.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Brakes {
     pub(super) paused: bool,
@@ -96,8 +96,8 @@ pub(crate) enum Throttle {
     Full,
 }
 
-/// Acknowledgements are settled apart, so that they never wait behind a copy, which is slower and
-/// can fail for longer.
+/// Acknowledgements are settled separately from copies (retries, dead letters and releases), which
+/// are slower and can fail for longer.
 #[derive(Clone, Copy)]
 pub(super) enum Settling {
     Acks,
@@ -108,7 +108,7 @@ pub(super) enum Settling {
 #[derive(Default)]
 struct Asleep {
     renewal: bool,
-    /// Any that waits for a message to move on.
+    /// The tasks that are waiting in `Consumer::until`.
     watchers: bool,
 }
 
@@ -152,7 +152,7 @@ impl State {
         let waiting = self.buffered.len() + self.requested;
         let room = self.wanted().saturating_sub(waiting + self.slots.running).min(batch);
         let worth_a_trip = room == batch || room * 2 >= waiting;
-        // Each copy keeps its body until the broker has it.
+        // A retry or dead letter keeps its body in memory until the broker has stored it.
         let is_behind =
             self.unsettled() >= MAX_UNSETTLED || self.copies.len() >= self.window.most_held();
         if room == 0 || !worth_a_trip || is_behind {
@@ -163,7 +163,7 @@ impl State {
         Some(room)
     }
 
-    /// Takes in what a fetch of `requested` messages brought, which weighs `bytes` in all.
+    /// Buffers the result of a fetch that asked for `requested` messages and brought `bytes`.
     pub(super) fn admit(
         &mut self,
         requested: usize,
@@ -239,7 +239,7 @@ impl State {
     pub(super) fn start_next(&mut self, id: u64, extra: usize, now: Instant) -> Option<Envelope> {
         let is_useful = self.slots.open.len() <= self.most_slots(extra);
         let slot = self.slots.open.get_mut(&id)?;
-        // After a pause of the whole process, a slot may run before the renewal has seen the lapse.
+        // If the whole process was suspended, leases may have ended before the renewal notices.
         if is_useful
             && self.suspects.isolation.is_none()
             && now < self.leased_until
@@ -261,7 +261,7 @@ impl State {
         }
     }
 
-    /// A slot that is no longer open was cancelled, and its outcome does not count.
+    /// Records a slot's outcome, unless the slot has been closed because it was cancelled.
     pub(super) fn finish(&mut self, id: u64, outcome: Outcome, took: Duration, now: Instant) {
         if let Some(receipt) = self.slots.vacate(id) {
             self.window.count_finished(took, now);
@@ -275,7 +275,7 @@ impl State {
         self.slots.open.remove(&id);
     }
 
-    /// Gives up every slot and any trial, and gives the tasks that are to be aborted.
+    /// Closes every slot, ends any trial, and returns the tasks to abort.
     pub(super) fn abandon_all(&mut self) -> Vec<AbortHandle> {
         self.suspects.isolation = None;
         std::mem::take(&mut self.slots.open).into_values().map(|slot| slot.task).collect()
@@ -306,7 +306,7 @@ impl State {
         kind.push(Settlement::new(receipt, outcome));
     }
 
-    /// Puts back what `batch` holds, which has failed, and fills it with the next to be settled.
+    /// Requeues the failed settlements left in `batch`, and refills it with the next ones.
     pub(super) fn exchange(&mut self, kind: Settling, batch: &mut Vec<Settlement>, max: usize) {
         match kind {
             Settling::Acks => self.acks.exchange(batch, max),
@@ -379,13 +379,13 @@ impl State {
         unstarted.chain(running).chain(unsettled).cloned().collect()
     }
 
-    /// Takes in a renewal that began at `began`, and says how many handlers it cancelled.
+    /// Records a renewal that started at `began`, and returns how many handlers it cancelled.
     pub(super) fn renewed(&mut self, began: Instant, lost: &BTreeSet<Receipt>) -> usize {
         self.leased_until = self.leased_until.max(began + self.settings.lease);
         if lost.is_empty() { 0 } else { self.release(|receipt| lost.contains(receipt)) }
     }
 
-    /// Lets the renewal sleep, if nothing has been held since leases were to last until `seen`.
+    /// Lets the renewal task sleep if nothing was fetched since `leased_until` was `seen`.
     pub(super) fn let_renewal_sleep(&mut self, seen: Instant) -> bool {
         self.asleep.renewal = self.is_empty() && self.leased_until == seen;
         self.asleep.renewal
@@ -397,7 +397,7 @@ impl State {
     fn admit_suspect(&mut self, suspect: Delivery) {
         let crashes = suspect.envelope.crashes();
         let outcome = if suspect.redeliveries > 0 {
-            // The copy also leaves its pack, whose messages would all be counted together.
+            // The copy is sent outside any pack, since a pack's messages share one crash count.
             crashes::copy(suspect.envelope, Duration::ZERO)
         } else if crashes < crashes::TO_RUN_ALONE {
             let Suspects { held, company, .. } = &mut self.suspects;
@@ -451,7 +451,7 @@ impl State {
             && self.suspects.accused.is_none()
     }
 
-    /// Has a later change wake the tasks that wait for a message to move on.
+    /// Makes a later change wake the tasks that are waiting in `Consumer::until`.
     pub(super) fn watch(&mut self) {
         self.asleep.watchers = true;
     }

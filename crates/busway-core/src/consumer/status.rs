@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::transport::BrokerError;
 
-/// How long a failure counts that only a further attempt would clear, since none may come.
+/// How long a failed store call or send stays in the status, as no later attempt may clear it.
 const ATTEMPT_FAILURE_COUNTS: Duration = Duration::from_secs(30);
 
 /// What a consumer asks of its broker or its store. Each can fail while the others work.
@@ -17,7 +17,7 @@ pub(crate) enum Activity {
     Ack,
     Copy,
     Renew,
-    /// Moving messages into an endpoint's lines, or back out of them.
+    /// Moving an ordered endpoint's messages from its queue into the store, or back.
     Ingest,
     /// An attempt's claim or transaction.
     Store,
@@ -25,7 +25,7 @@ pub(crate) enum Activity {
     Send,
 }
 
-/// How a consumer is doing, by its own latest calls.
+/// A consumer's health, judged by its latest calls.
 #[derive(Debug)]
 pub(crate) struct Status {
     name: String,
@@ -42,7 +42,7 @@ struct State {
     circuit_open: bool,
     stopping: bool,
     stopped: bool,
-    /// Each activity's latest error, and when that stops counting if it does.
+    /// Each activity's latest error, and when that error expires, if ever.
     errors: [Option<(BrokerError, Option<Instant>)>; Activity::Send as usize + 1],
 }
 

@@ -1,8 +1,8 @@
-//! Runs a suspect alone, and condemns it if that keeps killing the process.
+//! Runs a suspect alone (a trial), and dead-letters it if it keeps killing the process.
 //!
 //! A count of crashes also grows when a worker loses its broker, or dies while it prepares a trial.
-//! So where there is a store, a trial holds a claim in it that only a crash leaves behind. Such
-//! claims are the proof that a suspect is guilty.
+//! So if there is a store, each trial holds a claim in it that only a crash leaves behind. Such
+//! leftover claims prove that the suspect causes the crashes.
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::envelope::Envelope;
 use crate::gateway::{Claim, ClaimState};
 
 const CRASHES_TO_CONDEMN: u32 = 7;
-/// A store may forget its claims, as one in the process does with each crash.
+/// The limit without proof, because a store may lose its claims, as an in-memory one does.
 const CRASHES_TO_CONDEMN_UNPROVEN: u32 = 12;
 /// How many trials must have left their claims behind.
 const PROOFS: u32 = 2;
@@ -40,10 +40,10 @@ async fn try_accused(consumer: &Arc<Consumer<impl Process>>) {
     let crashes = accused.envelope.crashes();
     let claim = claim_trial(&consumer.process, &accused.envelope).await;
     let enough = if claim.is_none() { CRASHES_TO_CONDEMN } else { CRASHES_TO_CONDEMN_UNPROVEN };
-    // Dropping would free it, and a task that ends in mid-trial stands for a crash.
+    // Dropping would free the claim, which must stay if this task is killed during the trial.
     let claim = claim.map(ManuallyDrop::new);
     consumer.change(|state| match state.accused().take() {
-        // Its lease was lost meanwhile, or the worker is holding back.
+        // The suspect was released meanwhile: its lease was lost, or a brake was applied.
         None => {}
         Some(guilty) if crashes >= enough => {
             state.settle(guilty.receipt, consumer.process.condemn(guilty.envelope, crashes));
@@ -59,14 +59,14 @@ async fn try_accused(consumer: &Arc<Consumer<impl Process>>) {
     all_quiet().await;
 }
 
-/// Gives none for a first trial, without a store, or if crashes have left every claim taken.
+/// Returns `None` for a first trial, without a store, or if crashes have left every claim taken.
 async fn claim_trial<'a>(process: &'a impl Process, accused: &Envelope) -> Option<Claim<'a>> {
     if accused.crashes() == crashes::TO_RUN_ALONE {
         return None;
     }
     for trial in 1..=PROOFS {
         let mut claim = process.trial(accused, trial)?;
-        // A store that is down has no proof to give.
+        // If the store is down, nothing is proven, so the trial goes ahead.
         if !matches!(claim.take(PROOF_KEPT).await, Ok(ClaimState::Busy)) {
             return Some(claim);
         }

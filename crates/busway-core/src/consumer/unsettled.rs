@@ -27,7 +27,7 @@ impl Unsettled {
         !self.waiting.is_empty() && std::mem::take(&mut self.asleep)
     }
 
-    /// Moves the next batch into `batch`, and puts back what that still holds, which has failed.
+    /// Requeues the failed settlements left in `batch`, and refills it with the next ones.
     pub(super) fn exchange(&mut self, batch: &mut Vec<Settlement>, max: usize) {
         self.waiting.extend(batch.drain(..));
         batch.extend(self.waiting.drain(..max.min(self.waiting.len())));

@@ -24,7 +24,7 @@ pub(super) struct Window {
     finished_before: usize,
     /// The most that the buffer may hold, given the size of recent messages.
     most: usize,
-    /// Likewise, the most that one fetch may bring.
+    /// The most that one fetch may bring, given the size of recent messages.
     largest_fetch: usize,
     /// A moving average of the time that a handler takes.
     pace_nanos: u64,
@@ -74,7 +74,7 @@ impl Window {
         }
     }
 
-    /// Slow handlers that happen to finish together earn no buffer: a fetch is nothing beside them.
+    /// Slow handlers do not grow the buffer, because a fetch takes little time compared with them.
     pub(super) fn count_finished(&mut self, took: Duration, now: Instant) {
         self.advance(now);
         self.finished_now += usize::from(took < SLOW_HANDLER);
@@ -86,7 +86,7 @@ impl Window {
         u128::from(self.pace_nanos) < QUICK_HANDLER.as_nanos()
     }
 
-    /// A handler that blocks its thread gives no sign of it, so quickness is earned again and again.
+    /// Resets the average, because a handler that now blocks its thread would never update it.
     pub(super) fn doubt_quickness(&mut self) {
         self.pace_nanos = QUICK_HANDLER.as_nanos() as u64 * 2;
     }

@@ -85,7 +85,7 @@ impl Binder<'_> {
         }
     }
 
-    /// Each handler and then its reaction, inside its own layers and the endpoint's.
+    /// Each handler and then its `on_exhausted` one, inside its own layers and the endpoint's.
     fn calls(&self) -> Vec<Next> {
         let mut calls = Vec::new();
         for handler in &self.endpoint.handlers {
@@ -107,7 +107,7 @@ impl Binder<'_> {
         vec![self.endpoint.layers.around(by_site); count]
     }
 
-    /// `own` is `handler` itself, or its reaction, which takes from it what it does not set.
+    /// `own` is `handler` or its `on_exhausted` handler, which inherits `handler`'s settings.
     fn binding(
         &self,
         wire_name: &'static str,

@@ -1,4 +1,4 @@
-//! From a delivery to the handlers that it is for, and from their verdicts to its outcome.
+//! Routes a delivery to its handlers, and turns their results into one outcome.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -46,7 +46,7 @@ impl Dispatcher {
         Self { queue: endpoint.queue(), sender: Arc::clone(sender), bindings, unhandled, permits }
     }
 
-    /// Gives a message its id, or its outcome if it is only fit for the dead-letter queue.
+    /// Makes sure that a message has an id, or returns the outcome that dead-letters it.
     pub(crate) fn screen(&self, mut envelope: Envelope) -> Result<Envelope, Outcome> {
         self.ensure_id(&mut envelope);
         if is_doomed(&envelope) {
@@ -117,7 +117,7 @@ impl Dispatcher {
         }
     }
 
-    /// Returns the attempt beside its successor, so that a success never copies the envelope.
+    /// Returns a failure's context with its successor, so that a success never copies the envelope.
     async fn attempt(&self, binding: &Binding, envelope: Envelope) -> Option<(Context, Successor)> {
         let binding = binding.stage(&envelope);
         let reaction_is_gone = binding.policy.role == Role::Handler
@@ -237,7 +237,7 @@ fn is_doomed(envelope: &Envelope) -> bool {
     envelope.headers.get(header::DOOMED) == Some("true")
 }
 
-/// Dead-letters a message that already carries the account of its failure.
+/// Dead-letters a message whose headers already describe its failure.
 fn bury(envelope: Envelope) -> Outcome {
     let stamp = Headers::from_iter([(header::DOOMED, "false")]);
     Outcome::Replace { original: Box::new(envelope), successors: vec![Successor::Dead { stamp }] }

@@ -61,7 +61,7 @@ pub struct Endpoint {
     idempotent: bool,
     keep_marks: Duration,
     unsubscribe: Vec<&'static str>,
-    /// The mistakes that were noticed as they were made.
+    /// Mistakes found by the builder methods, which `Bus::start` reports.
     problems: Vec<String>,
 }
 
@@ -163,7 +163,7 @@ impl Endpoint {
         self
     }
 
-    /// Stops fetching while the handlers keep failing, so that no message burns its ladder.
+    /// Stops fetching while the handlers keep failing, so that no message uses up its retries.
     pub fn circuit_breaker(mut self, breaker: CircuitBreaker) -> Self {
         self.breaker = Some(breaker);
         self
@@ -267,7 +267,7 @@ impl Endpoint {
         self.handlers.iter().flat_map(|own| std::iter::once(own).chain(own.reaction.as_deref()))
     }
 
-    /// A message can reach its line twice, and would then run out of order.
+    /// Ordering needs marks: a message can reach the store twice, and would rerun out of order.
     fn marks_every_message(&self) -> bool {
         self.idempotent || self.ordered
     }

@@ -1,4 +1,4 @@
-//! Ids that every attempt at a message, and every duplicate of it, arrives at again.
+//! Deterministic ids, which are the same for every attempt at a message and every duplicate of it.
 
 use uuid::{Builder, Uuid, Version};
 
@@ -18,8 +18,8 @@ impl Envelope {
         }
     }
 
-    /// A UUIDv7 with a hash of the message's id in place of its random bits. Where that id has a
-    /// time, it takes the time, so that a database adds it at the end of an index.
+    /// A UUIDv7 with a hash of the message's id in place of its random bits. If the message's id is
+    /// a UUIDv7, its timestamp is kept, so that a database appends to the end of its index.
     ///
     /// Stored marks are made this way, so the formula must never change.
     pub(crate) fn derive_id(&self, handler: &Uuid, purpose: &str) -> Uuid {

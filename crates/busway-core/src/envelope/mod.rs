@@ -52,7 +52,7 @@ impl Envelope {
             .any(|name| self.headers.get(name).is_some())
     }
 
-    /// The number in a header that counts, or zero.
+    /// The number in a counter header, or zero.
     pub(crate) fn count(&self, name: &str) -> u32 {
         self.headers.get(name).and_then(|count| count.trim().parse().ok()).unwrap_or(0)
     }

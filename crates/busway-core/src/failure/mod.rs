@@ -33,8 +33,8 @@ pub fn permanent<C: Cause<K>, K>(cause: C) -> C::Advised {
     cause.advised(|error| advised(DeadReason::Permanent, Advice::GiveUp, error))
 }
 
-/// Asks for the next attempt after `delay`, in place of the ladder's own wait. It still uses up
-/// a rung.
+/// Asks for the next attempt after `delay`, in place of the ladder's own wait. It still uses up one
+/// retry.
 pub fn retry_after<C: Cause<K>, K>(delay: Duration, cause: C) -> C::Advised {
     cause.advised(|error| advised(DeadReason::Failed, Advice::ClimbAfter(delay), error))
 }
@@ -59,12 +59,12 @@ pub fn skip(reason: impl Display) -> BoxError {
     advise(DeadReason::Failed, Advice::Skip, reason.to_string())
 }
 
-/// An error that is no fault of the message's, which is tried again soon at no rung.
+/// An error that is not the message's fault, so it is tried again soon without using up a retry.
 pub(crate) fn try_again_soon(why: impl Into<BoxError>) -> BoxError {
     advise(DeadReason::Failed, Advice::Postpone(Duration::from_secs(1)), why)
 }
 
-/// A store's failure costs an attempt only if what the attempt did was at fault.
+/// A store's error uses up a retry only if the store refused what the attempt asked of it.
 pub(crate) fn store_failure(error: BrokerError) -> BoxError {
     if error.kind() == BrokerErrorKind::Refused { error.into() } else { try_again_soon(error) }
 }
@@ -72,11 +72,11 @@ pub(crate) fn store_failure(error: BrokerError) -> BoxError {
 /// What should follow a failed attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Advice {
-    /// The ladder's next rung.
+    /// Retry after the ladder's next wait.
     Climb,
-    /// The ladder's next rung, with this wait in place of its own.
+    /// Use up the ladder's next retry, but with this wait in place of its own.
     ClimbAfter(Duration),
-    /// Another try after this wait, at no rung: the message is not at fault.
+    /// Try again after this wait without using up a retry, because the message is not at fault.
     Postpone(Duration),
     /// The dead-letter queue.
     GiveUp,
@@ -153,7 +153,7 @@ impl Display for Failure {
     }
 }
 
-/// An error and its sources, of which a faulty one may have no end.
+/// An error and its sources, up to a limit, because a faulty chain may never end.
 pub(crate) fn chain<'a>(
     error: &'a (dyn StdError + 'static),
 ) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {

@@ -13,10 +13,10 @@ use crate::transport::{
     Accepted, BrokerError, BrokerErrorKind, Outgoing, QueueSpec, Setup, Transport,
 };
 
-/// Lets several messages of a batch share one entry of the broker's.
+/// Packs several messages of a batch into one entry in the broker.
 #[derive(Clone, Copy)]
 pub(crate) struct Combiner {
-    /// How many times more messages a batch may then have.
+    /// The factor by which packing raises the largest batch.
     pub(crate) batch_factor: usize,
     /// Gives the entries for a batch, and for each the positions of the messages that it holds.
     pub(crate) combine: fn(&[Outgoing]) -> Combined,
@@ -29,7 +29,7 @@ pub(crate) struct Broker {
     pub(crate) transport: Arc<dyn Transport>,
     setup: Setup,
     combiner: Option<Combiner>,
-    /// The same transport, if it is the one in memory, which has no round trip to share.
+    /// The same transport if it is the in-memory one, whose sends need no batching.
     in_memory: Option<MemoryTransport>,
     declared: RwLock<HashSet<String>>,
 }
@@ -82,9 +82,9 @@ impl Broker {
         changes.into_iter().find(|queue| !declared.contains(*queue))
     }
 
-    /// Fails what is for `queue`, and sends the rest.
+    /// Fails the messages for `queue`, and sends the rest.
     async fn send_without(&self, queue: &str, error: BrokerError, batch: &[Outgoing]) -> Results {
-        // Nothing was sent to it, whatever became of the declaration.
+        // Nothing was sent to the queue, so the error is never `Unknown`.
         let error = match self.setup {
             Setup::Verify if error.kind() == BrokerErrorKind::Missing => {
                 BrokerError::refused(error)
@@ -131,7 +131,7 @@ impl Broker {
                 result.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Refused);
             for &position in group {
                 results[position] = if refused && group.len() > 1 {
-                    // One message must not have its neighbours refused.
+                    // Send each alone, so that one bad message does not fail its whole pack.
                     Box::pin(self.send_entries(&batch[position..=position])).await.remove(0)
                 } else {
                     result.clone()

@@ -35,7 +35,7 @@ impl From<Answer> for ClaimState {
 
 /// One owner's claim on a piece of work, which keeps out every other worker until it runs out.
 ///
-/// Dropping it frees the claim. `.idempotent()` is one of these around each attempt.
+/// Dropping it frees the claim. `.idempotent()` holds a claim during each attempt.
 #[derive(Debug)]
 pub struct Claim<'a> {
     store: &'a StoreHandle,
@@ -60,7 +60,7 @@ impl<'a> Claim<'a> {
 
     /// Takes or renews the claim for `lease`, and leaves it to run out: dropping does not free it.
     pub async fn take_until_it_lapses(&self, lease: Duration) -> Result<ClaimState, BrokerError> {
-        // A claim that a crash of the store undoes has merely run out early.
+        // The write can be volatile: losing it in a crash is like the claim expiring early.
         let claim = RecordChange::write(self.key, Record::new(self.owner, "")).volatile();
         Ok(self.store.change(claim.expecting(self.owner).expiring_in(lease)).await?.into())
     }

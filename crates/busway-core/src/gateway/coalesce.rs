@@ -1,5 +1,5 @@
-//! Permits concurrent requests into batches, with no linger timer: a lone request goes at once,
-//! and those that arrive while the couriers are busy go together.
+//! Turns concurrent requests into batches, with no linger timer. A lone request goes at once, and
+//! those that arrive while the couriers (the tasks that send batches) are busy go together.
 
 use std::collections::{HashSet, VecDeque};
 use std::hash::Hash;
@@ -17,13 +17,13 @@ use crate::transport::{BrokerError, BrokerErrorKind};
 /// A batch takes no further request once it holds this much.
 const BATCH_BYTES: usize = 1 << 20;
 
-/// A request that has waited this long for a courier fails unsent. Less of its deadline than is then
-/// left would turn that clear failure into an unknown fate.
+/// A request that has waited this long for a courier fails unsent. If it were sent this close to
+/// its deadline, it might time out, and the caller would not know whether it was carried out.
 const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
 /// Something that answers requests in batches.
 pub(crate) trait Batched: Send + Sync + 'static {
-    /// Whether a request is let go if its caller drops the answer before it has left.
+    /// Whether an unsent request is discarded when its caller stops waiting for the answer.
     const NEEDS_ITS_CALLER: bool = false;
 
     type Request: Send + Sync;
@@ -91,14 +91,14 @@ impl<B: Batched> Coalescer<B> {
         self.0.latest_error.lock().clone()
     }
 
-    /// Queues a request, which goes out without its answer being polled.
+    /// Queues a request, which is sent even if the returned future is not polled.
     pub(crate) fn submit(&self, request: B::Request) -> Response<B::Reply> {
         let (caller, answer) = Caller::new(Instant::now());
         self.0.enqueue([(request, caller)]);
         answer
     }
 
-    /// Begins a set of requests of which none leaves before the last is added.
+    /// Begins a group of requests, none of which is sent until the last has been added.
     pub(crate) fn together(&self) -> Together<B> {
         Together { shared: Arc::clone(&self.0), batch: Batch::<B>::default(), bytes: 0 }
     }
@@ -123,7 +123,7 @@ impl<B: Batched> Together<B> {
         answer
     }
 
-    /// Queues them all at once, so that no courier sets off with a part of them.
+    /// Queues the whole group at once, so that no courier sends a batch before it is complete.
     pub(crate) fn submit(self) {
         if !self.batch.0.is_empty() {
             self.shared.enqueue(self.batch.0.into_iter().zip(self.batch.1));
@@ -184,7 +184,7 @@ impl<B: Batched> Courier<B> {
     }
 }
 
-/// A bus may outlive the runtime that a courier ran on.
+/// Frees the courier's place if its runtime shuts down, since the bus may outlive that runtime.
 impl<B: Batched> Drop for Courier<B> {
     fn drop(&mut self) {
         if !self.closed {
@@ -202,7 +202,7 @@ impl<B: Batched> Shared<B> {
     ) {
         let mut queue = self.queue.lock();
         queue.waiting.extend(requests);
-        // Couriers that are stuck take nothing out, and callers may come and go meanwhile.
+        // While couriers are stuck nothing leaves the queue, so abandoned requests would pile up.
         if queue.waiting.len() >= queue.sweep_at {
             queue.waiting.retain(|(_, caller)| !Self::is_abandoned(caller));
             queue.sweep_at = (queue.waiting.len() * 2).max(self.batch);
@@ -254,12 +254,12 @@ impl<B: Batched> Shared<B> {
         let since = batch.1.first().map_or_else(Instant::now, |oldest| oldest.since);
         let give_up = since + deadline::CALL;
         if let Some(failed) = self.try_once(batch, give_up, None).await {
-            // Off the courier, so that one broken queue does not hold up the others.
+            // Retry in a separate task, so that one broken queue does not hold up the others.
             tokio::spawn(Arc::clone(self).keep_trying(failed, give_up));
         }
     }
 
-    /// Answers the callers whose fate is settled, and returns those worth another try.
+    /// Answers the callers whose result is final, and returns the requests worth another try.
     async fn try_once(
         &self,
         batch: Batch<B>,
@@ -268,7 +268,7 @@ impl<B: Batched> Shared<B> {
     ) -> Option<(Batch<B>, BrokerError)> {
         let (requests, callers) = batch;
         let Ok(results) = timeout_at(give_up, self.target.call(&requests)).await else {
-            // A try that the deadline cut short says less about the server than the one before.
+            // If a retry times out, the previous try's error tells the caller more.
             if let Some(earlier) = earlier {
                 self.fail(callers, BrokerError::unknown(earlier));
                 return None;
@@ -308,7 +308,7 @@ impl<B: Batched> Shared<B> {
         let (mut failed, mut backoff) = (Some(failed), Backoff::new());
         while let Some((batch, error)) = failed {
             let pause = backoff.next_pause();
-            // A last try with no time to answer would turn a clear error into an unknown fate.
+            // A last try with no time for an answer would turn a clear error into `Unknown`.
             if Instant::now() + pause * 2 >= give_up {
                 return self.fail(batch.1, error);
             }

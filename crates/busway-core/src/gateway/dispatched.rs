@@ -5,7 +5,7 @@ use super::response::Response;
 use crate::store::Answer;
 use crate::transport::{Accepted, BrokerError};
 
-/// Awaits what becomes of one parcel.
+/// A future for the result of dispatching one parcel.
 pub(crate) enum Dispatched {
     Known(Option<Result<(), BrokerError>>),
     Sent(Response<Accepted>),

@@ -10,7 +10,7 @@ use crate::transport::{BrokerError, BrokerErrorKind, Due};
 
 const BATCH: usize = 512;
 
-/// The lines in which the outbox keeps messages that have a partition key. No endpoint has a dot.
+/// Names the outbox's grouped list, for messages with a partition key. No endpoint name has a dot.
 pub(crate) const OUTBOX_LINES: &str = ".outbox";
 
 impl Gateway {
@@ -23,7 +23,7 @@ impl Gateway {
         self.transactions().and(self.store.as_ref()).ok_or(Error::NeedsTransactions(feature))
     }
 
-    /// Stores parcels in a transaction, and gives the answer to each one that cancels.
+    /// Stores parcels in a transaction, and returns whether each cancel among them succeeded.
     ///
     /// They go straight into their queues where those are in the same database, and otherwise
     /// into the waiting list, which is then the outbox.
@@ -71,7 +71,7 @@ impl Gateway {
         };
         let stored: Result<_, BrokerError> = stored.await;
         if stored.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Missing) {
-            // Not now, since creating things may have to wait for this very transaction.
+            // Declare at the next send, since declaring now may wait for this very transaction.
             self.broker().forget_declarations();
         }
         Ok(stored?)

@@ -1,5 +1,5 @@
-//! Batches that travel side by side can pass each other, so messages that share a partition key go
-//! one batch after another.
+//! Concurrent batches can overtake each other, so messages that share a partition key are sent one
+//! batch after another.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,7 +14,7 @@ pub(super) fn repeats_a_key(parcels: &[Parcel]) -> bool {
 }
 
 impl Gateway {
-    /// It stops at the first batch with a failure, so that nothing later is stored ahead of that.
+    /// Stops at the first batch with a failure, so that no later message overtakes a failed one.
     pub(super) async fn dispatch_in_order(&self, parcels: Vec<Parcel>) -> Result<(), Undelivered> {
         let rounds = self.rounds(&parcels);
         let mut parcels: Vec<_> = rounds.into_iter().zip(parcels.into_iter().enumerate()).collect();

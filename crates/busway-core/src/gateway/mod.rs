@@ -1,4 +1,4 @@
-//! A bus's way out to its broker and its store, where concurrent calls come to share round trips.
+//! The path from a bus to its broker and its store, which batches concurrent calls.
 
 mod broker;
 mod claim;
@@ -34,7 +34,7 @@ use response::Response;
 pub(crate) use stand_in::{send_singly, stand_in};
 pub use store::StoreHandle;
 
-/// The most that one `dispatch_all` puts in the way of other senders.
+/// The most batches that one `dispatch_all` may queue ahead of other senders.
 const MOST_BATCHES_PENDING: usize = 9;
 
 /// A message that is ready to leave.
@@ -46,7 +46,7 @@ pub(crate) enum Parcel {
     Waiting(TimedChange),
 }
 
-/// The change that has a message wait in the store, where `key` can cancel or replace it.
+/// The change that adds a message to the waiting list, where `key` can cancel or replace it.
 pub(crate) fn add_to_waiting(key: Option<String>, outgoing: Outgoing) -> TimedChange {
     TimedChange::Add(TimedEntry::new(key, outgoing.due, outgoing.into_waiting()))
 }
@@ -101,7 +101,7 @@ impl Gateway {
             broker_shares_database,
             store_outlives_broker,
         };
-        // A server may keep its settings from us, which is no reason not to use it.
+        // A server may refuse to show its settings, which is no reason not to use it.
         for finding in gateway.diagnose().await.unwrap_or_default() {
             if let Finding::Risk(risk) = finding {
                 tracing::warn!("{risk}");
@@ -114,7 +114,7 @@ impl Gateway {
         let mut findings = within(deadline::CALL, self.broker().transport.diagnose()).await?;
         if let Some(store) = &self.store {
             let of_store = within(deadline::CALL, store.backend().diagnose()).await?;
-            // They may be one server.
+            // The broker and the store may be one server, so drop repeated findings.
             let further: Vec<_> =
                 of_store.into_iter().filter(|new| !findings.contains(new)).collect();
             findings.extend(further);

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::coalesce::Batched;
 use crate::transport::{Accepted, BrokerError, Outgoing, Transport};
 
-/// Replies go in batches of their own, so that none waits for a queue's disk.
+/// Sends replies in their own batches, so that none waits for a queue's write to disk.
 pub(super) struct ReplySender(pub(super) Arc<dyn Transport>);
 
 impl Batched for ReplySender {

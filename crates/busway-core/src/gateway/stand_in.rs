@@ -1,5 +1,5 @@
-//! The retries and dead letters of messages that are not entries of the broker's queue, as those in
-//! a pack or a line are not. The broker cannot copy them in place, so they are sent to the queue.
+//! The broker cannot copy a message that is inside a pack, or that an ordered endpoint has moved to
+//! the store. Its retries and dead letters are therefore sent to the queue as new messages.
 
 use super::{Gateway, Parcel};
 use crate::envelope::{Envelope, header};

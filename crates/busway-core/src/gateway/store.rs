@@ -97,7 +97,7 @@ impl StoreHandle {
         List::Timed(self.bus.clone())
     }
 
-    /// The name of the grouped list that holds the lines of an endpoint, or of the outbox.
+    /// The name of the grouped list that holds an endpoint's or the outbox's messages by key.
     pub(crate) fn lines_of(&self, name: &str) -> String {
         format!("{}/{name}", self.bus)
     }
@@ -115,12 +115,12 @@ impl StoreHandle {
         self.store.apply(changes, transaction).await.into_iter().collect()
     }
 
-    /// How many messages are in the lines of an endpoint, or of the outbox.
+    /// How many messages are in the grouped list of an endpoint, or of the outbox.
     pub(crate) async fn depth_of_lines(&self, name: &str) -> Result<Depth, BrokerError> {
         within(deadline::CALL, self.store.depth(&List::Grouped(self.lines_of(name)))).await
     }
 
-    /// Opens the lines of an endpoint, or of the outbox.
+    /// Opens the grouped list of an endpoint, or of the outbox.
     pub(crate) async fn open_lines(
         &self,
         name: &str,
@@ -141,7 +141,7 @@ impl fmt::Debug for StoreHandle {
     }
 }
 
-/// One change that a store cannot hold must not fail the others of its batch.
+/// Refuses a change that a store cannot hold, before it can fail the rest of its batch.
 fn check(RecordChange { key, write }: &RecordChange) -> Result<(), &'static str> {
     let value = write.as_ref().map_or("", |write| &write.record.value);
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
@@ -201,8 +201,8 @@ impl Batched for Records {
         Some(&change.key)
     }
 
-    /// If the first try of a conditional write was made, a second would find its own record in the
-    /// way and deny that. A write that expects its own version, as a claim does, cannot.
+    /// If a conditional write succeeded unseen, a retry would find the new version and report a
+    /// conflict. A write that expects the version that it writes, as a claim does, is safe.
     fn repeatable(change: &RecordChange) -> bool {
         change.write.as_ref().is_none_or(|write| {
             write.life.is_some_and(|life| life.is_zero())
@@ -229,7 +229,7 @@ impl Batched for WaitingList {
         change.key()
     }
 
-    /// A repeated cancel would deny that the first one won.
+    /// If a cancel succeeded unseen, a retry would wrongly report that nothing was cancelled.
     fn repeatable(change: &TimedChange) -> bool {
         change.entry().is_some()
     }

@@ -35,14 +35,14 @@ pub(crate) struct Registration {
     pub(crate) retry: Option<RetryPolicy>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) layers: Layers,
-    /// How many times it was told how to find its saga.
+    /// How many times `starts_saga` or `continues_saga` was called on it.
     pub(crate) saga_keys: usize,
     pub(crate) starts_saga: bool,
     pub(crate) late: Late,
     pub(crate) reaction: Option<Box<Registration>>,
     /// Set for a handler of batches.
     pub(crate) batching: Option<Batching>,
-    /// The mistakes that were noticed as they were made.
+    /// Mistakes found by the builder methods, which `Bus::start` reports.
     pub(crate) problems: Vec<&'static str>,
     pub(crate) function: Next,
     /// The checks and the loading of a saga, innermost first.

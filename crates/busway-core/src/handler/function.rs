@@ -47,8 +47,8 @@ where
 
 /// An async function or closure of one argument, and then those in the tuple `Rest`.
 ///
-/// A future that borrows from its closure cannot be asked to be `Send`, so each call takes a clone
-/// of the closure. It must be an `AsyncFn` all the same, or a change to a capture would be lost.
+/// Each call clones the closure, because a future that borrows from it cannot be bound by `Send`.
+/// The closure must still be an `AsyncFn`, or changes to its captures would be lost.
 pub trait AsyncFunction<First, Rest> {
     /// What a call gives.
     type Future: Future;

@@ -119,7 +119,7 @@ pub trait Handler<M: Message, Arguments>: Sized + Send + 'static {
     }
 
     /// Gives the handler's [`Saga`] argument the instance with the message's `key`. If that has not
-    /// started, the attempt fails and climbs the ladder.
+    /// started, the attempt fails and is retried.
     fn continues_saga<K: Display>(
         self,
         key: impl Fn(&M) -> K + Send + Sync + 'static,
@@ -147,7 +147,7 @@ pub trait Handler<M: Message, Arguments>: Sized + Send + 'static {
     /// Runs `reaction` after a message's final failure, and before it is dead-lettered.
     ///
     /// It is a handler of the same message, and finds the failure in [`Context::last_error`]. If it
-    /// fails it climbs a ladder of its own, and the message is dead-lettered either way.
+    /// fails it has retries of its own, and the message is dead-lettered either way.
     fn on_exhausted<E>(self, reaction: impl Handler<M, E>) -> Configured<M> {
         let reaction = Box::new(reaction.configured().registration);
         self.configured().with(|handler| handler.reaction = Some(reaction))

@@ -70,7 +70,7 @@ impl<S: Step> Idempotency<S> {
             if completed { claim.complete(retention).await } else { claim.free().await.map(drop) };
         precedence.end();
         if let Err(error) = written {
-            // Failing the attempt now would make certain the second run that a mark is to prevent.
+            // Failing the attempt would rerun the handler, which is what the mark should prevent.
             tracing::warn!(%error, "the message's mark could not be written");
         }
         result

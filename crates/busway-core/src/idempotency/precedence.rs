@@ -1,9 +1,9 @@
 //! Which of several messages with one idempotency key runs again after a crash.
 //!
 //! The ids of what a handler sends derive from its message's id. If a worker dies after sending,
-//! only that same message repeats those ids, so that they are recognised downstream. Another with
-//! the key must therefore wait for it. A second claim sees to that: its owner is the message and
-//! not the attempt, and it outlasts a crash.
+//! only that same message repeats those ids, so that they are recognised downstream. Another
+//! message with the key must therefore wait for it. A second claim ensures this: it is owned by the
+//! message and not by the attempt, so it outlasts a crash.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::transport::BrokerError;
 /// How many leases the others wait for a message that does not come back.
 const LEASES: u32 = 10;
 
-/// A message with no idempotency key has no rivals, and needs no such claim.
+/// The second claim, or `None` for a message that has no idempotency key.
 pub(crate) struct Precedence<'a>(Option<Claim<'a>>);
 
 impl<'a> Precedence<'a> {
@@ -27,13 +27,13 @@ impl<'a> Precedence<'a> {
         }))
     }
 
-    /// Says whether no other message with the key has begun and not ended.
+    /// Takes the claim, and returns `false` if another message with the key is unfinished.
     pub(crate) async fn take(&self, lease: Duration) -> Result<bool, BrokerError> {
         let Some(claim) = &self.0 else { return Ok(true) };
         Ok(claim.take_until_it_lapses(lease * LEASES).await? != ClaimState::Busy)
     }
 
-    /// Lets the others go on, without waiting for the store.
+    /// Frees the claim, without waiting for the store's answer.
     pub(crate) fn end(self) {
         drop(self.0.map(Claim::free));
     }

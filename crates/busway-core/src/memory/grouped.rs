@@ -17,7 +17,7 @@ use crate::store::{
 /// The header in which the first message of a group carries the group's name through the queue.
 const GROUP: &str = "\0group";
 
-/// A queue of the first message of each group, and what waits behind each with its delay.
+/// A queue of each group's first message, and the messages behind each with their delays.
 #[derive(Default)]
 pub(super) struct GroupedList {
     firsts: Arc<Queue>,

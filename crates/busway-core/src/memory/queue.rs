@@ -166,7 +166,7 @@ impl State {
         self.put_back(|_| true, 0);
     }
 
-    /// Returns to the front, in their order, the messages whose leases have these ends.
+    /// Moves the messages whose lease end is `chosen` back to the front of the queue, in order.
     fn put_back(&mut self, chosen: impl Fn(Instant) -> bool, counted: u32) {
         let mut taken: Vec<_> = self.leased.extract_if(|_, (_, end)| chosen(*end)).collect();
         taken.sort_unstable_by_key(|(turn, _)| *turn);

@@ -15,7 +15,7 @@ use crate::store::{
     TimedEntry, Transaction,
 };
 
-/// It is its own connection. Writes wait for the commit, and cancels are undone without one.
+/// It acts as its own connection. Writes wait for the commit, and a rollback undoes cancels.
 pub(super) struct MemoryTransaction {
     store: MemoryStore,
     /// The records that it has locked, and what it has written to them.

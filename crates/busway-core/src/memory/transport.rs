@@ -214,7 +214,7 @@ impl Admin<str, QueueSpec> for MemoryTransport {
     }
 
     async fn paused(&self, known: Option<&[String]>) -> Result<Vec<String>, BrokerError> {
-        // It fails only once the sender is gone, and `self` has the sender.
+        // This fails only once the channel's sender is dropped, and `self` owns the sender.
         let _ = self.0.paused.subscribe().wait_for(|paused| Some(&**paused) != known).await;
         Ok(self.0.paused.borrow().clone())
     }

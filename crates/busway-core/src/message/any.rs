@@ -70,7 +70,7 @@ pub trait AsEvent {
     fn as_event(&self) -> &dyn AnyEvent;
 }
 
-/// Refuses a box that could not be read back. typetag tells that only to one who tries.
+/// Refuses a boxed message whose wire name is not unique. typetag reveals that only on a read.
 fn check_unique<Boxed: DeserializeOwned>(name: &str) -> Result<(), String> {
     let with_no_body = MapDeserializer::<_, value::Error>::new([(name, ())].into_iter());
     match Boxed::deserialize(with_no_body) {

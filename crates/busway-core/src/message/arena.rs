@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use bytes::{Bytes, BytesMut};
 
-/// Also the most that one small body can keep from being freed.
+/// The size of a shared block, and so the most memory that one small body can keep alive.
 const BLOCK_BYTES: usize = 8 << 10;
 const SMALL_BYTES: usize = 1 << 10;
 
@@ -27,7 +27,7 @@ pub(super) fn collect<E>(write: impl FnOnce(&mut Vec<u8>) -> Result<(), E>) -> R
         block.extend_from_slice(&written);
         block.split().freeze()
     };
-    // A thread that is ending has no use for them.
+    // This fails only while the thread is exiting, when the buffers are no longer needed.
     let _ = SPARE.try_with(|spare| spare.set((written, block)));
     Ok(body)
 }

@@ -58,7 +58,7 @@ fn find_all() -> HashMap<TypeId, Clash> {
     let mut clashes = HashMap::new();
     for namesakes in by_name.values() {
         for &own in namesakes {
-            // Types that both set the name mean to stand for each other.
+            // If both types set the name explicitly, they share it on purpose.
             let by_accident = |other: &&Derived| {
                 (own.type_id)() != (other.type_id)() && !(own.sets_its_name && other.sets_its_name)
             };

@@ -1,4 +1,4 @@
-//! serde_json writes NaN and the infinities as `null` without a word.
+//! serde_json silently writes NaN and the infinities as `null`.
 
 /// Fails on a float that JSON cannot hold.
 pub(super) fn check<E: serde::ser::Error>(float: f64) -> Result<(), E> {

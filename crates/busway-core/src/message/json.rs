@@ -53,7 +53,7 @@ pub fn decode<M: DeserializeOwned>(body: &[u8]) -> Result<M, BoxError> {
     let malformed = |problem| advise(DeadReason::Malformed, Advice::GiveUp, problem);
     let text = text(body).map_err(malformed)?;
     let decoded = serde_json::from_str(text).or_else(|error| {
-        // serde writes a unit struct as `null`, which no other sender would think of.
+        // serde expects `null` for a unit struct, but other senders write an empty object.
         if !is_empty_collection(text) {
             return Err(error);
         }

@@ -8,7 +8,7 @@ use crate::attempt::Step;
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
 
-/// Permits a panic into a failed attempt.
+/// Turns a panic into a failed attempt.
 pub(crate) struct CatchPanic<S> {
     pub(crate) next: S,
 }

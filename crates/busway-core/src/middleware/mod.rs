@@ -54,8 +54,8 @@ impl Steps {
             .layer_fn(|next| CatchPanic { next })
             .layer_fn(|next| self.effects(site, next))
             .layer_fn(|next| TakePermit { next })
-            // Inside the marks, so that the duplicate of a handled message is not taken for a
-            // failure. An expired message still has its `on_exhausted` run.
+            // Inside the idempotency check, so that an expired duplicate is skipped and not failed.
+            // An expired message still has its `on_exhausted` run.
             .layer_fn(|next| Expiry { expires: self.policy.role != Role::Reaction, next })
             .layer_fn(|next| Timeout { limit: self.timeout, next })
             .service(handler)

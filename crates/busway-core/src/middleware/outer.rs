@@ -111,7 +111,7 @@ impl fmt::Debug for Attempted {
     }
 }
 
-/// One handler's steps, which ride through the endpoint's outer layers in the context.
+/// One handler's steps, which the context carries through the endpoint's outer layers.
 #[derive(Clone)]
 struct InnerSteps(NextAttempt);
 
@@ -147,7 +147,7 @@ impl<S: Step<Verdict>> Step<Verdict> for Outer<S> {
 
 async fn run_layered(layers: &NextAttempt, policy: &Policy, ctx: &Context) -> Verdict {
     ctx.pending().close();
-    // Nothing would commit a transaction that a layer began here, so this keeps it from one.
+    // Hold the lock so that no layer can begin a transaction, which nothing would commit.
     let _no_transaction = ctx.transaction().map(|shared| shared.try_lock());
     match AssertUnwindSafe(layers.0(ctx.clone())).catch_unwind().await {
         Ok(Ok(Attempted { verdict, ctx: attempt })) => {

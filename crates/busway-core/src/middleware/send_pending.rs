@@ -16,7 +16,7 @@ use crate::transport::BrokerErrorKind;
 pub(crate) struct SendPending<S> {
     /// How long to keep trying a broker that is down, rather than run the handler again.
     pub(crate) patience: Duration,
-    /// A batch's messages keep their slots while it sends, so it has none to give up.
+    /// Whether this sends for a batch, whose messages keep their slots until it is done.
     pub(crate) for_batch: bool,
     pub(crate) next: S,
 }
@@ -30,7 +30,7 @@ impl<S: Step> Step for SendPending<S> {
             return Ok(());
         }
         let _aside = (!self.for_batch).then(|| ctx.site().permits.after_handler());
-        // What waits in the store goes first, since the handler of another of these may cancel it.
+        // Scheduled messages go first, since the handler of a direct one may cancel them.
         let (waiting, direct) =
             parcels.into_iter().partition(|parcel| matches!(parcel, Parcel::Waiting(_)));
         Box::pin(async {

@@ -94,8 +94,8 @@ fn log(verdict: &Verdict, ending: Ending<'_>) {
     }
 }
 
-/// Timing an attempt reads the clock twice, which is a tenth of a quick one. `metrics` does not say
-/// whether anyone listens, but it converts a value only if so.
+/// Whether a recorder is installed. Timing adds a tenth to a quick attempt, so it is skipped if
+/// not. `metrics` has no way to ask, but converts a value only when there is a recorder.
 fn is_recorded(running: &Gauge) -> bool {
     struct Probe<'a>(&'a Cell<bool>);
     impl IntoF64 for Probe<'_> {

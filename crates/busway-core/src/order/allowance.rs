@@ -1,5 +1,5 @@
-//! How much an ingester may move into an ordered endpoint's lines, so that a backlog stays in the
-//! broker and does not fill the store.
+//! Limits how much of an ordered endpoint's queue is moved into its lines (per-key queues in the
+//! store), so that a backlog stays in the broker and does not fill the store.
 
 use crate::transport::Depth;
 
@@ -8,7 +8,7 @@ const MOST_MESSAGES: u64 = 100_000;
 const MOST_MESSAGES_WHILE_FAILING: u64 = 1000;
 const MOST_BYTES: u64 = 256 << 20;
 
-/// An estimate of what the lines hold, which spares most batches a count.
+/// An estimate of what the lines hold, so that most batches need not ask the store to count.
 #[derive(Default)]
 pub(crate) struct Allowance {
     /// How many messages the lines held at the last count, and how many have been added since.
@@ -28,7 +28,7 @@ impl Allowance {
         self.held >= self.limit(circuit_open)
     }
 
-    /// Takes in a count of the lines, and says whether there is room enough to go on.
+    /// Records a fresh count of the lines, and returns whether there is room to go on.
     pub(crate) fn recount(&mut self, lines: Depth, circuit_open: bool) -> bool {
         self.held = lines.unfinished();
         self.held <= self.limit(circuit_open) * 3 / 4

@@ -1,4 +1,4 @@
-//! Moves an ordered endpoint's messages from its queue into their lines, in the queue's order.
+//! Moves an ordered endpoint's messages, in order, from its queue to per-key lines in the store.
 //!
 //! One worker at a time does it, under a claim in the store. The order does not rest on the claim:
 //! each ingester starts at the oldest unsettled message, so the first copy of each message to
@@ -24,7 +24,7 @@ use crate::transport::{
 
 const BATCH: usize = 256;
 
-/// How a worker's try at ingesting went.
+/// How one turn at ingesting ended.
 enum Stint {
     Ended,
     /// Another worker has the claim.
@@ -37,7 +37,7 @@ pub(crate) struct Ingester<F> {
     pub(crate) sender: Arc<Sender>,
     pub(crate) status: Arc<Status>,
     pub(crate) settings: Settings,
-    /// Gives a message its id, or its outcome if it is only fit for the dead-letter queue.
+    /// Makes sure that a message has an id, or returns the outcome that dead-letters it.
     pub(crate) screen: F,
 }
 
@@ -61,7 +61,7 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
             let error = if let Err(Error::Broker(error)) = &stint { Some(error) } else { None };
             self.status.report(Activity::Ingest, error);
             if error.is_some_and(|error| error.kind() == BrokerErrorKind::Missing) {
-                // If this fails, so will the next stint, and that reports it.
+                // If this fails, so will the next turn, which reports the error.
                 let _ = self.sender.gateway.declare_again(&self.queue).await;
             }
             if matches!(stint, Ok(Stint::Ended | Stint::Taken)) {
@@ -171,7 +171,7 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
     }
 }
 
-/// A message with no partition key has a line of its own. A foreign key may be any text.
+/// The group to join: the partition key, or else the id. One that a store cannot hold is hashed.
 fn line_of(envelope: &Envelope) -> String {
     let key = envelope.headers.get(header::PARTITION_KEY).filter(|key| !key.is_empty());
     let key = key.or(envelope.id()).unwrap_or_default();

@@ -47,7 +47,7 @@ impl Receiver for Ordered {
         if dying.is_empty() {
             return self.lines.settle(batch).await;
         }
-        // A send is not fenced, so this is what keeps a worker that lost its lease from it.
+        // A send does not check the lease, so renew first and skip the messages that were lost.
         let lost = BTreeSet::from_iter(self.lines.renew(&dying, Runtime::Application).await?.lost);
         let (mut letters, mut rest) = (Vec::new(), batch.to_vec());
         rest.retain(|settlement| !lost.contains(&settlement.receipt));

@@ -51,7 +51,7 @@ pub(crate) fn pack<'a>(messages: impl Iterator<Item = &'a Envelope> + Clone) -> 
     Envelope { headers, body: body.into() }
 }
 
-/// The messages in a pack. `None` means that it is no pack, or not a sound one.
+/// The messages in a pack, or `None` if the envelope is not a valid pack.
 pub(crate) fn unpack(pack: &Envelope) -> Option<Vec<Envelope>> {
     let count: usize = pack.headers.get(header::PACK)?.parse().ok()?;
     let message_type = pack.message_type()?;
@@ -65,7 +65,7 @@ pub(crate) fn unpack(pack: &Envelope) -> Option<Vec<Envelope>> {
 }
 
 impl Envelope {
-    /// The messages in it, if it is a sound pack.
+    /// The messages in it, if it is a valid pack.
     pub fn unpack(&self) -> Option<Vec<Self>> {
         unpack(self)
     }

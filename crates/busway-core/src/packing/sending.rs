@@ -1,4 +1,4 @@
-//! Lets the small messages of a batch that go the same way share the broker's entries.
+//! Packs a batch's small messages that have the same type and destination.
 
 use std::collections::HashMap;
 
@@ -19,8 +19,8 @@ fn group(batch: &[Outgoing]) -> Vec<Vec<usize>> {
     let (mut groups, mut open): (Vec<Vec<usize>>, HashMap<_, (usize, usize)>) = Default::default();
     for (position, outgoing) in batch.iter().enumerate() {
         let Outgoing { destination, due, envelope } = outgoing;
-        // One with a partition key could pass an earlier one of another type, and a suspect or a
-        // dead letter has left a pack so as to be alone.
+        // Packing a message with a partition key could move it ahead of one of another type. A
+        // crash suspect or a dead letter must stay alone too.
         let fits_a_pack = *due == Due::Now
             && envelope.size() <= packing::MAX_MESSAGE_BYTES
             && [header::PARTITION_KEY, header::CRASHES, header::DOOMED]

@@ -15,7 +15,7 @@ use crate::transport::{
     Successor,
 };
 
-/// The turn of a receipt that stands for a message in a pack. No transport counts so far.
+/// The `turn` in the receipt of a packed message. No transport's count gets this high.
 const IN_A_PACK: u64 = u64::MAX;
 
 /// Gives out the messages of packs one by one, and settles a pack when all of them are settled.
@@ -107,8 +107,8 @@ impl Unpacking {
         receipts.iter().map(entry_of).collect()
     }
 
-    /// Sends on, as single messages, those that are leaving packs which are still ours. Returns the
-    /// packs that are handed back whole.
+    /// Resends as single messages those of the batch that are not done, if their packs are still
+    /// ours. Returns the packs to release whole.
     async fn send_leavers(&self, batch: &[Settlement]) -> Result<BTreeSet<u64>, BrokerError> {
         let mut leaving = BTreeMap::<u64, Vec<(usize, &Outcome)>>::new();
         for Settlement { receipt, outcome } in batch {
@@ -132,7 +132,7 @@ impl Unpacking {
             }
         }
         if !singles.is_empty() {
-            // A send is not fenced, so this is what keeps a worker that lost its lease from it.
+            // A send does not check the lease, so renew first and skip the packs that were lost.
             let receipts = Vec::from_iter(singles.keys().cloned());
             for lost in self.inner.renew(&receipts, Runtime::Application).await?.lost {
                 singles.remove(&lost);
@@ -156,7 +156,7 @@ impl Unpacking {
             } else if let Some(messages) =
                 unpacked.get_or_insert_with(|| packing::unpack(&pack.envelope))
             {
-                // It keeps the pack's count of crashes, which also marks it as work in hand.
+                // Keep the pack's crash count. The header also makes a full broker accept the copy.
                 let mut stamp = Headers::new();
                 stamp.set(header::CRASHES, pack.redeliveries);
                 let at_once = Successor::Retry { after: Duration::ZERO, stamp };
@@ -205,7 +205,7 @@ impl Receiver for Unpacking {
         let mut messages = self.unpack(entries);
         // Too few messages would tell the consumer that no more are due.
         if was_full && messages.len() < max {
-            // An error comes up again on the next call, and must not strand what we have.
+            // Ignore an error, so as not to lose these messages. The next call will report it.
             let more = self.inner.fetch(max - messages.len()).await.unwrap_or_default();
             messages.extend(self.unpack(more));
         }

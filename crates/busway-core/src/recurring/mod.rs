@@ -1,4 +1,4 @@
-//! Every worker offers each tick to the store, which takes the first offer alone.
+//! Recurring messages. Every worker offers each tick to the store, which accepts only the first.
 
 mod schedule;
 mod ticks;

@@ -1,4 +1,4 @@
-//! Returns to an endpoint's queue what is left in its lines after `.ordered()` was removed.
+//! Moves messages from the store's per-key lines back to the queue once `.ordered()` is removed.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,7 +37,7 @@ pub(crate) async fn return_to_queue(sender: Arc<Sender>, endpoint: Arc<Status>) 
 /// A relay's status, and what stops it when dropped.
 type Running = (Arc<Status>, DropGuard);
 
-/// Has a relay run if the lines have messages, and none if they are empty.
+/// Starts a relay if the lines have messages, and stops it once they are empty.
 async fn look(
     sender: &Arc<Sender>,
     endpoint: &str,

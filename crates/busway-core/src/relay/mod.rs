@@ -57,9 +57,9 @@ struct Relay {
 /// Where a relay takes its messages from.
 enum Source {
     WaitingList,
-    /// The lines in which the outbox keeps messages that have a partition key.
+    /// The outbox's grouped list, which holds the messages that have a partition key.
     Outbox,
-    /// The lines of an endpoint that is no longer ordered.
+    /// The grouped list of an endpoint that is no longer ordered.
     LinesOf(String),
 }
 
@@ -92,11 +92,11 @@ impl Relay {
     async fn forward(&self, envelope: Envelope) -> Result<(), BrokerError> {
         let Sender { gateway, routes, .. } = &*self.sender;
         let mut outgoing = Outgoing::from_waiting(envelope);
-        // Until the deploy is over, an ordered worker may put it straight back into its line.
+        // Delay it, since during a deploy an ordered worker may move it straight back to the store.
         if matches!(self.source, Source::LinesOf(_)) {
             outgoing.due = Due::After(BEFORE_RETURNING);
         }
-        // It would end with this process, unhandled, and another run may have its endpoint.
+        // An in-process broker loses the message at exit, so keep it for a run with its worker.
         if gateway.store_outlives_broker && !routes.has_started(&outgoing.destination) {
             return Err(BrokerError::unavailable("this process has no worker for the message"));
         }
@@ -110,7 +110,7 @@ impl Process for Relay {
             envelope.headers.set(header::DESTINATION, endpoint);
         }
         let Err(error) = self.forward(envelope.clone()).await else { return Outcome::Done };
-        // Lines cannot park a message, so one of theirs goes by way of the waiting list.
+        // Only the waiting list can park a refused message, so other sources move theirs to it.
         let parks = matches!(self.source, Source::WaitingList);
         // Only a fault in the message parks it. An outage, however long, does not.
         let refused = error.kind() == BrokerErrorKind::Refused;
@@ -134,7 +134,7 @@ impl Process for Relay {
         Outcome::Replace { original: Box::new(envelope), successors: vec![successor] }
     }
 
-    /// An endpoint's lines were read by its handlers, and the message takes their count along.
+    /// Handlers used to read an endpoint's grouped list, so its delivery counts include crashes.
     fn counts_crashes(&self) -> bool {
         matches!(self.source, Source::LinesOf(_))
     }

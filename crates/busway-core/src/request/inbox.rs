@@ -91,7 +91,7 @@ async fn deliver(
     }
 }
 
-/// A caller's place among those that wait, which it gives up when dropped.
+/// A caller's registration for a reply, which is removed when this is dropped.
 pub(super) struct Expected<'a> {
     pub(super) address: Uuid,
     request: Uuid,

@@ -29,7 +29,7 @@ pub(crate) fn of_failure(request: &Envelope, successors: &[Successor]) -> Option
     Some(reply)
 }
 
-/// A reply that is lost costs its caller a timeout. Handling the request again would cost more.
+/// Only logs a failure, since a timeout for the caller is better than handling a request twice.
 pub(crate) async fn send(gateway: &Gateway, reply: Outgoing) {
     if let Err(error) = gateway.reply(reply).await {
         tracing::warn!(%error, "a reply could not be sent");

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The waits before each retry. A message that fails on the last rung is dead-lettered.
+/// The waits before each retry. A message whose last retry fails is dead-lettered.
 ///
 /// Each wait is spent in the broker, and is lengthened by up to a tenth at random. The default is
 /// 1 s, 5 s, 30 s, 2 min and 10 min.

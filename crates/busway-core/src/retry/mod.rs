@@ -19,7 +19,7 @@ pub use ladder::Ladder;
 pub use policy::FailedAttempt;
 pub(crate) use policy::RetryPolicy;
 
-/// Permits a failed attempt into a retry or a dead letter.
+/// Turns a failed attempt into a retry or a dead letter.
 pub(crate) struct Retry<S> {
     pub(crate) policy: Policy,
     pub(crate) next: S,
@@ -34,7 +34,7 @@ impl<S: Step> Step<Verdict> for Retry<S> {
 /// How one handler's attempt ended.
 pub(crate) enum Verdict {
     Done,
-    /// An `on_exhausted` handler has run, and this dead letter is what is left.
+    /// An `on_exhausted` handler has run, and the message now becomes this dead letter.
     Reacted(Box<Successor>),
     Failed(Box<(Failure, Successor)>),
 }
@@ -147,14 +147,14 @@ impl Policy {
         stamp.push(header::DEAD_REASON, failure.reason.as_str());
         let readable = !matches!(failure.reason, DeadReason::Malformed | DeadReason::WrongShape);
         if self.role == Role::HandlerWithReaction && readable {
-            // By way of the broker, so that a crash loses neither the reaction nor the letter.
+            // Requeue for `on_exhausted`, so a crash loses neither its run nor the dead letter.
             stamp.push(header::REACTIONS, "0");
             return self.retry(Duration::ZERO, stamp);
         }
         self.dead(stamp)
     }
 
-    /// The message's own failure stays in its headers, for the next try and the dead letter.
+    /// Handles a failure of `on_exhausted`. The original error stays in the message's headers.
     fn after_failed_reaction(
         &self,
         envelope: &Envelope,
@@ -173,7 +173,7 @@ impl Policy {
         self.dead_after_reaction(envelope, stamp)
     }
 
-    /// Counts the death in a header that a replay keeps, so that the next reaction has new ids.
+    /// Counts the dead-lettering in a header that survives replay, so the next run has new ids.
     fn dead_after_reaction(&self, envelope: &Envelope, mut stamp: Headers) -> Successor {
         stamp.set(header::DEATHS, envelope.count(header::DEATHS).saturating_add(1));
         self.dead(stamp)
@@ -181,7 +181,7 @@ impl Policy {
 
     pub(crate) fn stamp(&self, envelope: &Envelope) -> Headers {
         let mut stamp = Headers::with_capacity(160);
-        // The id may be the broker's or the worker's, which a copy would not otherwise have.
+        // The broker or this worker may have assigned the id, so set it on the copy explicitly.
         stamp.push(header::ID, envelope.id().unwrap_or_default());
         if let Some(handler) = &self.handler {
             stamp.push(header::HANDLER, handler);

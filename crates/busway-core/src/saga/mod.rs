@@ -79,8 +79,8 @@ pub struct Saga<S: SagaState> {
 #[derive(Default, Serialize, Deserialize)]
 struct Record<S> {
     state: S,
-    /// Each pending timeout's token. A timeout that left before it was replaced or cancelled has
-    /// another, and is ignored.
+    /// Each pending timeout's token. A timeout that reached the broker before it was replaced or
+    /// cancelled carries a token that is no longer here, and is ignored.
     timeouts: BTreeMap<String, String>,
 }
 
@@ -91,7 +91,7 @@ pub(crate) enum SagaInHand {
     Finished,
 }
 
-/// Leaves `saga` in the attempt, and gives what was there.
+/// Stores `saga` in the attempt's context, and returns what was there.
 fn swap(ctx: &Context, saga: Option<SagaInHand>) -> Option<SagaInHand> {
     ctx.with_local(|held| std::mem::replace(held, saga))
 }
@@ -165,7 +165,7 @@ impl<S: SagaState> Extract for Saga<S> {
     }
 }
 
-/// The handler owns the instance, so this is how it comes back.
+/// The handler owns the instance, so dropping it is what hands its state back to be saved.
 impl<S: SagaState> Drop for Saga<S> {
     fn drop(&mut self) {
         if std::thread::panicking() {

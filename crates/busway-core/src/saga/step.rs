@@ -48,7 +48,7 @@ impl SagaStep {
             // Finishing cancelled the timeout, which had already left for the broker.
             _ if is_timeout => return skip(ctx),
             (Stored::Absent, _) if self.starts => None,
-            // Its starter may be on the way, so this climbs the ladder.
+            // The message that starts the saga may be on its way, so this one is retried.
             (Stored::Absent, _) => {
                 return Err(
                     format!("the saga `{}` has no instance {:?} yet", id.name, id.key).into()
@@ -92,13 +92,13 @@ impl SagaStep {
     }
 }
 
-/// Waits for the instance's other messages, first those of this process and then all, and reads it.
+/// Locks and reads the instance. It queues within this process first, and then in the store.
 async fn lock(ctx: &Context, id: &SagaId) -> Result<Stored, BoxError> {
-    // That wait is no fault of this message's.
+    // Waiting for the lock does not count towards the handler's timeout.
     let _off_the_clock = ctx.stop_the_clock();
     let site = ctx.site();
     let turn = match is_open(ctx) {
-        // Whoever has the turn may be waiting for the connection that this attempt holds.
+        // Do not queue: the attempt in front may be waiting for the connection that this one holds.
         true => None,
         false => Some(site.resource::<Arc<SagaTurns>>().take(id, &site.shutdown).await?),
     };

@@ -48,7 +48,7 @@ pub(super) struct Instance<'a> {
 }
 
 impl Instance<'_> {
-    /// Reading keeps other transactions from the instance until this one ends.
+    /// Reads the instance, which locks it until this transaction ends.
     pub(super) async fn lock(self) -> Result<Stored, BrokerError> {
         Ok(match self.change(RecordChange::read).await?.found() {
             None => Stored::Absent,

@@ -18,11 +18,11 @@ use crate::envelope::DeadReason;
 use crate::error::BoxError;
 use crate::failure::{Advice, advise, try_again_soon};
 
-/// What a turn is taken to last until one has been timed.
+/// How long one message is assumed to hold an instance, until that has been measured.
 const FIRST_GUESS: Duration = Duration::from_millis(2);
 const SHORTEST_ABSENCE: Duration = Duration::from_millis(50);
-/// One slow turn makes all later ones look slow. So a message stays away no longer than its
-/// instance has been busy, within these bounds, and is sent back again if need be.
+/// One slow message inflates the estimate for all later ones. So a message is postponed no longer
+/// than its instance has been busy, within these bounds, and again if need be.
 const LONGEST_ABSENCE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));
 
 pub(crate) struct SagaTurns {
@@ -80,7 +80,7 @@ impl SagaTurns {
         Ok(turn)
     }
 
-    /// Gives the lock to wait for, or how long the message is to stay away.
+    /// Returns the lock to wait for, or how long to postpone the message.
     fn join(&self, id: &SagaId) -> Result<Arc<tokio::sync::Mutex<()>>, Duration> {
         let (mut state, now) = (self.state.lock(), Instant::now());
         let is_crowded = state.present - state.instances.len() >= self.most_waiting;

@@ -31,7 +31,7 @@ impl Draft {
 
     /// A message of a type that this program does not have.
     pub(crate) fn from_json(name: &str, kind: Kind, body: Bytes) -> Result<Self, Error> {
-        // The mark would make a pack unreadable, and `jsonb` refuses it.
+        // A byte order mark would make a pack unreadable, and `jsonb` refuses it.
         let body = body.slice_ref(json::without_byte_order_mark(&body));
         names::check_key("type", name)
             .and_then(|()| json::check(&body))

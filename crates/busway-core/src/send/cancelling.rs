@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::gateway::Parcel;
 use crate::store::{Answer, Peek, TimedChange};
 
-/// The cancelling of a scheduled message. Awaiting it says whether it won.
+/// The cancelling of a scheduled message. Awaiting it says whether a message was removed.
 #[must_use = "nothing is cancelled until this is awaited"]
 pub struct Cancelling<'a> {
     sender: &'a Sender,
@@ -52,8 +52,8 @@ impl<'a> IntoFuture for Cancelling<'a> {
         Box::pin(async move {
             let (key, withdrawn) = withdraw(key, cause.as_ref())?;
             let won = match cause.filter(|cause| cause.transactional) {
-                // The handler may be holding the transaction. So answer from outside it, and let
-                // the commit fail if the answer has not held.
+                // The handler may be holding the transaction, so look from outside it. The commit
+                // fails if the message can no longer be cancelled by then.
                 Some(cause) => {
                     let store = sender.gateway.transactional_store("`cancel`")?;
                     let list = store.waiting_list();

@@ -16,7 +16,7 @@ pub(crate) struct Cause<'a> {
     /// The handler's identity, which the ids of outgoing messages derive from.
     pub(crate) handler: Uuid,
     pub(crate) pending: &'a PendingSends,
-    /// Those of the whole attempt, which differ from `pending` inside a layer's call.
+    /// The pending sends of the whole attempt, which differ from `pending` inside a layer's call.
     pub(crate) outermost: &'a PendingSends,
     pub(crate) extensions: &'a OnceLock<Arc<Extensions>>,
     /// Whether the attempt ends in a commit.
@@ -34,7 +34,7 @@ impl Cause<'_> {
         let queue = destination.queue().unwrap_or_default();
         let incoming_id = self.incoming.id().unwrap_or_default();
         let correlation_id = self.incoming.headers.get(header::CORRELATION_ID);
-        // What a repeated attempt sends again is thus a duplicate too.
+        // The id is deterministic, so what a repeated attempt sends is recognised as a duplicate.
         let purpose = self.pending.issue([name, queue].join("\0"))?;
         headers.push_id(header::ID, self.incoming.derive_id(&self.handler, &purpose));
         headers.push(header::SOURCE, self.endpoint);

@@ -72,7 +72,7 @@ impl<'a> Outbound<'a> {
         }
     }
 
-    /// Runs the application's layers, and holds what they leave to the rules for any message.
+    /// Runs the application's layers, and checks that the message is still valid afterwards.
     pub(super) fn pass_through(&mut self, layers: &[SendLayer]) -> Result<(), String> {
         if layers.is_empty() {
             return Ok(());

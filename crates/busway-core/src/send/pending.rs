@@ -28,7 +28,7 @@ struct Contents {
     parcels: Vec<Option<Parcel>>,
     position_by_key: BTreeMap<String, usize>,
     issued: Issued,
-    /// What `issued` was when these began.
+    /// The value that `issued` started with, which `start_over` restores.
     inherited: Issued,
     /// The keys that the handler was told it had cancelled.
     promised_cancels: BTreeSet<String>,
@@ -49,10 +49,10 @@ impl PendingSends {
         self.with(|contents| contents.hold(parcels))
     }
 
-    /// Counts a message of this series, and gives the text that its id derives from.
+    /// Counts a send of one type and destination, and returns the text that its id derives from.
     pub(super) fn issue(&self, mut series: String) -> Result<String, Error> {
         self.with(|contents| {
-            // A running call has a copy of the counts, so a layer's sends beside it count apart.
+            // A running call has a copy of the counts, so the layer's sends use another series.
             if contents.open_calls > 0 {
                 series.push_str("\0beside");
             }
@@ -66,17 +66,17 @@ impl PendingSends {
         self.with(|contents| contents.withdraw(key))
     }
 
-    /// Has the commit cancel `key`, and fail if it cannot. Returns whether that is news.
+    /// Makes the commit cancel `key` or fail. Returns `false` if that was already promised.
     pub(super) fn promise_cancel(&self, key: String) -> Result<bool, Error> {
         self.with(|contents| contents.promised_cancels.insert(key))
     }
 
-    /// How many of the parcels that `close` gives first are cancels that must win.
+    /// How many of the parcels at the start of `close`'s result are cancels that must succeed.
     pub(crate) fn promised_cancels(&self) -> usize {
         self.with(|contents| contents.promised_cancels.len()).unwrap_or(0)
     }
 
-    /// Has the commit cancel `key`, if it can.
+    /// Makes the commit cancel `key`, if a message still waits under it.
     pub(crate) fn cancel_at_commit(&self, key: String) {
         self.if_open(|contents| contents.hold([Parcel::Waiting(TimedChange::Cancel(key))]));
     }
@@ -125,7 +125,7 @@ impl PendingSends {
         });
     }
 
-    /// Copies what was sent into those of a batch, whose commit may yet fail.
+    /// Copies these sends into a batch's. They stay here too, since its commit may fail.
     pub(crate) fn copy_into(&self, batch: &Self) {
         if let State::Holding(own) = &mut *self.0.lock() {
             own.copied = own.parcels.len();
@@ -164,7 +164,7 @@ impl PendingSends {
         }
     }
 
-    /// Makes a change that has no meaning once the attempt is over.
+    /// Makes a change, or does nothing if the attempt is over.
     fn if_open(&self, change: impl FnOnce(&mut Contents)) {
         let _ = self.with(change);
     }

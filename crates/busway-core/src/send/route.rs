@@ -78,8 +78,8 @@ impl Routes {
         ))
     }
 
-    /// Where a message goes whose wire name is shared. Only a command may, and only to an endpoint
-    /// that none of the other types is known to go to.
+    /// Routes a message whose wire name another type shares. That is allowed only for a command,
+    /// and only to an endpoint that none of the other types is known to go to.
     pub(crate) fn despite(&self, clash: &Clash, to: Option<&str>) -> Result<Destination, String> {
         let own = self.endpoints_of(clash.own);
         let endpoint = match (clash.own.kind, to, &own[..]) {

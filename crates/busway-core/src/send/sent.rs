@@ -8,8 +8,8 @@ use crate::gateway::Dispatched;
 
 /// The future of one send or publish. The message is on its way whether or not it is awaited.
 ///
-/// A caller that stops waiting, at a timeout say, abandons the message: it is let go if it has not
-/// yet left the process, and may be stored otherwise.
+/// A caller that stops waiting, at a timeout say, abandons the message: it is discarded if it has
+/// not yet left the process, and may be stored otherwise.
 #[must_use = "only awaiting this tells whether the message was stored"]
 pub struct Sent {
     fate: Result<Dispatched, Option<Error>>,
@@ -44,7 +44,7 @@ impl Future for Sent {
     }
 }
 
-/// A send that nobody began to wait for has not been abandoned, so a task waits in its place.
+/// A send that was never polled must still go out, so a spawned task awaits it instead.
 impl Drop for Sent {
     fn drop(&mut self) {
         if !self.awaited

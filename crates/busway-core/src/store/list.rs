@@ -14,9 +14,8 @@ pub enum List {
     Timed(String),
     /// Only the first entry of each group can be fetched.
     ///
-    /// It keeps its place until it is `Done`, which is fenced like any other outcome. Its
-    /// successors, which are never dead, take its place in their order. An empty group leaves
-    /// nothing behind.
+    /// That entry keeps its place until it is `Done`, which like any outcome is ignored for a lost
+    /// receipt. Its successors, never dead ones, take its place in order. Empty groups are removed.
     Grouped(String),
 }
 

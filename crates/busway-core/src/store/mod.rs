@@ -1,4 +1,4 @@
-//! The seam between Busway and whatever holds what a queue cannot.
+//! The seam between Busway and a store, which holds what a queue cannot.
 //!
 //! A store offers two primitives, and knows nothing of the features that are built on them:
 //!

@@ -122,7 +122,7 @@ impl RecordChange {
         self.with(|write| write.expected = Some(version))
     }
 
-    /// Has the record expire after `life`.
+    /// Makes the record expire after `life`.
     pub fn expiring_in(self, life: Duration) -> Self {
         self.with(|write| write.life = Some(life))
     }

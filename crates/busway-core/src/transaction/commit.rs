@@ -9,7 +9,7 @@ use crate::send::CloseOnDrop;
 
 /// Commits the attempt's transaction together with what the handler sent, if it succeeded.
 ///
-/// It stands in for the steps that send and mark, since the transaction carries the mark.
+/// This step replaces `SendPending` and `Idempotency`, since the transaction writes the mark.
 pub(crate) struct Commit<S> {
     pub(crate) next: S,
 }
@@ -31,7 +31,7 @@ async fn commit(ctx: &Context) -> Result<(), BoxError> {
     }
     let promised = ctx.pending().promised_cancels();
     let parcels = ctx.pending().close();
-    // A layer may send, and answer with no call of the handler that succeeded.
+    // A layer may send without a successful handler call, so the transaction may not have begun.
     if !parcels.is_empty() && is_marked_done(ctx).await? {
         return Ok(());
     }
@@ -49,7 +49,7 @@ async fn commit(ctx: &Context) -> Result<(), BoxError> {
             Err(_) => return Err(store_failure(deadline::no_answer(deadline::SETUP))),
         }
     }
-    // If its fate is unknown, the mark tells the next delivery whether it went through.
+    // If the commit's result is unknown, the mark tells the next delivery whether it succeeded.
     within(deadline::SETUP, open.transaction.commit()).await.map_err(store_failure)
 }
 

@@ -104,7 +104,7 @@ pub(crate) async fn begin_transaction(
     ctx: &Context,
     marks: &[Uuid],
 ) -> Result<(Open, Vec<ClaimState>), BoxError> {
-    // The wait for a connection is no fault of the handler's.
+    // Waiting for a connection does not count towards the handler's timeout.
     let _off_the_clock = ctx.stop_the_clock();
     let site = ctx.site();
     let store = site.sender.gateway.transactional_store("`Tx`")?;

@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// The transactions that the endpoints of one bus draw on.
 pub(crate) struct Shares {
     common: Arc<Semaphore>,
-    /// At most half are set aside, however many endpoints there are.
+    /// At most half of the transactions are reserved, however many endpoints there are.
     may_set_aside: Arc<Semaphore>,
 }
 
@@ -29,7 +29,7 @@ impl Shares {
         Share { own: Arc::new(Semaphore::new(1)), common: Arc::clone(&self.common) }
     }
 
-    /// Keeps one transaction out of common use for as long as it runs, to be an endpoint's own.
+    /// Reserves one of the common transactions for an endpoint, until the future is dropped.
     pub(crate) fn set_one_aside(&self) -> impl Future<Output = ()> + use<> {
         let (allowed, common) = (Arc::clone(&self.may_set_aside), Arc::clone(&self.common));
         async move {

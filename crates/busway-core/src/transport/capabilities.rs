@@ -23,9 +23,9 @@ pub struct Capabilities {
     pub exclusive_reader: bool,
     /// Whether it offers [`Access::Inbox`](super::Access::Inbox), which requests need.
     pub inboxes: bool,
-    /// Whether a send, once it has failed an envelope, fails with the same error every later one of
-    /// the batch that has the same destination and partition key. If not, the core gives it one
-    /// message of each key at a time.
+    /// Whether a send that fails one envelope also fails, with the same error, every later one in
+    /// the batch with the same destination and partition key. If not, the core sends one message of
+    /// each key at a time.
     pub keeps_key_order: bool,
     /// Whether the broker is in the process, and starts empty under an identity that earlier runs
     /// had. The core then relays a stored message only once this run has a worker for it.
@@ -76,7 +76,7 @@ pub struct Identity {
     /// first process sets it to the address in use, so that a broker which was rebuilt at the same
     /// address finds its messages again. If it cannot be read, only a bus that has a store fails.
     pub name: Result<String, BrokerError>,
-    /// Tells the database that holds the queues from every other, if its transactions can send.
+    /// Identifies the database that holds the queues, if messages can be sent in its transactions.
     pub database: Option<String>,
 }
 

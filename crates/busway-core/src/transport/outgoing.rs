@@ -35,7 +35,7 @@ impl Outgoing {
         matches!(self.destination, Destination::Inbox(_))
     }
 
-    /// A waiting list holds envelopes alone, so a command carries its endpoint in a header.
+    /// A waiting list stores only envelopes, so a command carries its endpoint in a header.
     pub(crate) fn into_waiting(mut self) -> Envelope {
         if let Destination::Queue(endpoint) = &self.destination {
             self.envelope.headers.push(header::DESTINATION, endpoint);
@@ -67,7 +67,7 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// The name of the one queue that it is, unless it is an event's subscribers.
+    /// The queue's name, or `None` for an event's subscribers.
     pub fn queue(&self) -> Option<&str> {
         match self {
             Self::Queue(name) | Self::Inbox(name) => Some(name),

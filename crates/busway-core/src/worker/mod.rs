@@ -20,7 +20,7 @@ pub struct Worker {
     task: JoinHandle<Result<(), String>>,
     health: Health,
     stop: CancellationToken,
-    /// It was ended on purpose, and not just dropped.
+    /// Whether it was stopped by `shutdown` or `abort`, and not just dropped.
     was_ended: bool,
 }
 

@@ -15,7 +15,7 @@ pub(super) async fn follow<P: Process>(
     loop {
         match transport.paused(Some(&paused)).await {
             Ok(latest) => (paused, backoff) = (latest, Backoff::new()),
-            // The consumers report an outage, and stay as they are through it.
+            // The consumers report an outage themselves, and keep their pause state during it.
             Err(_) => backoff.pause().await,
         }
         apply(&paused, &consumers);

@@ -46,7 +46,7 @@ struct Starting<'a> {
 impl Worker {
     /// Everything that can fail comes first, so that either all endpoints consume or none does.
     ///
-    /// `bus` is kept for as long as they do.
+    /// `bus` is kept alive for as long as the endpoints consume.
     pub(crate) async fn start(
         mut endpoints: Vec<Endpoint>,
         sender: &Arc<Sender>,
@@ -177,7 +177,7 @@ impl Starting<'_> {
                 screen: move |envelope| dispatcher.screen(envelope),
             };
             self.helpers.spawn(ingester.run(self.stop.clone()));
-            // Only the ingester looks at the broker.
+            // An ordered endpoint's consumer reads the store, so it uses the store's poll interval.
             if let (None, Ok(store)) = (own_poll, sender.gateway.store("`.ordered()`")) {
                 settings.poll = store.capabilities().poll;
             }

@@ -1,4 +1,4 @@
-//! Watches a value on its way into JSON, for what may not come back out.
+//! Checks a value while it is serialized, for anything that may not deserialize again.
 //!
 //! A float that JSON cannot hold fails here. Other things can be read back by most types and not by
 //! all, so those are only noted.
