@@ -62,7 +62,7 @@ impl AmqpBuilder {
     }
 }
 
-// The URL holds a password.
+// Leaves out the URL, which holds a password.
 impl fmt::Debug for AmqpBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AmqpBuilder")

@@ -1,4 +1,4 @@
-//! How a delay is spelled for the broker.
+//! How a delay is encoded for the broker.
 //!
 //! A queue expires messages only at its head, so all messages in it must wait equally long. In
 //! the cascade, level `n` holds each for 2^n ticks. A message has one header for each set bit of
@@ -22,7 +22,7 @@ const LEVEL_COUNT: usize = 34;
 /// The plugin delivers anything longer at once.
 const PLUGIN_MAX_MILLIS: u64 = u32::MAX as u64;
 
-/// The broker's clock drops fractions of a millisecond, which could make a message that early.
+/// The broker's clock drops fractions of a millisecond, so this keeps a message from being early.
 const MARGIN_MILLIS: u64 = 1;
 
 /// What the name of each header that steers a delayed message starts with.
@@ -48,7 +48,7 @@ pub(crate) static LEVELS: LazyLock<[Level; LEVEL_COUNT]> = LazyLock::new(|| {
 });
 
 pub(crate) struct Level {
-    /// Of its exchange and of its queue.
+    /// The name of both its exchange and its queue.
     pub(crate) name: String,
     pub(crate) header: String,
     pub(crate) millis: u64,

@@ -12,16 +12,16 @@ use crate::topology::Topology;
 /// The first series whose queues can dead-letter without loss, as delays need.
 const OLDEST: [u32; 2] = [3, 10];
 
-/// The longest that a start waits for the canaries.
+/// The longest that a start waits for the canary messages (see `topology::canaries`).
 const GLANCE: Duration = Duration::from_secs(3);
 
-/// How long an examination watches a fresh canary. A longer `message-ttl` shows at a later one.
+/// How long `examine` watches a fresh canary. A longer `message-ttl` shows on a later run.
 const WATCH: Duration = Duration::from_millis(5500);
 
 /// The core allows ten seconds.
 const EXAMINATION: Duration = Duration::from_secs(9);
 
-/// The policies that have already left their mark. A user may have no right to look.
+/// The harmful policies that the canaries already show. Errors, such as no access, are ignored.
 pub(crate) async fn glance(topology: &Topology) -> Vec<Finding> {
     let risks = timeout(GLANCE, topology.harmful_policies()).await;
     if risks.is_ok() {

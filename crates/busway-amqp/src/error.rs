@@ -34,7 +34,7 @@ pub(crate) fn is_forbidden(error: &BrokerError) -> bool {
     text.contains("ACCESS_REFUSED") && text.contains("access to ")
 }
 
-/// For a consumer that the broker has ended.
+/// The error for a consumer that the broker cancelled because its queue was deleted.
 pub(crate) fn deleted(action: impl Display) -> BrokerError {
     BrokerError::missing(format_args!("could not {action} on RabbitMQ: the queue was deleted"))
 }

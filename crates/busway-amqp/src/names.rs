@@ -32,7 +32,7 @@ pub(crate) const REGISTRY: &str = "busway.registry";
 /// The queue that gains a message whenever an endpoint is paused or resumed.
 pub(crate) const PAUSES: &str = "busway.pauses";
 
-/// The exchange whose presence says that the canaries were planted.
+/// The exchange whose presence shows that the canary messages have been published.
 pub(crate) const CANARIES: &str = "busway.canary";
 pub(crate) const OLD_CANARY: &str = "busway.canary.old";
 pub(crate) const FRESH_CANARY: &str = "busway.canary.fresh";

@@ -96,7 +96,7 @@ impl Transport for AmqpTransport {
 
     async fn declare(&self, queue: &QueueSpec, setup: Setup) -> Result<(), BrokerError> {
         self.topology.declare(queue, setup).boxed().await?;
-        // Not only when it was just created: whoever did that may have ended before moving them.
+        // Check every time, since the process that created the queue may have died before moving.
         if self.topology.has_parked().await {
             let (dialer, publisher) = (Arc::clone(&self.dialer), Arc::clone(&self.publisher));
             tokio::spawn(dead_letters::unpark(dialer, publisher, queue.name.clone()));

@@ -67,7 +67,7 @@ impl Dialer {
         let first = self.first_to_try.load(Relaxed);
         let mut failures = Vec::new();
         for index in (first..first + self.nodes.len()).map(|index| index % self.nodes.len()) {
-            // Moved on beforehand, so that a caller who gives up on a silent node tries the next.
+            // Advance first, so that if this call is cancelled the next one tries another node.
             self.first_to_try.store(index + 1, Relaxed);
             let node = &self.nodes[index];
             let patience = node.query.connection_timeout().unwrap_or(CONNECTION_TIMEOUT);

@@ -1,7 +1,7 @@
-//! Lets receivers see to their deliveries while those pour in.
+//! Lets receivers move deliveries out of memory while the broker is still pushing them.
 //!
-//! lapin reads whatever the broker pushes, on a thread of its own and without a limit. That thread
-//! stops here after each megabyte, so a receiver can keep up however busy the application is.
+//! lapin reads whatever the broker pushes, on its own thread and without a limit. That thread calls
+//! each receiver after every megabyte, however busy the application's threads are.
 
 use std::sync::{Arc, Weak};
 

@@ -1,4 +1,4 @@
-//! Makes every delivery readable for lapin.
+//! Rewrites the incoming frames that lapin could not parse.
 //!
 //! RabbitMQ relays any bytes in a short string, such as a binary correlation id, and tables of
 //! any depth. lapin drops the whole connection over either, and cannot send a NUL on, so one

@@ -22,7 +22,7 @@ pub(crate) use dialer::Dialer;
 pub(crate) use intake::{Intake, Relieve};
 pub(crate) use server::Server;
 
-/// Seconds between heartbeats, where no lease asks for another pace.
+/// Seconds between heartbeats, unless a lease needs another interval.
 pub(crate) const HEARTBEAT: u16 = 10;
 
 /// The connections that never publish, and that a memory or disk alarm therefore never blocks.

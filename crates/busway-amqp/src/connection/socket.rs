@@ -36,7 +36,7 @@ pub(super) struct Socket {
     passed: usize,
     /// How much of `received` is whole frames, and mended.
     mended: usize,
-    /// Where to note the server, until its first frame has come.
+    /// Where to record the server's name and version. It is taken when the first frame arrives.
     server: Option<Arc<Mutex<Option<Server>>>>,
     meter: Meter,
 }
@@ -110,7 +110,7 @@ impl AsyncWrite for Socket {
         self.stream.as_mut().poll_flush(cx)
     }
 
-    // Dropping closes it. Waiting here for a silent peer would keep lapin's thread for good.
+    // Dropping closes the socket. Waiting here for a silent peer would block lapin's thread.
     fn poll_close(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }

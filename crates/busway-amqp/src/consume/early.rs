@@ -1,5 +1,5 @@
-//! Sends back to wait the messages that arrive before they are due, as they do when a policy's
-//! `message-ttl` cuts the levels of the cascade short.
+//! Delays again the messages that arrive before they are due. That happens when a policy's
+//! `message-ttl` is shorter than that of a delay queue (see `crate::delay`).
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use super::session::Session;
 
 const RETRY: Duration = Duration::from_secs(1);
 
-/// A message that is less early than this may only have met a clock that is a little off.
+/// A message that is early by less than this may be explained by clock skew.
 const WORTH_A_WARNING: Duration = Duration::from_secs(2);
 
 impl Session {

@@ -23,7 +23,7 @@ pub(super) struct Held {
     pub(super) message: Box<Message>,
     spilled: Option<Box<Spilled>>,
     since: Instant,
-    /// Which of its copies are stored, so that settling it again repeats none of them.
+    /// Which of its retries and dead letters are stored, so that settling again repeats none.
     pub(super) stored: Vec<usize>,
 }
 
@@ -105,7 +105,7 @@ impl Ledger {
         self.finished.extract_if(.., |tag| *tag < oldest_held).max()
     }
 
-    /// The highest finished tag that is not taken yet.
+    /// The highest finished tag that is not acked yet, because an older message is still held.
     pub(super) fn last_straggler(&self) -> Option<u64> {
         self.finished.iter().copied().max()
     }

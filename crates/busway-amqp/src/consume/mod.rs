@@ -1,4 +1,4 @@
-//! One worker's hold on one queue.
+//! One worker's consumer of one queue.
 
 mod early;
 mod ledger;
@@ -39,7 +39,7 @@ pub(crate) struct QueueReceiver {
     current: Mutex<Option<Running>>,
 }
 
-/// What outlasts a channel.
+/// The settings of a receiver, which are kept when its channel is replaced.
 pub(crate) struct Source {
     queue: ShortString,
     delays: Delays,

@@ -3,10 +3,10 @@
 //! A consumer's prefetch is fixed, and replacing the consumer stops deliveries for a few round
 //! trips, so small changes of the window are passed over.
 
-/// From this window on, handlers are so quick that acks under way take up much of the prefetch.
+/// From this window size up, handlers are so quick that acks in transit use much of the prefetch.
 const LARGE_WINDOW: usize = 256;
 
-/// Zero stands for no consumer at all.
+/// The prefetch count for a window. Zero means that there should be no consumer.
 pub(super) fn for_window(window: usize) -> u16 {
     if window < LARGE_WINDOW {
         return window as u16;

@@ -25,9 +25,9 @@ static TURNS: AtomicU64 = AtomicU64::new(0);
 pub(super) struct Session {
     pub(super) source: Arc<Source>,
     pub(super) channel: Channel,
-    /// Wakes the steward to look at the prefetch, or to close.
+    /// Wakes the task in `steward.rs`, to adjust the prefetch or to close.
     pub(super) chores: Notify,
-    /// Wakes the steward to see to acks that wait for an older message.
+    /// Wakes the task that acks finished messages which are behind an unfinished one.
     pub(super) stragglers: Notify,
     /// Wakes the task that sends early messages back to wait.
     pub(super) early: Notify,
@@ -48,10 +48,10 @@ pub(super) struct State {
     pub(super) ledger: Ledger,
     /// The tags that the core has not been given yet.
     pub(super) waiting: VecDeque<u64>,
-    /// The tags that it must not be given, because they are not due.
+    /// The tags that arrived before they were due, and must not be given to the core.
     pub(super) early: Vec<u64>,
     pub(super) cannot_spill: bool,
-    /// Deliveries since the prefetch was last put to the test.
+    /// Deliveries since the last check of whether the prefetch is too small.
     pub(super) arrivals: usize,
     pub(super) acks_sent: usize,
     pub(super) acks_paused: bool,
@@ -91,7 +91,7 @@ impl Session {
         session
     }
 
-    /// Starts a consumer, and returns the last tag of earlier ones.
+    /// Starts a consumer, and returns the last delivery tag of the channel's earlier consumers.
     pub(super) async fn consume(&self, prefetch: u16) -> Result<u64, BrokerError> {
         let Self { channel, source, .. } = self;
         let consumer = async {
@@ -116,7 +116,7 @@ impl Session {
         prefetch::for_window(self.source.window.load(Relaxed))
     }
 
-    /// The state, with all that lapin has received entered in it.
+    /// Locks the state, after adding to it every delivery that lapin has received.
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
         let arrivals = state.arrivals;
@@ -166,7 +166,7 @@ impl Session {
                 None => return Err(deleted(format_args!("consume '{queue}'"))),
             }
         }
-        // While there is a consumer, it is about to give the reason.
+        // If there is still a consumer, its stream will soon give a more exact error.
         if state.consumer.is_none() && state.prefetch > 0 && !self.is_open() {
             return Err(self.interrupted("its channel closed"));
         }
@@ -177,7 +177,7 @@ impl Session {
         self.channel.status().connected()
     }
 
-    /// Ends the session over a body that it has lost, so that the broker delivers that again.
+    /// Fails the session because a spilled body is unreadable, so that the broker redelivers it.
     pub(super) fn unreadable(&self, state: &mut State, error: &std::io::Error) -> BrokerError {
         let cause = format!("a temporary file could not be read: {error}");
         state.failure.get_or_insert(self.interrupted(&cause)).clone()
@@ -209,7 +209,7 @@ impl Session {
         }
     }
 
-    /// Waits until a window of zero has taken effect, if that is the window.
+    /// If the window is zero, waits until the consumer has stopped and returned its prefetch.
     pub(super) async fn until_retired(&self) {
         loop {
             let news = self.news.0.notified();
@@ -260,10 +260,10 @@ impl Session {
         receipts.iter().filter(|receipt| !is_alive || !is_held(receipt)).cloned().collect()
     }
 
-    /// Acks the finished run with one frame, and singly what is finished beyond it up to a tag.
+    /// Acks the oldest finished tags in one frame, and others up to `stragglers_up_to` singly.
     ///
-    /// The frames are queued under the state's lock, because an ack that is overtaken by one that
-    /// covers it closes the channel.
+    /// The frames are queued under the state's lock, because RabbitMQ closes the channel if a
+    /// single ack arrives after a multiple ack that covers it.
     pub(super) fn acknowledge(&self, state: &mut State, stragglers_up_to: u64) {
         if state.acks_paused {
             return;

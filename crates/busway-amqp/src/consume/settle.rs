@@ -30,12 +30,12 @@ impl Session {
         if replaced.is_empty() {
             return Ok(());
         }
-        // A copy that is on its way to a consumer as that stops would be counted as delivered.
+        // Wait for a stopping consumer, or a copy pushed to it would count as delivered.
         self.until_retired().await;
         Box::pin(self.replace(&replaced)).await
     }
 
-    /// Leaves to other workers messages that the core was never given.
+    /// Requeues, for other workers, messages that the core was never given.
     pub(super) async fn hand_back(&self, mut tags: &[u64]) -> Result<(), BrokerError> {
         while !tags.is_empty() {
             let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -74,7 +74,7 @@ impl Session {
         least_delay: Duration,
         batch: &[(u64, &Outcome)],
     ) -> Result<(), BrokerError> {
-        // A process that was paused has yet to hear that its messages went to another worker.
+        // Check the channel: a suspended process may not know yet that it has lost its messages.
         if self.round_trip().await.is_err() {
             return Ok(());
         }
@@ -116,7 +116,7 @@ impl Session {
         results.into_iter().try_for_each(|result| result.map(drop))
     }
 
-    /// Acks all that is finished. No ack is answered, but a later request is.
+    /// Acks all finished messages. Acks get no reply, so a round trip confirms that they arrived.
     pub(super) async fn flush(&self) -> Result<(), BrokerError> {
         // A crash would be counted against whatever is still prefetched.
         self.until_retired().await;
@@ -165,7 +165,7 @@ impl Session {
     fn finish(&self, tags: impl IntoIterator<Item = u64>) {
         let mut state = self.state();
         tags.into_iter().for_each(|tag| state.ledger.finish(tag));
-        // Among quick messages a gap soon closes, and one ack then does for all.
+        // With quick handlers the older messages soon finish, and one multiple ack covers all.
         let stragglers_up_to = if prefetch::is_large(state.prefetch) { 0 } else { u64::MAX };
         self.acknowledge(&mut state, stragglers_up_to);
     }

@@ -1,9 +1,9 @@
 //! A queue's only reader.
 //!
-//! A quorum queue puts what comes back behind what came back earlier. So that its order holds,
-//! every sole receiver has the same prefetch, and thus starts by taking all that the last one
-//! left. It ends by closing its channel, which returns all at once: cancelling the consumer would
-//! first return the deliveries that are under way.
+//! A quorum queue puts returned messages behind those that were returned earlier. To keep the
+//! order, every exclusive receiver has the same prefetch, and so starts by taking all that the last
+//! one left. It ends by closing its channel, which returns everything at once: cancelling the
+//! consumer would return the deliveries in transit first.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -29,14 +29,14 @@ const PREFETCH: u16 = 512;
 pub(crate) struct SoleReceiver {
     session: Arc<Session>,
     _postponing: AbortOnDropHandle<Infallible>,
-    /// Quorum queues have no exclusive consumers, so another queue keeps rivals from starting.
+    /// Quorum queues have no exclusive consumers, so an exclusive classic queue serves as a lock.
     _lock: Consumer,
 }
 
 impl SoleReceiver {
     pub(crate) async fn open(source: Arc<Source>, channel: Channel) -> Result<Self, BrokerError> {
         let queue = source.queue.as_str();
-        // Looking first spares the broker's log an error for each refused lock.
+        // Check first, because RabbitMQ logs an error each time that the lock is refused.
         allow_consumers(&channel, queue, 0).await?;
         let lock = occupy(&channel, &names::lock(queue)).await;
         let lock = lock.map_err(|error| taken(queue, &cause(&error)))?;
@@ -53,7 +53,7 @@ impl SoleReceiver {
     }
 }
 
-/// A queue counts a cancelled consumer for as long as it holds something.
+/// Fails if the queue has over `most` consumers. A cancelled one counts while it holds messages.
 async fn allow_consumers(channel: &Channel, queue: &str, most: u32) -> Result<(), BrokerError> {
     if inspect(channel, queue).await?.consumer_count() > most {
         return Err(taken(queue, "it has another consumer, which must stop first"));

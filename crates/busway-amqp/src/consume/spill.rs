@@ -16,7 +16,7 @@ use crate::connection::Relieve;
 /// How much of what the core has not taken yet may stay in memory.
 const WAITING_BYTES: usize = 32 << 20;
 
-/// A file is freed only with its last body, so a steady flow needs a new one now and then.
+/// A file is freed only when none of its bodies is needed, so a new one is started at this size.
 const FILE_BYTES: u64 = 64 << 20;
 
 impl Relieve for Session {

@@ -1,8 +1,8 @@
-//! Ends the hold of a worker whose threads stay blocked.
+//! Gives up the messages of a worker whose threads stay blocked.
 //!
-//! Heartbeats go on however long handlers block the application's runtime, and with them the hold
-//! on every message. The core renews on standby only until the handlers' timeout. Once that stops
-//! too, the messages should go to another worker, as they do where a lease runs out.
+//! Heartbeats continue however long handlers block the application's runtime, so RabbitMQ never
+//! takes the messages back. The core renews from its standby thread only until the handlers'
+//! timeout. Once those renewals stop, the channel is closed, as if a lease had expired.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,12 +13,12 @@ use lapin::protocol::constants::REPLY_SUCCESS;
 use super::session::Session;
 
 impl Session {
-    /// Notes that the core still attends to this session.
+    /// Records that the core has used this session again, and returns the count of uses.
     pub(super) fn attend(&self) -> u64 {
         self.attended.fetch_add(1, Relaxed) + 1
     }
 
-    /// Closes the channel unless the core attends to it again within `lease`.
+    /// Closes the channel unless the core uses this session again within `lease`.
     pub(super) fn lapse_after(self: &Arc<Self>, lease: Duration) {
         let (attended, session) = (self.attend(), Arc::downgrade(self));
         tokio::spawn(async move {

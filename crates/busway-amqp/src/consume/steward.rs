@@ -50,7 +50,7 @@ async fn ack_stragglers(session: &Session) -> Infallible {
 
 struct Steward<'a> {
     session: &'a Session,
-    /// The last tag of earlier consumers.
+    /// The last delivery tag of the channel's earlier consumers.
     started_after: u64,
 }
 
@@ -115,7 +115,7 @@ impl Steward<'_> {
         Ok(())
     }
 
-    /// Leaves to other workers all that the core has not taken.
+    /// Stops the consumer, and requeues every message that the core has not taken.
     async fn retire(&self) -> Result<(), BrokerError> {
         if self.session.state().consumer.is_some() {
             self.standstill().await?;

@@ -1,15 +1,15 @@
 //! RabbitMQ's consumer timeout, after which it takes a message back whatever the worker does.
 //!
-//! From 4.3 on, a consumer chooses its own. Earlier versions ignore that, and tell theirs only when
-//! they close a channel over it.
+//! From 4.3 on, a consumer chooses its own timeout. Earlier versions ignore that choice, and reveal
+//! their timeout only in the error with which they close the channel.
 
 use std::time::Duration;
 
 use lapin::types::{AMQPValue, FieldTable};
 use parking_lot::Mutex;
 
-/// Allowed beyond the handler's timeout, for the wait before it starts and for storing its retry.
-/// It is RabbitMQ's own default for the whole.
+/// Added to the handler's timeout, to cover the wait before it starts and the storing of its retry.
+/// It equals RabbitMQ's default consumer timeout.
 const ALLOWANCE: Duration = Duration::from_mins(30);
 
 pub(super) struct ConsumerTimeout {
@@ -38,7 +38,7 @@ impl ConsumerTimeout {
         arguments
     }
 
-    /// Reads the limit from the words with which the broker closed a channel.
+    /// Reads the limit from the error text with which the broker closed a channel.
     pub(super) fn learn(&self, cause: &str) {
         let after = cause.split_once("Timeout value used: ").map(|(_, after)| after);
         if let Some(millis) = after.and_then(|after| after.split_once(" ms")?.0.parse().ok()) {

@@ -106,7 +106,7 @@ impl Drop for DeadLetters {
 }
 
 fn describe(letter: &Letter) -> Delivery {
-    // Being listed is no delivery.
+    // Reading a dead letter does not count as a redelivery.
     let mut delivery = Delivery::new(letter.message.envelope(), letter.receipt.clone(), 0);
     if let Some(error) = letter.brokers_error() {
         delivery.envelope.headers.set(header::ERROR, error);

@@ -1,7 +1,7 @@
 //! Reads a quorum queue and leaves it in the same order.
 //!
-//! The only way to read on is to hold what was read, and a consumer holds no more than its
-//! prefetch. So a pass takes the queue in chunks, and keeps of each only an open channel.
+//! AMQP can read further only by holding what was read, up to a consumer's prefetch. So a pass
+//! takes the queue in chunks, each on its own channel, which stays open to hold that chunk.
 //!
 //! Closing a channel returns its letters in order, but behind any that an earlier pass returned
 //! and this one has not reached. So a pass takes all of those too before it ends.
@@ -48,7 +48,7 @@ impl Letter {
 }
 
 pub(super) struct Pass {
-    /// Of its own, so that a long pass cannot use up the workers' channels.
+    /// A separate connection, so that a long pass cannot use up the workers' channels.
     pub(super) connection: Connection,
     pub(super) publisher: Arc<Publisher>,
     lookout: Channel,
@@ -59,7 +59,7 @@ pub(super) struct Pass {
     taken: usize,
     largest: usize,
     ahead: VecDeque<Letter>,
-    /// Those that still hold a letter, by the position of their first.
+    /// The chunks that still hold a letter, by the position of their first letter.
     chunks: BTreeMap<u64, Chunk>,
     streak: Streak,
 }
@@ -69,7 +69,7 @@ struct Chunk {
     held: usize,
 }
 
-/// The latest letters in a row that earlier passes have returned equally often.
+/// The latest run of consecutive letters that earlier passes have returned equally often.
 #[derive(Default)]
 struct Streak {
     returns: u32,
@@ -82,8 +82,8 @@ impl Streak {
         *self = Self { returns, length };
     }
 
-    /// A guess at how many more letters were returned before. Each pass goes at least one letter
-    /// further than the last, and any that this guess is over, every later pass must take too.
+    /// Estimates how many more letters earlier passes returned. Each pass reads at least one letter
+    /// further than the last, and every later pass must also take any that this overestimates.
     fn guess_remainder(&self) -> usize {
         (self.returns as usize).max(self.length / 2)
     }
@@ -137,7 +137,7 @@ impl Pass {
         let channel = self.connection.create_channel().await.could_not(&action)?;
         self.chunks.insert(position, Chunk { channel: channel.clone(), held: size.into() });
         let consumer = async {
-            // Committed together, many acks are one write to the queue, which closing cannot lose.
+            // In a transaction, many acks are one write, which closing the channel cannot lose.
             channel.tx_select().await?;
             channel.basic_qos(size, Default::default()).await?;
             let queue = self.queue.clone();
@@ -205,7 +205,7 @@ impl Pass {
                 }
                 _ => 0,
             };
-            // Before the page is let go, so that no other pass finds the queue free.
+            // Take more before releasing the page, so that no other pass finds the queue free.
             if wanted > 0 {
                 self.take_chunk(wanted).await?;
             }
@@ -216,8 +216,8 @@ impl Pass {
         }
         while let Some((_, Chunk { channel, .. })) = self.chunks.pop_first() {
             channel.close(REPLY_SUCCESS, "OK".into()).await.could_not("close a channel")?;
-            // A queue counts a cancelled consumer for as long as it holds something. One that is
-            // too busy to answer is reported as empty, which it cannot be now.
+            // A queue counts a cancelled consumer for as long as it holds a message. A queue that
+            // is too busy to answer is reported as empty, so wait for a count above zero.
             let later = self.chunks.len();
             let is_back = |queue: &Queue| {
                 queue.consumer_count() as usize <= later && queue.message_count() > 0

@@ -13,7 +13,7 @@ use crate::names;
 use crate::publish::Publication;
 use crate::topology::allows_returns;
 
-/// A probe takes longer with every earlier pass. From this many on, copying may be the quicker.
+/// Probing for the limit takes longer with each return. From this many, copying may be quicker.
 const MANY_RETURNS: u32 = 100;
 
 /// About how many letters can be copied in the time that a probe takes for each earlier pass.
@@ -22,16 +22,16 @@ const COPIES_PER_RETURN: usize = 100;
 /// What a pass does with the letters that stay.
 #[derive(Clone, Copy)]
 pub(super) enum Keeping {
-    /// It returns them, which is known to be safe for those with up to this count.
+    /// Return them to the queue, which is known to be safe up to this count of returns.
     Returning(u32),
-    /// It copies those from this position on.
+    /// Replace those from this position on with copies.
     Copying(u64),
-    /// It would copy them, but cannot.
+    /// They should be copied, but publishing has failed.
     Stuck,
 }
 
 impl Pass {
-    /// Decides on the chunk at `position`, whose letters were returned up to `returns` times.
+    /// Decides whether to copy the chunk at `position`, which was returned up to `returns` times.
     pub(super) async fn vet(&mut self, position: u64, returns: u32) {
         if !matches!(self.keeping, Keeping::Returning(safe) if returns > safe) {
             return;
@@ -41,7 +41,7 @@ impl Pass {
         if returns >= MANY_RETURNS && self.total <= returns as usize * COPIES_PER_RETURN {
             return;
         }
-        // The other half is for passes that are killed, or that an alarm keeps from copying.
+        // Doubled, to allow for passes that are killed, or that an alarm keeps from copying.
         let margin = returns.saturating_add(1).saturating_mul(2);
         if allows_returns(&self.connection, &self.publisher, self.queue.as_str(), margin).await {
             self.keeping = Keeping::Returning(returns);
@@ -70,7 +70,7 @@ impl Pass {
     fn copy(&self, letter: &Letter) -> Result<Publication, BrokerError> {
         let copy = Draft::copy(&letter.message);
         if self.queue.as_str() == names::PARKED {
-            // The routing key says whose it is.
+            // The routing key names the queue that the message is for, so keep it.
             return Ok(Publication::new(names::PARKED, letter.routing_key.clone(), copy));
         }
         let stamp = Headers::from_iter(letter.brokers_error().map(|error| (header::ERROR, error)));

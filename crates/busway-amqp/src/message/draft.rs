@@ -87,7 +87,7 @@ impl Draft {
                 headers.insert(name.clone(), value.clone());
             }
         }
-        // As properties, one would cut a delay short and the other close the channel.
+        // Kept as headers: `expiration` would cut a delay short, and `user_id` close the channel.
         for (name, value) in
             [("busway-expiration", original.expiration()), ("busway-user-id", original.user_id())]
         {
@@ -106,7 +106,7 @@ impl Draft {
     }
 
     pub(crate) fn stamp(mut self, headers: &Headers) -> Result<Self, BrokerError> {
-        // The milliseconds would go with the old id.
+        // The time's milliseconds come from the id, so save the time before the id is replaced.
         if headers.get(header::ID).is_some()
             && let Some(time) = TimeText::of(&self.properties)
         {
@@ -137,7 +137,7 @@ impl Draft {
         self.headers.insert(name.into(), value);
     }
 
-    /// The properties must fit in one frame, or the connection is lost.
+    /// Builds the message. Its properties must fit in one frame, or the connection is lost.
     pub(crate) fn finish(
         mut self,
         frame_bytes: usize,
@@ -159,7 +159,7 @@ impl Draft {
         Ok((self.properties, self.body))
     }
 
-    /// Drops the largest headers, since a copy that is refused would pin its original for good.
+    /// Drops the largest headers, since a message whose copy is refused could never be settled.
     fn shed(&mut self, mut excess: usize) {
         let mut candidates: Vec<_> = (self.headers.iter())
             .filter(|(name, _)| !reserved::delays(name.as_str()))
@@ -204,7 +204,7 @@ fn entry_bytes((name, value): (&ShortString, &AMQPValue)) -> usize {
     1 + name.len() + value_bytes(value)
 }
 
-/// Exact, but for numbers, which count as the widest.
+/// A value's encoded size. It is exact except for numbers, which count as the widest kind.
 fn value_bytes(value: &AMQPValue) -> usize {
     5 + match value {
         AMQPValue::LongString(text) => text.len(),

@@ -57,7 +57,7 @@ impl Message {
         let Some(&AMQPValue::LongLongInt(due)) = self.header(delay::DUE_HEADER) else {
             return Duration::ZERO;
         };
-        // Our clock may be behind, and the broker has noted its own as the message left a level.
+        // Our clock may be behind, so also use the time at which the broker ended the last delay.
         let brokers = match self.latest_death("time") {
             Some(AMQPValue::Timestamp(seconds)) => Duration::from_secs(*seconds),
             _ => Duration::ZERO,
@@ -67,7 +67,7 @@ impl Message {
         if left.is_zero() {
             return left;
         }
-        // One that seems to arrive before it was sent shows only that its sender's clock is ahead.
+        // If more than the whole delay is left, the sender's clock is ahead, so treat it as due.
         let levels = delay::LEVELS.iter().filter(|level| self.header(&level.header).is_some());
         let whole = Duration::from_millis(levels.map(|level| level.millis).sum());
         if left > whole { Duration::ZERO } else { left }

@@ -22,7 +22,7 @@ pub(super) fn delays(name: &str) -> bool {
     name == delay::PLUGIN_HEADER || name.starts_with(delay::HEADER_PREFIX)
 }
 
-/// Whether this header tells of one trip through the broker, and would derail the next.
+/// Whether this header describes one trip through the broker, and must not be on a copy.
 pub(super) fn is_per_trip(name: &str) -> bool {
     matches!(name, DEATHS | DELIVERY_COUNT | EARLIER_REDELIVERIES | ACQUIRED_COUNT)
         || name.starts_with("x-first-death-")

@@ -1,4 +1,4 @@
-//! The `time` header, spelled without a header table, which costs both sides and the broker time.
+//! Encodes the `time` header without a header table, which slows both clients and the broker.
 //!
 //! AMQP's timestamp has the seconds, and a UUIDv7 made in that second has the milliseconds.
 
@@ -12,7 +12,7 @@ use uuid::Uuid;
 pub(super) struct TimeText([u8; 24]);
 
 impl TimeText {
-    /// What a message's properties say of its time.
+    /// The time that a message's timestamp and id give together.
     pub(super) fn of(properties: &BasicProperties) -> Option<Self> {
         let seconds = (*properties.timestamp())?;
         let exact = id_millis(properties).filter(|millis| millis / 1000 == seconds);

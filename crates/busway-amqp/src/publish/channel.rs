@@ -26,7 +26,7 @@ pub(super) const SUBSCRIBER_REFUSED: &str =
 /// Messages that the broker could not route, each with the last batch that it may belong to.
 ///
 /// lapin attaches a return to the next confirm that arrives, which may be an earlier message's,
-/// even one of an earlier batch. So each batch hands what it has seen on to the next.
+/// even one of an earlier batch. So each batch passes the returns that it has seen to the next.
 type Returns = HashMap<Fingerprint, (u64, ShortString)>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -65,7 +65,7 @@ impl ConfirmChannel {
         })
     }
 
-    /// On 3.10, a channel that first meets a queue during an election is rejected by it for good.
+    /// Whether to replace the channel. On 3.10, a rejection during an election is permanent for it.
     pub(super) fn is_spent(&self) -> bool {
         self.was_rejected.load(Relaxed) || !self.channel.status().connected()
     }
@@ -171,7 +171,7 @@ impl Stub {
         }
     }
 
-    /// A closed channel fails every message under way, but its reason may single this one out.
+    /// A closed channel fails every unconfirmed message, but the error may show this one caused it.
     fn failure(&self, error: &lapin::Error) -> BrokerError {
         let cause = cause(error);
         let about_its_exchange = match self.exchange {

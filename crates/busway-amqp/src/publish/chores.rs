@@ -1,5 +1,5 @@
-//! The transport's own messages. They have their own channel, so that one which is refused or
-//! given up on disturbs none of the application's.
+//! The transport's own messages. They use a separate channel, so that refusing or abandoning one
+//! does not disturb the application's.
 
 use std::sync::Arc;
 use std::time::Duration;

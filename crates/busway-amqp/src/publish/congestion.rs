@@ -1,9 +1,9 @@
 //! Keeps one full queue from flooding the other subscribers of an event.
 //!
 //! RabbitMQ rejects a publish if any queue refuses it. It does not say which, and the others keep
-//! their copies. So each time that the core tries such an event again, they get one more. Here a
+//! their copies. So each time that the core retries such an event, they get a duplicate. Here a
 //! rejected event is held back until some event of its type has been accepted. New events still go
-//! out, and now and then one that is held back goes as a trial.
+//! out, and now and then a held one is sent to test whether the queue has room.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
@@ -43,7 +43,7 @@ impl Congestion {
     pub(crate) fn admit(&self, event: &Envelope) -> Result<(), BrokerError> {
         let (mut jams, kind) = (self.by_type.lock(), event.message_type().unwrap_or_default());
         let Some(jam) = jams.get_mut(kind) else { return Ok(()) };
-        // A pack is made anew for each try, so there is no telling what in it has gone out before.
+        // A pack is rebuilt for each try, so its id does not show whether it was sent before.
         let is_new = event.headers.get(header::PACK).is_none()
             && jam.rejected.len() < MOST_REMEMBERED
             && !jam.rejected.contains(&self.hasher.hash_one(event.id()));

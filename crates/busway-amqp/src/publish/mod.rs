@@ -99,7 +99,7 @@ impl Outlet {
         Ok(results)
     }
 
-    /// The outer error is the connection's. The inner one is an alarm, which leaves it sound.
+    /// The outer error means a broken connection. The inner one means a memory or disk alarm.
     async fn unless_blocked<T>(
         &self,
         sending: impl Future<Output = Result<T, BrokerError>>,

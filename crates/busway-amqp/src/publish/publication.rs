@@ -20,7 +20,7 @@ impl Publication {
         Self { exchange, routing_key, draft }
     }
 
-    /// `event_header` is what marks it, if it is a delayed event.
+    /// Routes an outgoing message. If it is a delayed event, it gets the header `event_header`.
     pub(crate) fn outgoing(
         outgoing: &Outgoing,
         delays: Delays,

@@ -1,5 +1,5 @@
-//! Finds the policies that lose messages. AMQP cannot read a policy, so Busway keeps a few
-//! messages that nothing else removes, and looks whether they are still there.
+//! Finds the policies that lose messages. AMQP cannot read a policy, so Busway keeps a few messages
+//! (canaries) that nothing else removes, and checks whether they are still there.
 //!
 //! A `message-ttl` applies only to messages that arrive after it was set. So one canary is as old
 //! as the virtual host, and shows even a long time to live. Another is replaced at each start, and
@@ -32,7 +32,7 @@ impl Topology {
         self.has_all(&[marker()]).await
     }
 
-    /// Plants the canaries unless that was done before, since one that has died is evidence.
+    /// Publishes the canaries only once, since replacing a lost one would hide a harmful policy.
     pub(super) async fn plant_canaries_and_save(&self) -> Result<(), BrokerError> {
         let plant = async {
             self.create(&layout::canaries()).await?;
@@ -97,8 +97,8 @@ impl Topology {
         Ok(risks)
     }
 
-    /// A quorum queue that rejects publishes takes one message more than its limit, which for this
-    /// one is zero. If it keeps none, a policy has overridden its way of overflowing.
+    /// Whether a policy has set `overflow` to `drop-head`. A quorum queue that rejects publishes
+    /// takes one message over its limit, here zero, so a queue that keeps none has been overridden.
     async fn drops_head(&self) -> Result<bool, BrokerError> {
         if self.ready(FULL_CANARY).await? > 0 {
             return Ok(false);

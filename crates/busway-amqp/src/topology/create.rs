@@ -33,18 +33,18 @@ impl Topology {
 
     pub(super) async fn create_endpoint(&self, queue: &QueueSpec) -> Result<(), BrokerError> {
         let name = &queue.name;
-        // A starting worker asks for the pauses next, and need not queue for the registry again.
+        // A starting worker asks for the pauses next, so cache them to save a second read.
         let registry = self.registry_with_pauses().await?;
         let earlier = registry.queues.get(name);
         let is_absent = !self.exists(name).await?;
 
-        // A queue's bindings go with it, but a subscription ends only when it is asked to.
+        // Deleting a queue deletes its bindings, so restore the subscriptions on record.
         let lost = earlier.filter(|_| is_absent).into_iter().flatten();
         let events =
             lost.chain(&queue.subscribe).filter(|event| !queue.unsubscribe.contains(event));
         let mut parts = layout::endpoint(name, events);
         parts.extend(layout::command_buffer(name));
-        // A queue goes on record only once it is saved, so one that is not may be brand new.
+        // A queue is registered only once it is saved to disk, so an unregistered one may not be.
         let is_new = earlier.is_none() || !self.has_all(&parts).await?;
         let created = self.create(&parts).await;
         if is_absent || (is_new && created.is_ok()) {
@@ -67,8 +67,8 @@ impl Topology {
         Ok(())
     }
 
-    /// Gives delayed events of this type a buffer, if it can, and returns the header that then
-    /// marks them.
+    /// Creates a buffer queue for delayed events of this type if it can, and returns the header
+    /// that such events must carry.
     pub(crate) async fn delayed_event_header(&self, event: &str) -> &'static str {
         let Some(Created { event_buffers, .. }) = self.created.get() else {
             return delay::EVENT_HEADER;

@@ -17,7 +17,7 @@ use crate::names::{
 /// usual "no limit" of -1 for a limit.
 const DELIVERY_LIMIT: i64 = i32::MAX as i64;
 
-/// What every version needs.
+/// The parts that every version of Busway needs.
 pub(super) fn shared(delays: Delays) -> Vec<Part> {
     let mut parts = vec![
         Part::exchange(EVENTS, Direct),
@@ -48,13 +48,13 @@ pub(super) fn shared(delays: Delays) -> Vec<Part> {
     parts
 }
 
-/// The ways from `busway.due` into the buffers.
+/// The routes from `busway.due` into the buffer queues.
 ///
-/// A level has room for only 32 messages that their queues have refused. So a due message first
-/// enters a buffer, which passes it on at once, and where a refusal holds up nobody else.
+/// A delay queue holds at most 32 messages that their target queues have refused. So a due message
+/// first enters a buffer queue, which passes it on at once, and where a refusal blocks no others.
 ///
-/// Earlier versions declare their own bindings whenever they start, so these only add to them. A
-/// message that has no buffer takes the same way as it does there.
+/// Earlier versions of Busway declare their own bindings whenever they start, so these only add to
+/// them. A message that has no buffer takes the same route as in those versions.
 pub(super) fn sorting() -> Vec<Part> {
     vec![
         // An event with no subscriber needs somewhere to go, or it would count as refused.
@@ -97,7 +97,7 @@ pub(super) fn canaries() -> [Part; 3] {
     ]
 }
 
-/// A queue that its maker deletes again, or that expires if the maker dies first.
+/// A queue that its creator deletes again, or that expires if the creator dies first.
 pub(super) fn scratch(name: &str) -> Part {
     keeping(name).with("x-expires", 60_000_i64)
 }
@@ -121,7 +121,7 @@ pub(super) fn endpoint<'a>(queue: &str, events: impl Iterator<Item = &'a String>
     let dead = names::dead_letters(queue);
     let mut parts = vec![
         dead_letters(queue),
-        // For what RabbitMQ itself takes out: an expired message, or one rejected by a stranger.
+        // For what RabbitMQ itself removes: an expired message, or one that another client rejects.
         dead_lettering(keeping(queue), names::DEFAULT_EXCHANGE)
             .with("x-dead-letter-routing-key", text(&dead)),
         Part::queue_binding(COMMANDS, queue, queue),

@@ -34,7 +34,7 @@ impl Topology {
         queues.sort();
         queues.dedup();
 
-        // Asking such a queue can cost the whole connection, so a suspect is asked again alone.
+        // Asking a leaderless queue can break the connection, so a failure is retried on its own.
         let shared = &dialer.dial("diagnosis", HEARTBEAT).await?;
         let look = |queue: String| async move {
             if answers(shared, &queue).await {

@@ -31,7 +31,7 @@ pub(crate) struct Topology {
     connections: Arc<Connections>,
     publisher: Arc<Publisher>,
     delays: Delays,
-    /// The identity to give a virtual host that has none.
+    /// The identity to record if the virtual host has none yet.
     address: String,
     pauses: Mutex<Option<Pauses>>,
     memory: Mutex<Memory>,
@@ -58,7 +58,7 @@ impl Topology {
         Self { connections, publisher, delays, address, pauses, memory, created }
     }
 
-    /// A user who may not create things can still use those that exist.
+    /// Creates or finds the shared parts. A user who may not create them can use existing ones.
     pub(crate) async fn prepare(&self, setup: Setup) -> Result<(), BrokerError> {
         let parts = layout::shared(self.delays);
         if setup == Setup::Verify {
@@ -164,7 +164,7 @@ fn if_exists<T>(found: Result<T, BrokerError>) -> Result<Option<T>, BrokerError>
     }
 }
 
-/// Whether a queue shows no sign of life. So does one that is slow to answer, or has no leader.
+/// Whether a queue reports no messages and no consumers, as a slow or leaderless one also does.
 fn looks_empty(counts: &lapin::Queue) -> bool {
     counts.message_count() == 0 && counts.consumer_count() == 0
 }

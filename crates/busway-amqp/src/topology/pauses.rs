@@ -43,7 +43,7 @@ impl Topology {
             return Ok(known.queues.clone());
         }
         if changes.is_none() && !self.exists(names::REGISTRY).await? {
-            // Losing the list resumes nothing.
+            // If the registry is lost, the queues that were paused stay paused.
             return Ok(known.map(|known| known.queues).unwrap_or_default());
         }
         Ok(Vec::from_iter(self.registry_after(changes).await?.paused))
@@ -75,7 +75,7 @@ impl Topology {
         Ok(())
     }
 
-    /// A queue counts a cancelled consumer for as long as it holds something.
+    /// Waits until the queue has no consumer. A cancelled one counts while it holds a message.
     async fn until_let_go(&self, queue: &str) -> Result<(), BrokerError> {
         // A consumer that is being resized is absent for a moment, so one look is not enough.
         let mut quiet_looks = 0;
@@ -92,7 +92,7 @@ impl Topology {
         self.memory.lock().follows_pauses = true;
         let (mut listener, mut may_listen) = (None, true);
         loop {
-            // Before looking, so that no change falls between the two.
+            // Listen before reading, so that no change falls between the two.
             if listener.is_none() && may_listen {
                 match timeout(PATIENCE, self.listen()).await {
                     Ok(Ok(consumer)) => listener = Some(consumer),
@@ -117,7 +117,7 @@ impl Topology {
         }
     }
 
-    /// Under a policy the count of changes can fall, and then rise to where it was.
+    /// Invalidates the cached list, since a policy can shrink the queue that counts the changes.
     fn doubt_pauses(&self) {
         if let Some(known) = &mut *self.pauses.lock() {
             known.changes = Some(u64::MAX);

@@ -1,4 +1,4 @@
-//! Feels for a policy's `delivery-limit`, which deletes a message that is returned too often.
+//! Probes for a policy's `delivery-limit`, which deletes a message that is returned too often.
 
 use std::sync::Arc;
 use std::time::Duration;

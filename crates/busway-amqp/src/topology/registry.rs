@@ -1,4 +1,4 @@
-//! AMQP can neither list queues nor keep a value, so one message in a queue holds both.
+//! AMQP can neither list queues nor store a value, so one message in a queue does both jobs.
 //!
 //! The queue serves one consumer at a time, so whoever reads the message may also replace it.
 //! Every reader does, because a policy's `delivery-limit` deletes a message that is returned often.
@@ -24,7 +24,7 @@ use crate::message::Message;
 use crate::names::{PAUSES, REGISTRY};
 use crate::publish::Publisher;
 
-/// How long a reader waits for its turn before it looks whether there is anything to wait for.
+/// How long a reader waits for its turn before it checks that the message still exists.
 const TURN: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ pub(super) struct Registry {
 #[derive(Default)]
 pub(super) struct Memory {
     latest: Registry,
-    /// Only a worker hears of every pause and resumption. What others remember may be long past.
+    /// Whether this process is a worker, which hears of every pause. Others' lists may be stale.
     pub(super) follows_pauses: bool,
 }
 
@@ -118,7 +118,7 @@ impl Registry {
         Ok(registry)
     }
 
-    /// Sees to it that there is a message to wait for. Any other outranks the one this adds.
+    /// Adds an empty registry if the queue has none. Any real one has a higher revision.
     async fn seed(channel: &Channel, publisher: &Arc<Publisher>) -> Result<(), BrokerError> {
         if looks_empty(&inspect(channel, REGISTRY).await?) {
             publisher.put(REGISTRY, &Self::default()).await?;

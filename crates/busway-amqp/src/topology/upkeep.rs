@@ -15,7 +15,7 @@ use crate::names;
 
 const ROUND: Duration = Duration::from_secs(5);
 
-/// Every queue is looked for only in each round of this many, since there are dozens.
+/// Only one round in this many checks every queue, since there are dozens.
 const ROUNDS_BETWEEN_SURVEYS: u64 = 6;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -30,7 +30,7 @@ impl Topology {
             let chores = async {
                 let is_survey = round % ROUNDS_BETWEEN_SURVEYS == 0;
                 self.mend(is_survey).await?;
-                // The early looks are for the canaries that this very start has planted.
+                // The first two rounds check the canaries that this start has just published.
                 if is_survey || round <= 2 { self.harmful_policies().await } else { Ok(Vec::new()) }
             };
             match timeout(PATIENCE, chores).await {
@@ -76,7 +76,7 @@ impl Topology {
         for endpoint in endpoints {
             let mut parts = vec![layout::dead_letters(&endpoint)];
             parts.extend(layout::command_buffer(&endpoint));
-            // An endpoint that is gone itself may have been retired.
+            // If the endpoint's own queue is gone too, it may have been removed on purpose.
             if !self.has_all(&parts).await? && self.exists(&endpoint).await? {
                 self.create_missing(&parts).await?;
             }
