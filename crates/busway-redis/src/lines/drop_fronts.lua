@@ -1,4 +1,4 @@
--- ARGV: for each front that `fronts.lua` gave, its key, its first entry's id, and its length.
+-- ARGV: for each line that `fronts.lua` gave, its key, its first entry's id, and the count taken.
 for i = 1, #ARGV, 3 do
   local key, id, length = ARGV[i], ARGV[i + 1], tonumber(ARGV[i + 2])
   local removed

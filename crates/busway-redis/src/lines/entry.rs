@@ -1,4 +1,4 @@
-//! A message in a line: an entry whose body is the whole envelope, so that it comes back exactly.
+//! A message in a line (one group of a grouped list). The entry's body is the whole envelope.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
--- Returns the fronts of some lines: up to ARGV[1] messages, and about a megabyte. For each line it
+-- Returns the first messages of some lines: up to ARGV[1], and about a megabyte. For each line it
 -- gives its key, the id of its first entry or '' if that one is delayed, and the payloads in order.
 local room, fronts = tonumber(ARGV[1]), {}
 

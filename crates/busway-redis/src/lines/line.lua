@@ -1,4 +1,4 @@
--- A line's messages behind its first have the numbers from `from` up to, but without, `to`.
+-- A line is one group of a grouped list. Messages behind its first are numbered `from` to `to` - 1.
 local function find(hash, key)
   local from, to = (redis.call('HGET', hash, key) or ''):match('(%S+) (%S+)')
   return from and { key = key, from = tonumber(from), to = tonumber(to) }
@@ -26,10 +26,10 @@ local function lead(line, payload)
   end
 end
 
--- A script holds up the whole server, and only it can see how large the next messages are.
+-- A budget for this call, since a script blocks the server and the caller cannot know the sizes.
 local bytes_left = 1048576
 
--- Lets the next message lead, or ends the line.
+-- Makes the next message the first of its line, or deletes the line if it is empty.
 local function advance(line)
   for number = line.from, line.to - 1 do
     local payload = redis.call('HGET', behind, place(line, number))

@@ -1,4 +1,5 @@
-//! A list of lines is a queue of the first message of each, with the rest in a hash beside it.
+//! A grouped list. Each group is called a line here: the first message of each line is in a queue,
+//! and the rest are in a hash beside it.
 //!
 //! Lines have no keys of their own, so that a script can name all of its keys beforehand.
 
@@ -40,7 +41,7 @@ impl Lines {
 
     pub(crate) async fn append(&self, messages: &[GroupedEntry]) -> Result<(), BrokerError> {
         let Err((joined, error)) = self.join(JOIN, messages).await else { return Ok(()) };
-        // So that work goes on while the server is full, a list that has run dry takes a batch.
+        // A full server still takes a batch for a list with nothing ready, so that work goes on.
         if !is_full(&error) || self.depth().await?.ready > 0 {
             return Err(error);
         }
@@ -68,7 +69,7 @@ impl Lines {
             calls.with_room(&self.0, payload.len()).arg(key).arg(payload);
             starts.resize(calls.latest() + 1, place);
         }
-        // In a pipeline, a call could succeed after one that failed, and so jump the line.
+        // No pipeline, where a call could succeed after one that failed and break the order.
         for (call, start) in calls.finish().into_iter().zip(starts) {
             let send = |call: Cmd| self.0.server.query::<()>(Lane::Send, call);
             self.healing(|| send(call.clone())).await.map_err(|error| (start, error))?;

@@ -16,7 +16,7 @@ impl Lines {
     /// Moves up to `max` messages from the fronts of these lines to the ends of those of `target`,
     /// and says how many.
     pub(crate) async fn move_to(&self, target: &Self, max: usize) -> Result<usize, BrokerError> {
-        // This gives first messages to any lines that have lost theirs.
+        // Opening repairs any line whose first message was lost with the stream.
         self.open().await?;
         let server = &self.0.server;
         let fronts: Vec<Front> =

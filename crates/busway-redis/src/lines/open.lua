@@ -1,7 +1,7 @@
--- Takes a step towards creating the group, and returns 1 once it is there.
+-- Takes a step towards creating the consumer group, and returns 1 once it exists.
 --
--- If the stream was deleted, its lines wait for first messages that will never finish. They are
--- set aside, and moved on a few at a time. Nothing else touches a list that has no group.
+-- If the stream was deleted, its lines wait for first messages that will never finish. They move to
+-- `stalled`, and are advanced a few at a time. No other script touches a list with no group.
 if redis.call('EXISTS', queue) == 1 then
   if group_info() then return 1 end
 elseif redis.call('EXISTS', lines) == 1 then

@@ -13,7 +13,7 @@ use crate::server::{Lane, is_missing};
 const FINISH: &str =
     script!("allow-oom", "../receiver/leases.lua", "../queue/hold.lua", "line.lua", "finish.lua");
 
-/// A queue's receiver, except that finishing a message lets the next of its line in.
+/// A queue's receiver, except that finishing a message releases the next one of its line.
 pub(super) struct LinesReceiver {
     list: Lines,
     firsts: RedisReceiver,
@@ -94,7 +94,7 @@ impl Receiver for LinesReceiver {
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
         let departures = batch.iter().filter_map(Self::departure).collect();
         match self.finish(departures).await {
-            // With the group went every lease, so none of these receipts is ours.
+            // The consumer group is gone with all its leases, so none of these receipts is ours.
             Err(error) if is_missing(&error) => {}
             result => result?,
         }

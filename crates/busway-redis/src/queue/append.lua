@@ -4,7 +4,7 @@ local function append_fields(stream, payload)
   return #fields <= 3000 and redis.call('XADD', stream, '*', unpack(fields))
 end
 
--- A payload that cannot be spread over fields goes as it is, so that it blocks no other.
+-- A payload with too many fields is stored in one field, so that it blocks no other message.
 local function append(stream, payload)
   local ok, id = pcall(append_fields, stream, payload)
   if not (ok and id) then redis.call('XADD', stream, '*', 'busway-packed', payload) end

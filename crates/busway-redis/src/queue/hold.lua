@@ -5,7 +5,7 @@ local scores, new_members, new_payloads, count = {}, {}, {}, 0
 local function hold(name, due, payload)
   if not scores[due] then
     local score = tonumber(due)
-    -- The clock is rounded down, so one more keeps a delay from ending early.
+    -- The clock is rounded down, so add a millisecond to keep a delay from ending early.
     if due:sub(1, 1) == '+' then score = now + score + math.min(score, 1) end
     scores[due], soonest = string.format('%d', score), math.min(soonest, score)
   end

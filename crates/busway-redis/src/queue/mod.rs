@@ -34,7 +34,7 @@ pub(crate) struct Queue {
     pub(crate) server: Arc<Server>,
     pub(crate) name: String,
     pub(crate) stream: String,
-    /// The sorted set of due times, and the channel that tells of a sooner one.
+    /// The sorted set of due times, and also the channel that announces an earlier due time.
     pub(crate) delayed: String,
     pub(crate) payloads: String,
     dead: String,

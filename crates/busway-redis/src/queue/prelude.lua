@@ -1,4 +1,4 @@
--- Only a list of lines has the last three.
+-- Only a grouped list has the last three keys.
 local queue, delayed, payloads, dead, lines, behind, stalled = unpack(KEYS)
 local group, released = 'busway', 'released:lease=0'
 
@@ -7,7 +7,7 @@ local function clock()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- A user who may not publish still gets by, on the workers' poll.
+-- Errors are ignored: if the user may not publish, workers find the message by polling.
 local function wake_workers_in(milliseconds)
   redis.pcall('PUBLISH', delayed, math.max(milliseconds, 0))
 end

@@ -20,7 +20,7 @@ impl Alarm {
         *self.0.borrow() <= Instant::now()
     }
 
-    /// Brings the alarm forward, and never puts it back.
+    /// Makes the alarm ring within `delay`. It never moves the alarm later.
     pub(super) fn ring_within(&self, delay: Duration) {
         self.ring_after(Instant::now(), delay);
     }
@@ -35,7 +35,7 @@ impl Alarm {
         });
     }
 
-    /// Clears the alarm before the server is asked, so that news which overtakes the answer counts.
+    /// Clears the alarm before asking the server, so that a notice during the call is not lost.
     pub(super) fn ask(&self) -> Question<'_> {
         self.0.send_replace(Instant::now() + LONGEST);
         Question { alarm: self, delay: Duration::ZERO }
@@ -60,7 +60,7 @@ pub(super) struct Question<'a> {
 }
 
 impl Question<'_> {
-    /// `None` means that nothing is ahead.
+    /// Sets the alarm from the server's answer. `None` means that nothing is scheduled.
     pub(super) fn answer(mut self, milliseconds: Option<u64>) {
         self.delay = milliseconds.map_or(LONGEST, Duration::from_millis);
     }

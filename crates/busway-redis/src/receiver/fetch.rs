@@ -80,7 +80,7 @@ impl RedisReceiver {
     async fn reclaim(&self, batch: &mut Batch) -> Result<bool, BrokerError> {
         let max = batch.room().min(RECLAIMS_PER_CALL);
         let claim = self.claims.fetch_add(1, Ordering::Relaxed) + 1;
-        // Reading the new name's history counts the delivery.
+        // Reading the new consumer's pending entries is what increments their delivery count.
         let read = self.read(claim, max).arg("STREAMS").arg(&self.queue.stream).arg(0).take();
         let calls = [self.claim(claim, max, batch.bytes_left()), read];
         let question = self.next_expiry.ask();

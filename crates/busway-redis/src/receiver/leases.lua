@@ -9,7 +9,7 @@ local function hand_back(id, count)
   redis.call('XCLAIM', queue, group, released, 0, id, 'RETRYCOUNT', math.max(count - 1, 0), 'JUSTID')
 end
 
--- One that holds entries must stay, or they would be stranded. A read brings back a live one.
+-- Deleting a consumer that holds entries would strand them. A live one returns at its next read.
 local function delete_empty_consumers(except)
   for _, consumer in ipairs(redis.call('XINFO', 'CONSUMERS', queue, group)) do
     local name, pending = consumer[2], consumer[4]

@@ -1,4 +1,4 @@
-//! One worker's hold on one queue.
+//! One worker's consumer of one queue.
 //!
 //! A lease is an entry's idle time in the group's pending list, and its length is part of the
 //! holder's consumer name, so workers with different leases can share a queue.
@@ -99,7 +99,7 @@ impl Receiver for RedisReceiver {
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
         let mut batch = Batch::new(max);
         match self.fetch_into(&mut batch).await {
-            // What we took is ours now, and the next fetch will meet the error again.
+            // Return what was already taken. The next fetch will meet the error again.
             Err(error) if batch.deliveries.is_empty() => self.repaired(Err(error)).await,
             _ => Ok(batch.deliveries),
         }

@@ -3,7 +3,7 @@
 local reader, own_lease, claimant, room = ARGV[1], tonumber(ARGV[2]), ARGV[3], tonumber(ARGV[4])
 local bytes_left = tonumber(ARGV[5])
 
--- Each step skips to an entry that is idler than all before it, so few of them reach Lua.
+-- Each step skips to an entry idle for longer than all before it, so few entries reach Lua.
 local function longest_idle(consumer)
   local idle, from = -1, '-'
   while true do

@@ -71,7 +71,7 @@ impl RedisReceiver {
 
         match self.queue.server.query_all(Lane::Control, commands).await {
             Ok(replies) => self.sweep(done, replies).await,
-            // With the group went every lease, so none of these receipts is ours.
+            // The consumer group is gone with all its leases, so none of these receipts is ours.
             Err(error) if is_missing(&error) => Ok(()),
             Err(error) => Err(error),
         }

@@ -1,7 +1,7 @@
 //! A queue's only reader.
 //!
-//! One that has been replaced may go on reading for a while, so what a read brings proves nothing
-//! about order. Every delivery is therefore the next in the group's pending list.
+//! A replaced reader may go on reading for a while, so the result of a read may be out of order.
+//! Every delivery is therefore taken from the consumer group's pending list, oldest first.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -36,7 +36,7 @@ pub(crate) struct SoleReceiver {
 
 impl SoleReceiver {
     pub(crate) fn open(queue: Queue, lease: Duration) -> Box<dyn Receiver> {
-        // With one name for all, two that overlap do not take entries from each other.
+        // All exclusive readers share one name, so two that overlap do not steal entries.
         let worker = "sole".to_owned();
         Box::new(Self {
             inner: RedisReceiver { worker, ..RedisReceiver::new(queue, lease, Repair::ByCaller) },
@@ -133,7 +133,7 @@ impl Receiver for SoleReceiver {
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
-        // An entry whose settlement is passed over is then the next to be delivered.
+        // Start from the oldest pending entry, in case one of these settlements is ignored.
         *self.delivered.lock() = EntryId(0);
         self.inner.settle(batch).await
     }

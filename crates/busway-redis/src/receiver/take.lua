@@ -11,8 +11,8 @@ local info, length = group_info(), redis.call('XLEN', queue)
 local unread = math.min(info['lag'] or length, length - info['pending'])
 local count = math.min(room, unread, math.ceil(bytes_left / usual))
 
--- Redis scales the size of a stream's first nodes up to the whole. A node holds 4 KiB or one entry.
--- The sample also covers what other workers can read before this one does.
+-- Whether the next entries are of the usual size. MEMORY USAGE extrapolates from a stream's first
+-- nodes, of 4 KiB or one entry each. The sample also covers what other workers may read first.
 local function are_usual()
   local sample = count + math.ceil(2 * (length - unread + count) * math.min(usual / 4096, 1))
   local bytes = redis.pcall('MEMORY', 'USAGE', queue, 'SAMPLES', sample)

@@ -56,7 +56,7 @@ impl RedisReceiver {
         }
         let (count, bytes) = batch.size();
         if let Some(mean) = (bytes - before.1).checked_div(count - before.0) {
-            // It falls slowly, so that a queue of mixed sizes is not taken for a change each time.
+            // The estimate falls slowly, so that mixed sizes do not look like a change each time.
             self.usual_size.store(mean.max(mean.midpoint(usual)).max(1), Ordering::Relaxed);
         }
         Ok(has_more || self.next_due.is_due())

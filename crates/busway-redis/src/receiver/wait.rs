@@ -1,4 +1,4 @@
-//! Blocking until an entry arrives, while delayed messages and leases are kept to time.
+//! Blocks until an entry arrives, while still handling due messages and expired leases on time.
 
 use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering;
@@ -31,7 +31,7 @@ impl RedisReceiver {
         let mut batch = Batch::new(max);
         if self.may_have_more.load(Ordering::Relaxed) {
             let taken = self.take(Source::New, &mut batch).await;
-            // What we took is ours now, and the next call will meet any error again.
+            // Return what was already taken. The next call will meet any error again.
             if !batch.deliveries.is_empty() {
                 return Ok(batch.deliveries);
             }
@@ -69,7 +69,7 @@ impl RedisReceiver {
     async fn hear_and_tend(&self, news: &mut Option<News>) -> Result<bool, BrokerError> {
         if news.is_none() {
             *news = Some(self.queue.server.subscribe(&self.queue.delayed).await?);
-            // Nobody was listening until now.
+            // Notices may have been missed before this subscription.
             self.next_due.ring_within(Duration::ZERO);
         }
         self.tend().await
@@ -109,7 +109,7 @@ impl RedisReceiver {
                 () = self.next_due.rung() => {}
                 () = self.next_expiry.rung() => {}
             }
-            // After an error too it is over to a fetch, which will report it.
+            // An error also ends the wait, so that the next fetch reports it.
             if self.hear_and_tend(news).await.unwrap_or(true) {
                 return self.interrupt(listener, read).await;
             }

@@ -19,7 +19,7 @@ impl Address {
         }
     }
 
-    /// An address that this server named. It leaves out the host to mean its own.
+    /// An address that this server reported. An empty host means the server's own.
     pub(super) fn peer(&self, host: &str, port: u16) -> Self {
         Self { host: if host.is_empty() { &self.host } else { host }.to_owned(), port }
     }

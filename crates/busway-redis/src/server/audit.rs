@@ -8,7 +8,7 @@ use redis::{InfoDict, cmd};
 use super::connection::Connection;
 use super::reply::parse;
 
-/// Hosted servers often hide their settings, and are then given the benefit of the doubt.
+/// Hosted servers often hide their settings, and a hidden setting is not reported as a risk.
 pub(super) async fn findings(connection: &Connection) -> Vec<Finding> {
     let address = &connection.address;
     let info: InfoDict = match parse(connection.call(&cmd("INFO")).await) {

@@ -101,7 +101,7 @@ impl Dialer {
                     None if hung_up && address.port != 0 => "; if it expects TLS, use rediss://",
                     _ => "",
                 };
-                // A server that does not know HELLO repeats its arguments.
+                // A server without HELLO echoes its arguments, so hide the password.
                 let cause = match self.info.redis_settings().password() {
                     Some(password) if !password.is_empty() => {
                         cause.to_string().replace(password, "***")
@@ -145,7 +145,7 @@ impl Dialer {
 /// A connection, and the task that drives it.
 type Opened = (MultiplexedConnection, AbortOnDropHandle<()>);
 
-/// Limits a step of connecting, which also happens before the core is there to limit it.
+/// Puts a timeout on a step of connecting, since the core sets none on the first connection.
 pub(super) async fn within_timeout<T>(
     address: &Address,
     step: impl Future<Output = Result<T, BrokerError>>,
@@ -173,7 +173,7 @@ impl Connection {
         self.judge(value.map_err(|cause| self.broken(&cause))?)
     }
 
-    /// Gives the value that answers each command, which may be an error still to be judged.
+    /// Returns each command's reply, which may be a server error that `judge` has yet to convert.
     pub(super) async fn exchange(&self, pipeline: &Pipeline) -> Result<Vec<Value>, BrokerError> {
         let values = self.inner.clone().send_packed_commands(pipeline, 0, pipeline.len()).await;
         values.map_err(|cause| self.broken(&cause))

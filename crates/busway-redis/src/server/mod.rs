@@ -165,7 +165,7 @@ impl Server {
         Ok(news)
     }
 
-    /// Has the next call look for the primaries again.
+    /// Makes the next call discover the primaries again.
     pub(crate) fn forget_topology(&self) {
         self.topology.discard_if(|_| true);
     }

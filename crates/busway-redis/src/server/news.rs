@@ -1,6 +1,6 @@
-//! Hearing channels, on one connection to each primary that does nothing else.
+//! Pub/sub subscriptions, on a dedicated connection to each primary.
 //!
-//! Redis cuts off a subscriber that is owed more than 32 MB, so one must never read entries.
+//! Redis disconnects a subscriber with over 32 MB of unsent output, so it must never read entries.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::address::Address;
 use super::connection::{Connection, Dialer, Heard, Stale};
 
-/// One who falls further behind than this is told that it has missed some.
+/// A listener that falls further behind than this gets a `Lagged` error.
 const NOTICES_KEPT: usize = 16;
 
 /// A message on a channel.
@@ -24,7 +24,7 @@ pub(crate) struct Notice {
     pub(crate) text: String,
 }
 
-/// What comes on one channel. It closes with its connection, and news may have been lost by then.
+/// The messages of one channel. It closes with its connection, possibly after losing some.
 pub(crate) type News = broadcast::Receiver<Notice>;
 
 type Channels = Mutex<HashMap<String, broadcast::Sender<Notice>>>;

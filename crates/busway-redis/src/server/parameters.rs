@@ -34,7 +34,7 @@ const NO: &[&str] = &["false", "no", "off", "0"];
 /// The parameters that have not been used yet, with their names in lower case.
 pub(super) struct Parameters {
     unused: Vec<(String, String)>,
-    /// If it has a password, any other may be the tail of that, and is not named in an error.
+    /// If so, errors name no parameter, since it may be the rest of an unescaped password.
     has_password: bool,
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Dispatch<'a> {
     pub(super) lane: Lane,
 }
 
-/// The commands that a node sent on, by their new node, each with its place in the batch.
+/// The commands that a node redirected, by their new node, each with its place in the batch.
 type Redirected = HashMap<Address, Vec<(usize, Cmd)>>;
 
 impl Dispatch<'_> {

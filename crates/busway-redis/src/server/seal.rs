@@ -25,7 +25,7 @@ pub(super) struct Sealing<S> {
     whole: usize,
     /// How much of `received` has been walked over.
     walked: usize,
-    /// How many values the reply that is being walked over still lacks.
+    /// How many more values it takes to complete the reply that is being scanned.
     lacking: usize,
 }
 
@@ -53,8 +53,8 @@ impl<S> Sealing<S> {
     }
 }
 
-/// Of our commands, only XREADGROUP answers with a map of one name to an array. The map's start and
-/// the name give way to a string's length, padded to fit, and the array's last CRLF ends the string.
+/// Rewrites a reply to XREADGROUP in place as one string. No other reply of ours maps one name to
+/// an array. The map's header and the name become a padded length, and the last CRLF ends it.
 fn seal(reply: &mut [u8]) {
     let Some(mut rest) = reply.strip_prefix(b"%1\r\n") else { return };
     if matches!(resp::take(&mut rest), Some(Token::String(_))) && rest.starts_with(b"*") {

@@ -1,4 +1,4 @@
-//! Reading a URL. It is cut up here because no URL parser takes a list of hosts.
+//! Parses a URL by hand, because no URL parser takes a list of hosts.
 
 use busway_core::transport::BrokerError;
 use percent_encoding::percent_decode_str;

@@ -28,8 +28,8 @@ pub(super) fn command(server: &Server, hash: Uuid, write: Option<&Write>) -> Cmd
     call
 }
 
-/// Whether the reply to [`command`] leaves a write to the [`script`]: a full server refused it, or
-/// it found the version that it expects.
+/// Whether a write must be repeated with the [`script`] after this reply to [`command`]: a full
+/// server refused it, or the record exists with the expected version.
 pub(super) fn needs_script(write: &Write, reply: &Reply) -> bool {
     match reply {
         Ok(Value::BulkString(found)) => version(found) == write.expected,

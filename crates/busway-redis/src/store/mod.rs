@@ -30,7 +30,7 @@ const MOST_MOVED_AT_ONCE: usize = 512;
 #[derive(Clone, Debug)]
 pub struct RedisStore {
     server: Arc<Server>,
-    /// How it was prepared, which a waiting list that is opened later must keep to.
+    /// Whether it was prepared with `Setup::Verify`, which also applies to lists opened later.
     verify_only: Arc<AtomicBool>,
     /// The buses whose waiting lists are known to be in the catalog.
     catalogued: Arc<Mutex<HashSet<String>>>,
@@ -122,7 +122,7 @@ impl Store for RedisStore {
             Changes::Records(records) => self.change_records(records).await,
             Changes::Timed(list, timed) => match self.catalogued_list(list).await {
                 Ok(list) => waiting::change(&list, timed).await,
-                // Whatever became of the catalog, no change has been made.
+                // Even if the catalog's write is in doubt, none of the changes has been made.
                 Err(error) => changes.each(Err(BrokerError::unavailable(error))),
             },
             Changes::Grouped(list, entries) => {

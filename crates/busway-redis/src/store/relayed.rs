@@ -1,7 +1,7 @@
 //! The messages that this process is relaying from a waiting list.
 //!
-//! A full server may be full of that very list. If it is also the broker, it has to take them into
-//! their queues, although they look like new work.
+//! A server may be full because of that very list. If it is also the broker, it must accept these
+//! messages into their queues, although they look like new work.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

@@ -1,5 +1,5 @@
-//! A waiting list is a queue in which a delayed message may be named by its key. It gives up the
-//! name, and so the key, as it moves into the stream.
+//! A waiting list is a queue in which a delayed message may be named by its schedule key. The
+//! message loses that name, and can no longer be cancelled, when it moves into the stream.
 
 use std::time::{Duration, UNIX_EPOCH};
 

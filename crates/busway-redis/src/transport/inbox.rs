@@ -17,7 +17,7 @@ use crate::server::{Connection, Lane, Server, parse};
 
 const PUSH: &str = include_str!("reply.lua");
 
-/// How long unread replies outlive the latest of them.
+/// How long an inbox with unread replies is kept after the latest one.
 const LIFE: Duration = Duration::from_secs(30);
 
 /// An idle pop comes back this often, which shows that the connection is alive.

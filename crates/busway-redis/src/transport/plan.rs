@@ -49,7 +49,7 @@ pub(super) async fn store(
         let queue = Queue::new(server, name);
         match when_full {
             WhenFull::Store => plan.add_together(TOGETHER_WHEN_FULL, &queue, &share),
-            // In a pipeline, a command can succeed after one that failed, and so pass it.
+            // In a pipeline, a command could succeed after a failed one and break the order.
             WhenFull::Refuse if repeats_a_key(&share) => {
                 plan.add_together(TOGETHER, &queue, &share)
             }

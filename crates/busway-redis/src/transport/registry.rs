@@ -20,7 +20,7 @@ pub(super) type Subscribers<'a> = HashMap<&'a str, Result<Vec<String>, BrokerErr
 
 pub(super) struct Registry<'a>(pub(super) &'a Server);
 
-/// That a set is to hold a member, or is not to.
+/// A member that a set should, or should not, contain.
 struct Membership<'a> {
     set: String,
     member: &'a str,

@@ -27,7 +27,7 @@ pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgo
             Destination::Subscribers => match &subscribers[event_name(outgoing)] {
                 Ok(_) if failed.ahead_of(outgoing).is_some() => {}
                 Ok(names) => copies.extend(names.iter().map(String::as_str).map(copy)),
-                // Whatever became of the look-up, the event itself has not been sent.
+                // Even if the look-up is in doubt, the event itself has not been sent.
                 Err(error) => {
                     results[place] = Err(BrokerError::unavailable(error));
                     failed.note(outgoing, error);
@@ -74,7 +74,7 @@ async fn store(
     results
 }
 
-/// One queue takes all the envelopes of a key or none, but a key's events may go to different ones.
+/// Fails each message that follows a failed one of its key, as events for other queues can.
 fn fail_followers(batch: &[Outgoing], results: &mut [Sent]) {
     let mut failed = FailedKeys::default();
     for (outgoing, sent) in batch.iter().zip(results) {
