@@ -30,7 +30,7 @@ impl Database {
     async fn send_announcements(self) {
         while let Some(payloads) = self.take_announcements() {
             let query = sqlx::query("SELECT pg_notify('busway', unnest($1))").bind(payloads);
-            // The poll makes up for one that is lost.
+            // If a notification is lost, workers find the messages by polling.
             let _ = timeout(TIMEOUT, self.run(Lane::Leases, "notify workers", query)).await;
         }
     }

@@ -30,7 +30,7 @@ impl Database {
         Ok(findings.into_iter().flatten().chain(self.table_risks().await?).collect())
     }
 
-    /// A host may keep these views from us, which is no reason to hide the other findings.
+    /// Reports what holds back vacuum. It ignores errors, since a host may hide these views.
     async fn horizon(&self) -> Option<Finding> {
         let query = sqlx::query(include_str!("horizon.sql"));
         let (holder, remedy, is_old): (String, String, bool) =

@@ -22,8 +22,8 @@ pub(super) fn kind(error: &Error) -> BrokerErrorKind {
     }
 }
 
-/// What a commit's failure says. It runs the application's deferred constraints and triggers,
-/// which may raise anything, so it is refused unless the cause is one that passes.
+/// What a commit's failure says. A commit runs the application's deferred constraints and triggers,
+/// which may raise anything, so it counts as refused unless the cause is transient.
 pub(crate) fn kind_of_commit(error: &Error) -> BrokerErrorKind {
     // A conflict, no resources, a lock, an operator, or a fault of the server's.
     const PASSING: [&str; 6] = ["40", "53", "55P03", "57", "58", "XX"];
@@ -91,7 +91,7 @@ fn code(error: &Error) -> Option<&str> {
     answer(error).map(PgDatabaseError::code)
 }
 
-/// The server's word that it rolled back. A session that is ended may have committed first.
+/// The error, if it proves a rollback. A session that was terminated may have committed first.
 fn answer(error: &Error) -> Option<&PgDatabaseError> {
     let error = error.as_database_error()?.try_downcast_ref::<PgDatabaseError>()?;
     (error.severity() == PgSeverity::Error && !error.code().starts_with("08")).then_some(error)

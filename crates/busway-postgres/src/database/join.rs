@@ -65,7 +65,7 @@ impl Database {
         Ok(query.persistent(!self.is_pooled()).fetch_all(connection).await?.pop())
     }
 
-    /// What tells this database from every other, until its server restarts.
+    /// An id that distinguishes this database from every other, until its server restarts.
     pub async fn read_id(&self) -> Result<Arc<str>, BrokerError> {
         let query = sqlx::query("SELECT busway.database_id()");
         let (id,): (String,) = self.row(Lane::Admin, "identify the database", query).await?;

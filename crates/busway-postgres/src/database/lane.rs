@@ -50,8 +50,8 @@ impl Profile {
         // Behind a pooler, so would each process that froze before its COMMIT.
         const COMMON: &[&str] =
             &["jit = off", "lock_timeout = '5s'", "idle_in_transaction_session_timeout = '10s'"];
-        // A queue grows a millionfold between two looks by ANALYZE, so statistics must play no
-        // part. Each statement names its rows by an indexed condition and joins only sets the
+        // A queue can grow a millionfold between two runs of ANALYZE, so plans must not depend on
+        // statistics. Each statement names its rows by an indexed condition and joins only sets the
         // size of a batch, which leaves one plan: an index scan and hash joins.
         const FIXED_PLANS: &[&str] = &[
             "plan_cache_mode = force_generic_plan",

@@ -18,9 +18,9 @@ use super::{Database, Timestamp};
 
 /// Each payload is a Unix time that no new row is due before, a space, and the table's name.
 const CHANNEL: &str = "busway";
-/// A socket can die in silence, so after this much of it we ask.
+/// A socket can die silently, so the connection is pinged after this long without traffic.
 const HEARTBEAT: Duration = Duration::from_secs(15);
-/// How long a new watch waits for the listener, before it starts out on the poll.
+/// How long a new watch waits for the listener, before it falls back on polling.
 const START_TIMEOUT: Duration = Duration::from_secs(3);
 const LISTEN_TIMEOUT: Duration = Duration::from_secs(30);
 const RECONNECT: ExponentialBuilder = ExponentialBuilder::new()
@@ -129,7 +129,7 @@ async fn keep_listening(database: Database, watchers: Arc<Watchers>) {
     let mut pauses = RECONNECT.build();
     loop {
         let opened = timeout(LISTEN_TIMEOUT, listen(&database)).await;
-        // Whatever was sent while nobody listened is unannounced.
+        // Notifications may have been missed while nobody listened, so wake every watch.
         if matches!(opened, Ok(Ok(Some(_)))) {
             watchers.raise_all();
         }
@@ -150,7 +150,7 @@ async fn keep_listening(database: Database, watchers: Arc<Watchers>) {
     }
 }
 
-/// Gives none behind a pooler, where LISTEN would stay on a backend that others use next.
+/// Returns `None` behind a pooler, where LISTEN would stay on a backend that others use next.
 async fn listen(database: &Database) -> Result<Option<PgListener>, BrokerError> {
     let pool = database.pool_of_one().await?;
     let listening = async {

@@ -58,7 +58,7 @@ impl Schema {
         let missing = self.steps().find(|step| applied.iter().all(|(name,)| name != step.name));
         match (missing, setup) {
             (None, Setup::Verify) => Ok(()),
-            // A table that was locked during its migration was passed over.
+            // Tune again, since a table that was locked during its migration was skipped.
             (None, Setup::Create) => {
                 let query = sqlx::query(AssertSqlSafe(format!("SELECT {}", tuning())));
                 database.run(Lane::Admin, "set up vacuum", query).await.map(drop)

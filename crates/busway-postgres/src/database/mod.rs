@@ -109,7 +109,7 @@ impl Database {
                 if error::lost_connection(&cause) {
                     self.0.connections.forget_idle();
                 } else if error::spares_connection(&cause) && !loan.session().is_pooled() {
-                    // A full server might not give us another.
+                    // Keep the connection, since a full server might not give us another.
                     loan.keep();
                 }
                 Err(self.error(task, &cause))

@@ -107,7 +107,7 @@ impl Database {
         match &self.0.origin {
             Origin::Url(target) => Ok(target.clone()),
             Origin::Pool(pool) => {
-                // The fault is in no request, so none may be given up for it.
+                // Bad options are not the request's fault, so the error must not be `Refused`.
                 let target = Target::of_pool(&pool.connect_options());
                 target.map(Box::new).map_err(BrokerError::unavailable)
             }

@@ -1,8 +1,8 @@
--- Moves the oldest arrivals into their lines, and says whether more may be left. It follows a trail
--- whose positions are ids.
+-- Moves the oldest arrivals (messages added in transactions) into their lines, and says whether
+-- more may be left. It resumes from a saved id, as `trail/mod.rs` explains.
 --
--- The function takes only rows that this statement has listed. If it chose them itself, with a later
--- snapshot, it could take one and miss an earlier one that is behind the trail.
+-- The function takes only rows that this statement has listed. If it chose them itself, with a
+-- later snapshot, it could take one and miss an earlier one that is before the saved id.
 WITH listed AS MATERIALIZED (
     SELECT ARRAY(
         SELECT id FROM busway.arrivals

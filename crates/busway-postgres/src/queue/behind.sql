@@ -1,5 +1,5 @@
 CASE WHEN $2 IS NULL THEN (SELECT count(*) FROM busway.behind WHERE bus = $1) ELSE (
-    -- Counting from each head's place skips the dead rows of all that its line has handled.
+    -- Counting from each line's first message skips the dead rows of those already handled.
     SELECT coalesce(sum((
         SELECT count(*) FROM busway.behind
         WHERE bus = $1 AND key = substr(head.key, (SELECT length(busway.key_prefix($1)) + 1))

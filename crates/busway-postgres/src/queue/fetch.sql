@@ -1,7 +1,7 @@
 -- Leases for $4 the rows that fell due at $2 or later, until it has $3 of them or $6 bytes.
 --
--- The row with no id sums up. If the batch is not full, it says whether any row was passed over as
--- locked, and when the next falls due, looking $5 ahead. Its clocks tell what each scan cost.
+-- The row with no id is a summary. If the batch is not full, it says whether a locked row was
+-- skipped, and when the next falls due, looking $5 ahead. Its timestamps give each scan's cost.
 WITH candidates AS MATERIALIZED (
     -- Rows are locked and measured only as `batch` reads them, and that stops at the limit.
     SELECT *, row_number() OVER so_far AS nth, sum(bytes) OVER so_far AS total

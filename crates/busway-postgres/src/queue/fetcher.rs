@@ -32,7 +32,7 @@ impl Fetcher {
         }
     }
 
-    /// Fetches, given what was taken from the watch.
+    /// Fetches rows. `announced` is the earliest due time notified since the last fetch.
     pub(super) async fn fetch(
         &self,
         max: usize,
@@ -45,7 +45,7 @@ impl Fetcher {
             match self.scan(max - deliveries.len(), FETCH_BYTES.saturating_sub(bytes), None).await {
                 Ok((earlier, _)) => drop(deliveries.splice(..0, earlier)),
                 Err(error) if deliveries.is_empty() => return Err(error),
-                // These are leased already, and the next wait ends at once.
+                // Return the rows that are already leased. The next wait ends at once.
                 Err(_) => {}
             }
         }
@@ -103,7 +103,7 @@ impl Fetcher {
             let clock = time("clock")?;
             let reasons_to_look = [
                 next_due.map(|due| due.since(clock)),
-                // Whoever had them locked has given them a lease that we did not see, or none.
+                // Skipped rows were locked by another session, which may not have leased them.
                 summary.try_get::<bool, _>("passed_over")?.then_some(RESCAN),
                 (!taken.is_empty()).then_some(self.lease),
             ];

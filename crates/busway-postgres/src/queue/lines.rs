@@ -17,10 +17,10 @@ use crate::database::{Lane, TextHeaders, Timestamp, interval};
 const SETTLE: SqlStr =
     SqlStr::from_static("SELECT busway.settle_heads($1, $2, $3, $4, $5, $6, $7, $8)");
 
-/// An era lasts for this many settlements for each line, since beginning one rewrites every head.
+/// An era (see `begin_era_if_due`) rewrites every head, so it lasts this many settlements per line.
 const ERA_PER_LINE: usize = 64;
 
-/// Serves the heads of a list's lines as a queue, in which settling one brings on the next.
+/// Serves a grouped list as a queue of each line's (group's) first message, called its head.
 pub(crate) struct LinesReceiver {
     heads: TableReceiver,
     arrivals: Trail<i64>,
@@ -49,7 +49,7 @@ impl LinesReceiver {
         })
     }
 
-    /// Gives the heads keys that no dead row has, if dead rows are piling up. See `lines_2.sql`.
+    /// Begins an era if dead rows pile up: every head gets a fresh index key. See `lines_2.sql`.
     async fn begin_era_if_due(&self) -> Result<(), BrokerError> {
         let TableReceiver { table, fetcher, .. } = &self.heads;
         if self.left_of_era.load(Ordering::Relaxed) > 0 || !fetcher.trail.is_littered() {
@@ -69,7 +69,7 @@ impl Receiver for LinesReceiver {
     async fn fetch(&self, max: usize) -> Result<Vec<Delivery>, BrokerError> {
         let TableReceiver { table, watch, fetcher, .. } = &self.heads;
         self.begin_era_if_due().await?;
-        // Clearing the signal here keeps the fetch from swallowing that of a later arrival.
+        // Clear the signal before admitting, so that a later arrival's signal is not lost.
         let announced = watch.take();
         let admitted = self.arrivals.look(table, (Lane::Leases, "fetch from"), &self.admit).await;
         let (more,): (bool,) = admitted.inspect_err(|_| watch.raise(Timestamp::MIN))?;
@@ -116,7 +116,7 @@ fn changes(batch: &[Settlement]) -> Vec<HeadChange<'_>> {
             Outcome::Release => changes.push(plain("release")),
             Outcome::Replace { original, successors } => {
                 for (nth, successor) in successors.iter().enumerate() {
-                    // A line has no dead letters, so whatever it is given stays in it.
+                    // A grouped list has no dead letters, so a dead successor stays in its line.
                     let (delay, stamp) = match successor {
                         Successor::Retry { after, stamp } => (*after, stamp),
                         Successor::Dead { stamp } => (Duration::ZERO, stamp),

@@ -1,5 +1,5 @@
-//! A table with the columns of a pgmq queue, served as a [`Receiver`]: an endpoint's queue, a
-//! bus's part of the waiting list, or the heads of a list's lines.
+//! A table with the columns of a pgmq queue, served as a [`Receiver`]: an endpoint's queue, a bus's
+//! part of the waiting list, or the first message (head) of each group of a grouped list.
 
 mod counter;
 mod dead_letters;
@@ -150,7 +150,7 @@ impl QueueTable {
     fn fetch_lane(&self) -> Lane {
         match self.kind {
             Kind::Pgmq { .. } | Kind::Heads { .. } => Lane::Leases,
-            // If a crash gave a relayed message its key back, cancelling it would seem to win.
+            // If a crash restored a relayed message's key, a cancel would wrongly report success.
             Kind::Waiting { .. } => Lane::DurableLeases,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! Each handled message leaves dead entries in that index until the next vacuum, and a scan from
 //! the start steps over them all. So a fetch starts where the last one stopped, or earlier if a
-//! notification says so. A scan "from the start" may take a shortcut along a [trail](super::trail).
+//! notification says so. Even a scan "from the start" may skip ahead: see [`trail`](super::trail).
 
 use std::time::Duration;
 
@@ -16,18 +16,18 @@ use crate::database::Timestamp;
 pub(super) const RESCAN: Duration = Duration::from_secs(1);
 /// The least that a fetch looks ahead. Further on lie the dead entries of recent leases.
 const LOOK_AHEAD: Duration = Duration::from_secs(5);
-/// How far it looks while that is costly, because a snapshot keeps those entries from being skipped.
+/// How far a fetch looks ahead while an old snapshot makes those dead entries costly to scan.
 const GLANCE: Duration = Duration::from_millis(100);
 
 /// Fetches may overlap, so what they find is merged towards the earliest.
 pub(super) struct Position {
     /// Where the latest fetch started.
     from: Timestamp,
-    /// How far the fetches have got that ended since then.
+    /// The earliest time reached by the fetches that have ended since then.
     reached: Option<Timestamp>,
     /// When those fetches expect the next row to be due.
     next_due: Option<Instant>,
-    /// Whether the next fetch follows a full batch or a wake-up. Nothing else says where rows are.
+    /// Whether the next fetch follows a full batch or a wake-up, and so can skip ahead.
     resumes: bool,
     /// Whether the latest wait ended before the poll, so that our caller heeds notifications.
     woken: bool,

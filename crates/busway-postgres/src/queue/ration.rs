@@ -9,7 +9,7 @@ const PLAINLY_COSTLY: Duration = Duration::from_millis(250);
 /// A costly scan is followed by a pause that is this many times as long.
 const PAUSE_FACTOR: u32 = 200;
 
-/// Keeps a scan that has turned costly to a small share of the time.
+/// A rate limit that keeps a scan which has become costly to a small share of the time.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Ration {
     latest_cost: Duration,

@@ -13,7 +13,7 @@ use super::fetcher::Fetcher;
 use super::{QueueTable, row, standby};
 use crate::database::{Database, JsonHeaders, Lane, Query, Timestamp, Watch, interval};
 
-/// A row's `vt` is its due time and then its lease's end, and its `read_ct` is the fence.
+/// A row's `vt` is its due time and then its lease's end. Its `read_ct` identifies the holder.
 ///
 /// Statements get their receipts sorted, so that two of them lock rows in the same order.
 pub(super) struct TableReceiver {
@@ -47,7 +47,7 @@ impl TableReceiver {
         })
     }
 
-    /// Behind a pooler no notification comes, and what a settlement adds would wait for the poll.
+    /// Wakes this receiver for the rows that a settlement added, as a pooler drops notifications.
     pub(super) fn wake_after(&self, batch: &[Settlement]) {
         let released = batch.iter().any(|settled| matches!(settled.outcome, Outcome::Release));
         self.watch.raise(if released { Timestamp::MIN } else { Timestamp::MAX });

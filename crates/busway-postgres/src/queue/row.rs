@@ -89,7 +89,7 @@ impl<'de> Visitor<'de> for HeadersVisitor {
         let mut spelling = None;
         while let Some((Text(name), value)) = map.next_entry::<Text<'de>, &'de RawValue>()? {
             match value.get() {
-                // A long spelling is the rest of a name.
+                // A long spelling is stored in the header's name, with a null value.
                 "null" => {
                     let long = name.strip_prefix(spelling::HEADER);
                     spelling = long.map(|long| long.to_owned().into()).or(spelling);

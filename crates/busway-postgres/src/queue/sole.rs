@@ -82,7 +82,7 @@ impl Receiver for SoleReceiver {
             if ids.is_empty() {
                 return Ok(Vec::new());
             }
-            // Otherwise somebody else has settled some since they were listed.
+            // `None` means that another receiver has settled some since they were listed.
             if let Some(deliveries) = self.read(ids).await? {
                 listed.drain(..deliveries.len());
                 // An old list may have been cut short, so its end is not the queue's.

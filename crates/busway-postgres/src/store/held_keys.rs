@@ -1,4 +1,4 @@
-//! Changes to a waiting list from different callers, where none may hold up or fail another.
+//! Applies different callers' changes to a waiting list, so that none blocks or fails another.
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -1,5 +1,5 @@
-//! A grouped list is a set of lines: their first messages are rows of `busway.heads`, and the rest
-//! are rows of `busway.behind`.
+//! A grouped list. Each group is called a line here: its first message is a row of `busway.heads`,
+//! and the rest are rows of `busway.behind`.
 
 use busway_core::store::{BrokerError, Connection, GroupedEntry};
 use sqlx::postgres::PgBindIterExt;
@@ -12,7 +12,7 @@ pub(super) async fn append(
     entries: &[GroupedEntry],
     mut transaction: Option<&mut Connection>,
 ) -> Result<(), BrokerError> {
-    // A transaction may stay open, so it takes no lock on the list and only leaves arrivals.
+    // A transaction may stay open, so it adds to `busway.arrivals` and does not lock the list.
     let sql = match transaction {
         Some(_) => "SELECT busway.arrive($1, $2, $3, $4) WHERE busway.database_id() = $5",
         None => "SELECT busway.append($1, $2, $3, $4) WHERE $5 IS NULL",

@@ -15,7 +15,7 @@ const BATCH: i64 = 2000;
 const LONGEST_PAUSE_SECONDS: u64 = 60;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// It starts with the first record that expires, so that a store which has none makes no queries.
+/// Its task starts at the first write with an expiry, so a store that has none makes no queries.
 #[derive(Debug)]
 pub(super) struct Purger {
     pause_seconds: Arc<AtomicU64>,

@@ -74,7 +74,7 @@ pub(super) async fn peek(
     const TASK: &str = "list scheduled messages";
     const FIRST: &str = "SELECT key, vt, message, headers FROM busway.waiting \
                          WHERE bus = $1 AND key IS NOT NULL ORDER BY vt LIMIT $2";
-    // Unlike `=`, this test of the bus cannot draw the plan to the index of due times.
+    // Unlike `=`, this test of the bus keeps the planner from choosing the index of due times.
     const BY_KEY: &str = "SELECT key, vt, message, headers FROM busway.waiting \
                           WHERE bus IS NOT DISTINCT FROM $1 AND key = $2";
     let (lane, query) = match which.key {

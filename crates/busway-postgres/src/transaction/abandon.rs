@@ -15,7 +15,7 @@ const TERMINATE_TIMEOUT: Duration = Duration::from_secs(10);
 const TERMINATE_TRIES: ExponentialBuilder =
     ExponentialBuilder::new().with_max_delay(Duration::from_secs(10)).with_max_times(30);
 
-/// The server's process and the transaction that it is in. Behind a pooler it takes both.
+/// A server process and its transaction. Behind a pooler, the pid alone does not identify our work.
 pub(super) struct Backend {
     pub(super) pid: i32,
     pub(super) transaction: String,

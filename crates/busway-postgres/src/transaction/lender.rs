@@ -29,7 +29,7 @@ pub(crate) struct Lender {
 #[derive(Default)]
 struct Waiters {
     count: usize,
-    /// No more than `count`.
+    /// Connections handed straight on to waiting attempts. There are at most `count`.
     passed_on: Vec<Borrowed>,
 }
 
@@ -101,7 +101,7 @@ impl Loan {
         self.connection().ping().await
     }
 
-    /// Gives up a connection whose transaction has done nothing yet.
+    /// Hands the connection, whose new transaction is unused, to a waiting attempt or back.
     pub(super) fn pass_on(self) {
         let mut waiters = self.lender.waiters.lock();
         if waiters.passed_on.len() < waiters.count && self.borrowed.since.elapsed() < TENURE {

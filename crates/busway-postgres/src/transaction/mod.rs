@@ -17,8 +17,8 @@ use abandon::{Backend, abandon};
 pub(crate) use lender::Lender;
 use lender::Loan;
 
-/// Writes the marks, says who to stop if the attempt is abandoned, and starts the list in which
-/// `busway.wake` holds back this transaction's notifications.
+/// Writes the marks, returns the backend to terminate if the attempt is abandoned, and starts the
+/// list in which `busway.wake` holds back this transaction's notifications.
 const START: &str = concat!(
     include_str!("../store/write_hashed.sql"),
     "SELECT ARRAY(SELECT key FROM written), pg_backend_pid(), pg_current_xact_id()::text, \
@@ -31,7 +31,7 @@ const COMMIT: &str = "SAVEPOINT intact; SHOW busway.wakes; COMMIT; BEGIN";
 
 pub(crate) struct HandlerTransaction {
     database: Database,
-    /// It is there until the transaction has committed or is dropped.
+    /// `None` once the transaction has committed or been dropped.
     loan: Option<Loan>,
     backend: Option<Backend>,
 }

@@ -12,9 +12,9 @@ use tokio::time::{Instant, sleep};
 
 use crate::database::{self, Database, SHORTAGE_PATIENCE};
 
-/// When the pool has taken this long, we ask whether the server is to blame.
+/// When the pool takes this long, we try to connect directly to see if the server refuses.
 const SLOW: Duration = Duration::from_millis(500);
-/// The answer serves all who wait for this long.
+/// How long the result of that try is shared by all waiting callers.
 const ANSWER_HOLDS: Duration = Duration::from_secs(2);
 
 pub(super) struct Source {
@@ -25,9 +25,9 @@ pub(super) struct Source {
     tried: tokio::sync::Mutex<Option<(Instant, Result<(), BrokerError>)>>,
 }
 
-/// A connection that rolls back on its way home.
+/// A connection that rolls back its transaction when it is returned.
 pub(super) struct Borrowed {
-    /// It is there until this is closed or dropped.
+    /// `None` once this has been closed or dropped.
     held: Option<Held>,
     pub(super) since: Instant,
 }
@@ -50,8 +50,8 @@ impl Source {
         Ok(Borrowed { held: Some(held), since: Instant::now() })
     }
 
-    /// A pool that the server turns away tries again in silence until its timeout, and meanwhile
-    /// overlooks the connections that come back to it. So we find the cause, and ask it afresh.
+    /// When the server refuses a connection, sqlx's pool silently retries until its timeout, and
+    /// ignores connections that are returned meanwhile. So we detect the refusal and acquire again.
     async fn acquire(&self, pool: &PgPool) -> Result<PoolConnection<Postgres>, BrokerError> {
         let asked = Instant::now();
         loop {
@@ -94,7 +94,7 @@ impl Borrowed {
         }
     }
 
-    /// It is sent ahead of whatever uses the connection next, such as the ping on its return.
+    /// Queues a rollback, which is sent before the connection's next use, such as the pool's ping.
     pub(super) fn queue_rollback(&mut self) {
         while self.connection().is_in_transaction() {
             PgTransactionManager::start_rollback(self.connection());

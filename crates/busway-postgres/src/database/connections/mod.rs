@@ -23,15 +23,15 @@ use session::{Session, Unopened};
 pub(super) use stock::KEPT;
 use stock::{CHECK_AFTER, Choice, LACK_ENDS_AFTER, Stock, Use};
 
-/// While the server gives no more connections, a caller fails once nobody like it has been served
-/// for this long.
+/// While the server refuses new connections, a caller fails once no caller of its kind (statement
+/// or transaction) has been served for this long.
 pub(crate) const SHORTAGE_PATIENCE: Duration = Duration::from_secs(4);
 
 #[derive(Default)]
 pub(super) struct Connections {
     stock: Mutex<Stock>,
     freed: Notify,
-    /// Statements and transactions each wait in order. Each holds when its kind was last served.
+    /// Queues for statements and for transactions. Each holds when its kind was last served.
     statements: tokio::sync::Mutex<Option<Instant>>,
     transactions: tokio::sync::Mutex<Option<Instant>>,
 }
@@ -46,7 +46,7 @@ impl Connections {
         loop {
             let (mut seat, reused) = self.wait_for_seat(profile, asked).await?;
             if let Some((mut session, used)) = reused {
-                // A transaction cannot be tried again for free, so it always gets a checked one.
+                // A failed transaction is costly to repeat, so its connection is always checked.
                 let is_ready = session.profile == profile
                     && profile != Profile::Handlers
                     && used.elapsed() < CHECK_AFTER;
@@ -76,7 +76,7 @@ impl Connections {
         }
     }
 
-    /// Gives a seat with an idle connection, or else with the right to open one.
+    /// Waits for a place in the pool, with an idle connection or else the right to open one.
     async fn wait_for_seat(
         self: &Arc<Self>,
         profile: Profile,
@@ -128,7 +128,7 @@ impl Connections {
         (stock.total(), load)
     }
 
-    /// Notes how many more connections the server can spare, and the error for want of them.
+    /// Records how many more connections the server can spare, and the error to give beyond that.
     pub(super) fn note_room(&self, room: i64, cause: BrokerError) {
         self.stock.lock().note_room(room, cause);
     }

@@ -24,7 +24,7 @@ pub(in crate::database) struct Session {
 /// Why there is no new connection.
 pub(in crate::database) struct Unopened {
     pub(in crate::database) error: BrokerError,
-    /// Whether the server is up, and has none left.
+    /// Whether the server is up, but has no connection left.
     pub(in crate::database) is_full: bool,
 }
 
@@ -50,7 +50,7 @@ impl Session {
             return self.connection.ping().await;
         }
         let mut script = match previous {
-            // A handler may have changed the role, or had our functions planned its own way.
+            // A handler may have changed the role, or cached plans under its own settings.
             Profile::Handlers => "RESET ALL; RESET ROLE; DISCARD PLANS",
             _ => "RESET ALL",
         }

@@ -1,5 +1,5 @@
--- We send these settings as we connect. A pooler has connected before us, and passes them on
--- with SET or not at all, so only a backend of our own has them from the client.
+-- We send these settings when we connect. A pooler applies them with SET or not at all, so their
+-- source is 'client' only on a direct connection.
 SELECT bool_or(source <> 'client') AS is_pooled, EXISTS (
     SELECT FROM pg_catalog.pg_policies WHERE schemaname IN ('busway', 'pgmq')
 ) AS has_policies

@@ -10,15 +10,15 @@ use crate::database::lane::Profile;
 
 /// How many connections are opened without delay, and kept while there is little to do.
 pub(in crate::database) const KEPT: usize = 2;
-/// However crowded the server is, we try for this many.
+/// The limit never falls below this many connections, however crowded the server is.
 const FEWEST: usize = 3;
 /// After this long unused a connection is checked, so that a send is not lost to a stale one.
 pub(super) const CHECK_AFTER: Duration = Duration::from_secs(1);
 /// After this long unused even the last one is closed.
 const CLOSE_AFTER: Duration = Duration::from_secs(60);
-/// More are opened once callers have lacked one for this long, which idle polls never do.
+/// More are opened once callers have been waiting for this long, which idle polls never cause.
 const GROW_AFTER: Duration = Duration::from_millis(200);
-/// A lack is over once nobody has felt it for this long.
+/// A spell of waiting is over once no caller has had to wait for this long.
 pub(super) const LACK_ENDS_AFTER: Duration = Duration::from_millis(100);
 /// After a refusal, none is opened for this long.
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -36,17 +36,17 @@ pub(super) enum Use {
 }
 
 pub(super) enum Choice {
-    /// With the time of its last use.
+    /// Reuse this idle connection, which was last used at that time.
     Reuse(Session, Instant),
     Open,
     Wait,
-    /// Wait, because of this.
+    /// Wait, because this error prevents opening another connection.
     Short(BrokerError),
 }
 
 #[derive(Default)]
 pub(super) struct Stock {
-    /// With the time of its last use, the latest last.
+    /// The idle connections with the time of their last use, most recent last.
     pub(super) idle: Vec<(Session, Instant)>,
     /// A count for each [`Use`].
     pub(super) in_use: [usize; 3],
@@ -54,7 +54,7 @@ pub(super) struct Stock {
     pub(super) busy_for: Duration,
     /// How many have lately been busy on average.
     load: f64,
-    /// When the present lack began, and when it was last felt.
+    /// When the current spell of waiting for connections began, and when a caller last waited.
     lack: Option<(Instant, Instant)>,
     /// The most that the server has room for, and why.
     ceiling: Option<(usize, BrokerError)>,
@@ -76,7 +76,7 @@ impl Stock {
         let shortage = self.shortage(now).filter(|_| is_handler || not_in_handlers > 0);
         let may_open =
             shortage.is_none() && (is_handler || not_in_handlers < KEPT || self.lack_lasts(now));
-        // Changing the profile of one that must be checked anyway costs nothing more.
+        // A connection that needs a check anyway can change its profile in the same round trip.
         let other = self.idle.iter().rposition(|(_, used)| !may_open || now - *used >= CHECK_AFTER);
         match (other, shortage) {
             (Some(place), _) if may_take => self.take(place),

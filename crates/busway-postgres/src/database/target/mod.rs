@@ -36,7 +36,7 @@ pub(super) struct Target {
     schema: Option<String>,
 }
 
-/// The options for one connection, which hold for as long as this is kept.
+/// The options for one connection, which are valid only until this is dropped.
 pub(super) struct Approach {
     pub(super) options: PgConnectOptions,
     _tunnel: Option<Box<dyn Any + Send + Sync>>,

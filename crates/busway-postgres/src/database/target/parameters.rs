@@ -30,7 +30,7 @@ const ALIASES: [(&str, &str); 4] = [
 
 const VERIFY: &str = "use `sslmode=verify-full`, which also proves who the server is";
 const USE_PEM: &str = "give `sslcert` and `sslkey` as PEM files that are not encrypted";
-/// What asks for more than Busway can give: the name, its harmless values, and the way out.
+/// Parameters that Busway cannot honour: the name, its harmless values, and the fix to suggest.
 const DEMANDS: [(&str, &[&str], &str); 11] = [
     ("channel_binding", &["disable", "prefer"], VERIFY),
     ("gssencmode", &["disable", "prefer"], VERIFY),

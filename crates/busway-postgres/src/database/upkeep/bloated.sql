@@ -1,5 +1,5 @@
 -- The table of ours with the most dead rows, among those that have many and that this role may
--- vacuum. Each rests in proportion to its size, however many workers look at it.
+-- vacuum. The pause between vacuums grows with a table's size, however many workers run this.
 SELECT (
     SELECT class.oid::regclass::text
     FROM pg_catalog.pg_class AS class

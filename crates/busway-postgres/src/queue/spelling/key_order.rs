@@ -71,8 +71,8 @@ pub(super) fn restore(printed: &[u8], mut order: &[u8]) -> Option<Vec<u8>> {
     order.is_empty().then_some(body)
 }
 
-/// Has `on_token` write to the output for each token, and `on_object` just before the end of each
-/// object that has several members. Either can give up.
+/// Calls `on_token` for each token, and `on_object` just before the end of each object that has
+/// several members. Both write to the output, and either can stop the walk by returning `None`.
 fn walk<'a>(
     json: &'a [u8],
     mut output: Vec<u8>,
@@ -104,7 +104,7 @@ fn walk<'a>(
     Some(output)
 }
 
-/// Puts the members' parts of the output, with which it ends, in this order.
+/// Reorders the members' parts, which are at the end of the output.
 fn rearrange(output: &mut Vec<u8>, members: &[Member<'_>], order: &[usize]) {
     let (start, end) = (members[0].start, output.len());
     if start == end || order.is_sorted() {

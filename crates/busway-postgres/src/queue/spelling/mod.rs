@@ -4,7 +4,7 @@
 //! of those can change what serde reads. So a header holds what it takes to undo them: the order of
 //! the keys for a body in serde's usual spelling, and for any other an `=` and a copy.
 //!
-//! The column stays the truth. If somebody edits it, a header that no longer fits is ignored.
+//! The column is the source of truth: if somebody edits it, a header that disagrees is ignored.
 
 mod key_order;
 mod tokens;
@@ -71,7 +71,7 @@ pub(super) fn restore(printed: &[u8], spelling: &str) -> Option<Vec<u8>> {
     };
     let agree = match (serde_json::from_str(copy), serde_json::from_slice(printed)) {
         (Ok(copy), Ok(printed)) => same_value(&copy, &printed),
-        // A number may be too large for a `Value`, and then it is so in both.
+        // A number that is too large for a `Value` makes both fail to parse.
         (copy, printed) => copy.is_err() && printed.is_err(),
     };
     agree.then(|| copy.into())

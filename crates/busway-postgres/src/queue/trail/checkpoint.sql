@@ -8,7 +8,7 @@ CASE WHEN $6 THEN ARRAY(
     SELECT next::text::bigint + generate_series(0, least(age(next::xid), 10000) - 1)
     FROM pg_snapshot_xmax(pg_current_snapshot()) AS next
 ) END AS open_transactions,
--- A role that may not read the sequence makes do with the id of a row.
+-- If the role may not read the sequence, the newest row's id is used instead.
 CASE WHEN $6 THEN coalesce((
     SELECT pg_sequence_last_value(ids_from::regclass)
     FROM pg_get_serial_sequence(pg_typeof(NULL::{table})::text, '{id}') AS ids_from

@@ -1,8 +1,8 @@
 //! Finds the oldest row of a table without stepping over all the rows that have been deleted.
 //!
 //! While any session holds a snapshot, PostgreSQL keeps each row that is deleted since, and a scan
-//! from the start of an index visits them all. So once such scans turn costly, each look starts
-//! where the last one found the oldest row.
+//! from the start of an index visits them all. So once such scans turn costly, each search (a
+//! "look") starts where the last one found the oldest row. The trail is that saved position.
 //!
 //! That alone would miss a row that commits late, or that is given a time in the past. But such a
 //! row has an id that was drawn lately, or by a transaction that was open at the last look. So a
@@ -48,7 +48,7 @@ struct State<P> {
     lowest_unseen: i64,
     /// The transactions that were open, each with the lowest id that it can have drawn.
     open: Vec<(i64, i64)>,
-    /// An id that had been drawn by that time. Once it has settled, `lowest_unseen` moves past it.
+    /// An id that had been drawn by that time. After `SETTLING`, `lowest_unseen` moves past it.
     drawn: Option<(i64, Instant)>,
 }
 
@@ -78,7 +78,7 @@ where
         (lane, verb): (Lane, &'static str),
         sql: &SqlStr,
     ) -> Result<T, BrokerError> {
-        // Looks may overlap. Each goes on from a state of its own, and either result is true.
+        // Looks may overlap. Each works on its own copy of the state, and either result is valid.
         let (mut state, from) = {
             let mut state = self.0.lock();
             let is_full = state.full_scans.claim() || state.lowest_unseen == 0;

@@ -1,4 +1,4 @@
--- Finds when the oldest row that is due fell due. It follows a trail whose positions are due times.
+-- Finds the due time of the oldest due row, starting from the position that `mod.rs` has saved.
 earliest AS MATERIALIZED (
     SELECT CASE WHEN $2 IS NULL THEN '-infinity' ELSE least($2, (
         -- OFFSET keeps the plan on the index of ids.
