@@ -1,7 +1,7 @@
 use busway_core::transport::BrokerError;
 use serde::de::IgnoredAny;
 
-/// Refuses what `jsonb` is known to refuse, so that it never costs a batch its statement.
+/// Refuses what `jsonb` is known to refuse, so that one body cannot fail a whole batch's statement.
 pub(crate) fn check(body: &[u8]) -> Result<(), BrokerError> {
     let not_json = |cause: &dyn std::fmt::Display| {
         BrokerError::refused(format_args!("pgmq holds only JSON, and the body is not: {cause}"))

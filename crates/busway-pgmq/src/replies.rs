@@ -28,7 +28,7 @@ pub(crate) struct Replies {
     /// When the latest request was sent through a pooler.
     asked: watch::Sender<Instant>,
     has_sweeper: AtomicBool,
-    /// Whether replies may be left that the sweeper has not seen go.
+    /// Whether the table may still hold replies that the sweeper has to delete.
     needs_sweep: AtomicBool,
 }
 
@@ -66,7 +66,7 @@ impl Replies {
         }))
     }
 
-    /// Quickens the inboxes' poll if they depend on it and `sent` holds a request.
+    /// Speeds up the inboxes' polling if `sent` holds a request and a pooler blocks notifications.
     pub(crate) fn expect_for(&self, sent: &[Outgoing]) {
         let is_request = |sent: &Outgoing| sent.envelope.headers.get(header::REPLY_TO).is_some();
         if self.database.is_pooled() && sent.iter().any(is_request) {

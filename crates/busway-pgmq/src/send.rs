@@ -51,7 +51,7 @@ pub(crate) async fn send(database: &Database, batch: &[Outgoing]) -> Vec<Sent> {
             continue;
         } else if bytes <= STATEMENT_BYTES || part.len() == 1 {
             let Err(error) = store(database, &mut part, &mut results).await else { continue };
-            // The server does not say which message it failed on, so halving finds out.
+            // The server does not say which message failed, so split the batch to find it.
             let may_be_one = match error.kind() {
                 BrokerErrorKind::Missing => splits_a_key(&part),
                 kind => kind == BrokerErrorKind::Refused && part.len() > 1,

@@ -42,7 +42,7 @@ pub(crate) async fn prepare(database: &Database, setup: Setup) -> Result<(), Bro
 /// The installer takes a lock, and does nothing if another process was first.
 async fn install_pgmq(database: &Database) -> Result<(), BrokerError> {
     let query = sqlx::query(include_str!("install_extension.sql"));
-    // A host may keep extensions from this role, which plain SQL does not need.
+    // Ignore a failure: this role may not create extensions, and plain SQL is tried next.
     let _ = database.run(Lane::Admin, "install pgmq", query).await;
     if find_pgmq(database).await?.0 {
         return Ok(());
@@ -50,7 +50,7 @@ async fn install_pgmq(database: &Database) -> Result<(), BrokerError> {
     let pool = database.pool_of_one().await?;
     let installed = pgmq::install::install_sql_from_embedded(&pool).await;
     pool.close().await;
-    // Where the default isolation is stricter, the process that comes second fails instead.
+    // Under a stricter default isolation, the second of two installers fails, which is harmless.
     if installed.is_err() && find_pgmq(database).await?.0 {
         return Ok(());
     }

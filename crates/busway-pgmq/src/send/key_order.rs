@@ -37,7 +37,7 @@ impl<'a> Results<'a> {
         self.failed.get(&entry.line()?).copied().filter(|&first| first < entry.place)
     }
 
-    /// Gives each message that was held back the error of the one that held it.
+    /// Gives each message that was held back the error of the earlier one that failed.
     pub(super) fn finish(mut self, batch: &'a [Outgoing]) -> Vec<Sent> {
         if !self.failed.is_empty() {
             for entry in entries(batch) {
@@ -51,7 +51,7 @@ impl<'a> Results<'a> {
 }
 
 impl<'a> Entry<'a> {
-    /// What it shares with the messages that it must stay in order with.
+    /// The destination and partition key, within which messages must stay in order.
     fn line(&self) -> Option<(&'a Destination, &'a str)> {
         let Outgoing { destination, envelope, .. } = self.message;
         Some((destination, envelope.headers.get(header::PARTITION_KEY)?))
