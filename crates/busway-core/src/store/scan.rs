@@ -11,7 +11,7 @@ use super::Record;
 pub struct Scan<'a> {
     /// Their kind.
     pub kind: &'static str,
-    /// Their scope. Only a store with transactions is asked for every scope at once.
+    /// Their scope. Only a scan for the [`stalest`](Self::stalest) may leave it out.
     pub scope: Option<&'a str>,
     /// The previous page's [`next`](Page::next), or none for the first page.
     pub after: Option<String>,
