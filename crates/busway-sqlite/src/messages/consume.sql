@@ -1,0 +1,3 @@
+DELETE FROM busway_messages
+WHERE id IN (SELECT id FROM busway_messages INDEXED BY busway_by_state
+             WHERE queue = ?1 AND state = 0 ORDER BY at, id LIMIT ?2 + 0)

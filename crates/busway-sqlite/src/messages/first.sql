@@ -1,0 +1,2 @@
+SELECT headers, body, id, turn + ?3, deliveries FROM busway_messages INDEXED BY busway_by_state
+WHERE queue = ?1 AND state = 0 ORDER BY at, id LIMIT ?2 + 0;

@@ -1,0 +1,1 @@
+DELETE FROM busway_messages WHERE id IN (SELECT id FROM current)
