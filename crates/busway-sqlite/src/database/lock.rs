@@ -5,8 +5,15 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use super::{micros, now, span};
+
 const SHORTEST_REST: Duration = Duration::from_millis(2);
 const LONGEST_REST: Duration = Duration::from_millis(110);
+
+/// An application's own connection tries for the lock only every 100 ms, and sqlx gives up after
+/// five seconds. So all busy processes also rest together, at the start of each `CYCLE` of the clock.
+const COMMON_REST: Duration = Duration::from_millis(200);
+const CYCLE: Duration = Duration::from_secs(4);
 
 /// Lets the writer and handlers' transactions ask SQLite for the lock in turn, without polling.
 #[derive(Clone)]
@@ -32,7 +39,8 @@ impl Turns {
         let owed = (streak.ended.saturating_duration_since(streak.began) / 20).min(LONGEST_REST);
         let rested = streak.ended.elapsed();
         if owed >= SHORTEST_REST && rested < owed {
-            tokio::time::sleep(owed - rested).await;
+            let common = COMMON_REST.saturating_sub(span(now() % micros(CYCLE)));
+            tokio::time::sleep(common.max(owed - rested)).await;
         }
         if owed.max(rested) >= SHORTEST_REST {
             streak.began = Instant::now();

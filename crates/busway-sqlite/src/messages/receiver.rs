@@ -47,7 +47,8 @@ impl Receiver for SqliteReceiver {
         let ReceiverOptions { access, lease, .. } = self.options;
         let (queue, renewals) = (Arc::clone(&self.queue), self.database.renewals.clone());
         // The core counts a lease from when it asked, so a long wait for the lock would use it up.
-        let terms = Terms::VOLATILE.within(Terms::VOLATILE.patience.min(lease / 4));
+        // A fetch that gives up finds nothing, and the wait that follows it ends at once.
+        let terms = Terms::VOLATILE.within(Duration::from_secs(1).min(lease / 4));
         let fetch = Fetch { queue, access, lease, max, renewals };
         let rows = self.database.try_write(terms, fetch, |it, on| Box::pin(it.run(on))).await?;
         let deliveries = rows.iter().flatten().map(delivery).collect::<sqlx::Result<_>>();

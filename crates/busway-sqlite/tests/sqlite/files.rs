@@ -133,3 +133,15 @@ async fn a_foreign_row_is_delivered_whatever_its_headers() -> Verdict {
     assert_eq!(reasons, [Some("odd"); 3]);
     Ok(())
 }
+
+#[tokio::test]
+async fn messages_keep_their_order_after_the_clock_is_set_back() -> Verdict {
+    let file = File::create().await?;
+    let transport = open(&file.url()).await?;
+    send(&transport, ["before"]).await?;
+    let an_hour_ahead = "UPDATE busway_messages SET at = at + 3600000000, due = due + 3600000000";
+    file.sql().await?.execute(an_hour_ahead).await?;
+    send(&transport, ["after"]).await?;
+    assert_eq!(drain(&transport).await?, ["before", "after"]);
+    Ok(())
+}

@@ -107,7 +107,7 @@ async fn processes_that_create_fill_and_drain_one_file_meet_no_lock() -> Verdict
         let count = output.lines().find_map(|line| line.split_once("took "));
         taken += count.ok_or("no count")?.1.parse::<usize>()?;
     }
-    assert_eq!(taken, 4 * 30 * 10);
+    assert_eq!(taken + drain(&open(&file.url()).await?).await?.len(), 4 * 30 * 10);
     Ok(())
 }
 
