@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154 # scripts/brokers sets the shared variables.
 
-# conda-forge has no PgBouncer.
+# conda-forge has no PgBouncer and no NATS server.
 wants_debian() {
-    ! $newer || [[ $name == pgbouncer ]]
+    ! $newer || [[ $name == pgbouncer || $name == nats ]]
 }
 
 # Prints the folder that holds the selected broker's programs, if there is one.
@@ -43,7 +43,7 @@ apt_install() (
     say "installing with apt-get: $*"
 
     # Services that the machine already had are not ours to disable.
-    for service in rabbitmq-server epmd redis-server postgresql pgbouncer; do
+    for service in rabbitmq-server epmd redis-server postgresql pgbouncer nats-server; do
         service_exists "$service" || new_services+=("$service")
     done
 
