@@ -1,0 +1,31 @@
+//! The NATS transport on real servers. `scripts/brokers up nats` gives `NATS_URL`, and installs
+//! the `nats-server` that some of these tests start for themselves.
+
+mod fixture;
+
+use busway_test::conformance::{patterns_suite, transport_suite};
+use fixture::WithStore;
+
+transport_suite! {
+    #[ignore = "needs NATS at NATS_URL"]
+    WithStore { leases_run_out: true, holds_any_bytes: true }
+}
+patterns_suite!(
+    #[ignore = "needs NATS at NATS_URL"]
+    WithStore
+);
+
+mod slow {
+    use busway_test::conformance::{packed_suite, stored_bus_suite};
+
+    use super::WithStore;
+
+    stored_bus_suite!(
+        #[ignore = "needs NATS at NATS_URL"]
+        WithStore
+    );
+    packed_suite!(
+        #[ignore = "needs NATS at NATS_URL"]
+        WithStore
+    );
+}
