@@ -94,7 +94,8 @@ impl Address {
         if sets_tls {
             // A server can demand TLS of a `nats://` client too, so that gets the same settings.
             match self.tls.config() {
-                Ok(config) => options = options.tls_client_config(config),
+                Ok(config) if self.requires_tls => options = options.tls_client_config(config),
+                Ok(config) => options = options.tls_client_config(config).tls_optional(),
                 Err(error) if self.requires_tls => return Err(error),
                 Err(_) => {}
             }

@@ -79,12 +79,7 @@ impl Server {
             }
             let body = serde_json::to_vec(&after).map_err(BrokerError::refused)?;
             let mut request = Request::new(&subject, body);
-            // nats-server 2.9 skips the check of the stream's last sequence when that is zero.
-            let condition = match before.sequence {
-                0 => "Nats-Expected-Last-Subject-Sequence",
-                _ => "Nats-Expected-Last-Sequence",
-            };
-            request.headers.insert(condition, before.sequence.to_string());
+            request.headers.insert("Nats-Expected-Last-Sequence", before.sequence.to_string());
             let written = api::read(self.connection.ask(request).await, &subject);
             if unless(code::WRONG_LAST_SEQUENCE, written)?.is_some() {
                 return Ok(after);

@@ -2,6 +2,11 @@
 //! the `nats-server` that some of these tests start for themselves.
 
 mod fixture;
+mod limits;
+mod own_server;
+mod receiving;
+mod security;
+mod support;
 
 use busway_test::conformance::{patterns_suite, transport_suite};
 use fixture::WithStore;
@@ -16,6 +21,8 @@ patterns_suite!(
 );
 
 mod slow {
+    mod cluster;
+
     use busway_test::conformance::{packed_suite, stored_bus_suite};
 
     use super::WithStore;
