@@ -14,7 +14,8 @@ use tokio_util::sync::CancellationToken;
 use crate::connection::Request;
 use crate::consumer::{Consumer, nanos};
 use crate::names::{SUBSCRIBERS, Stream};
-use crate::pull::{LONGEST, Pulled};
+use crate::pull::LONGEST;
+use crate::pulled::Pulled;
 use crate::server::Server;
 use crate::{api, wire};
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use busway_core::transport::BrokerError;
 
 use crate::consumer::Consumer;
-use crate::pull::Pulled;
+use crate::pulled::Pulled;
 
 pub(crate) struct Exclusive {
     /// The description of the consumer that this reader made.

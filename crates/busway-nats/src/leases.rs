@@ -17,8 +17,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::connection::Request;
-use crate::publish::after;
-use crate::pull::Pulled;
+use crate::pulled::Pulled;
 use crate::server::Server;
 use crate::wire;
 
@@ -133,8 +132,8 @@ impl Leases {
             copy
         };
         let copy = |successor: &Successor| match successor {
-            Successor::Retry { after: wait, stamp } => {
-                server.copy(queue, after(*wait), &stamped(stamp))
+            Successor::Retry { after, stamp } => {
+                server.copy(queue, Due::After(*after), &stamped(stamp))
             }
             Successor::Dead { stamp } => wire::encode(server.names.dead(queue), &stamped(stamp)),
         };

@@ -16,6 +16,7 @@ mod leases;
 mod names;
 mod publish;
 mod pull;
+mod pulled;
 mod receiver;
 mod registry;
 mod server;

@@ -46,7 +46,9 @@ impl Server {
     /// A copy for `queue`, which waits in the delayed stream unless it is due now.
     pub(crate) fn copy(&self, queue: &str, due: Due, envelope: &Envelope) -> Request {
         let due = match due {
-            Due::Now => return wire::encode(self.names.queue(queue), envelope),
+            Due::Now | Due::After(Duration::ZERO) => {
+                return wire::encode(self.names.queue(queue), envelope);
+            }
             Due::After(delay) => format!("+{}", delay.as_nanos()),
             Due::At(_) => due.delay(SystemTime::UNIX_EPOCH).as_nanos().to_string(),
         };
@@ -120,9 +122,4 @@ fn unsent(error: BrokerError) -> BrokerError {
         BrokerErrorKind::Unknown => BrokerError::unavailable(error),
         _ => error,
     }
-}
-
-/// A wait of zero needs no time in the delayed stream.
-pub(crate) fn after(wait: Duration) -> Due {
-    if wait.is_zero() { Due::Now } else { Due::After(wait) }
 }

@@ -113,3 +113,25 @@ async fn a_receiver_replaces_a_consumer_that_was_deleted() -> Verdict {
     assert_eq!(take_one(&*receiver).await?.envelope, job(1));
     Ok(())
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_steady_flow_of_delays_does_not_keep_one_from_falling_due() -> Verdict {
+    let server = OwnServer::start("").await?;
+    let transport = declared(&server.url()).await?;
+    let receiver = open(&transport).await?;
+    let delay = async |wait, n| transport.send(&[addressed(Due::After(wait), job(n))], None).await;
+    delay(Duration::from_millis(500), 0).await.remove(0)?;
+    let flow = async {
+        for number in 1..10_000 {
+            delay(AN_HOUR, number).await.remove(0)?;
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+        Err("it did not come for as long as others were being delayed".into())
+    };
+    tokio::select! {
+        delivery = take_one(&*receiver) => assert_eq!(delivery?.envelope, job(0)),
+        failure = flow => return failure,
+    }
+    Ok(())
+}

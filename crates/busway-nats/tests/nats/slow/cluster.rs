@@ -44,6 +44,7 @@ async fn a_cluster_that_loses_its_leader_under_traffic_loses_no_message() -> Ver
     nodes.swap(0, leader.ok_or("the stream has no leader")?);
     let url = Vec::from_iter(nodes.iter().map(OwnServer::url)).join(",");
     let transport = eventually(async || declared(&url).await).await?;
+    let pinned = declared(&nodes[0].url()).await?;
     let options = ReceiverOptions::new(Duration::from_secs(5));
     let receiver = eventually(async || Ok(transport.receiver(QUEUE, options).await?)).await?;
 
@@ -85,5 +86,8 @@ async fn a_cluster_that_loses_its_leader_under_traffic_loses_no_message() -> Ver
     let _ = timeout(Duration::from_secs(120), async { tokio::join!(send, receive, kill) }).await;
     let lost = (0..MESSAGES).filter(|number| !seen.borrow().contains(&Some(number.to_string())));
     assert_eq!(Vec::from_iter(lost), [0; 0], "these never came");
+
+    // A host that the URL does not name could be a way around a proxy.
+    assert!(pinned.send(&[outgoing(0)], None).await[0].is_err());
     Ok(())
 }
