@@ -23,7 +23,7 @@ use tokio::sync::oneshot;
 /// Serves HTTP and handles messages until SIGTERM or Ctrl-C.
 #[derive(Parser)]
 struct Args {
-    /// The broker: memory:, amqp://, redis:// or postgres://
+    /// The broker: memory:, sqlite://, amqp://, nats://, redis:// or postgres://
     #[arg(long, default_value = "memory:")]
     url: String,
     /// The address to serve HTTP on

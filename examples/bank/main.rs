@@ -22,7 +22,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 /// Runs a small bank, and fails if its books come out wrong.
 #[derive(Parser)]
 struct Args {
-    /// The broker: memory:, amqp://, redis:// or postgres://
+    /// The broker: memory:, sqlite://, amqp://, nats://, redis:// or postgres://
     #[arg(long, default_value = "memory:")]
     url: String,
     /// The PostgreSQL database of the store, which also gets a schema named `bank`

@@ -33,10 +33,10 @@ const EXPECTED: [(Luck, &[&str]); 4] = [
 /// Books four trips, and fails unless each is completed or wholly undone.
 #[derive(Parser)]
 struct Args {
-    /// The broker: memory:, amqp://, redis:// or postgres://
+    /// The broker: memory:, sqlite://, amqp://, nats://, redis:// or postgres://
     #[arg(long, default_value = "memory:")]
     url: String,
-    /// The store, which RabbitMQ and Redis need: postgres:// or memory:
+    /// The store, which RabbitMQ, NATS and Redis need: postgres://, sqlite:// or memory:
     #[arg(long)]
     store: Option<String>,
 }

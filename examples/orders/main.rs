@@ -19,7 +19,7 @@ use shop::{Order, PlaceOrder};
 /// Runs a small shop, and fails if its totals come out wrong.
 #[derive(Parser)]
 struct Args {
-    /// The broker: memory:, amqp://, redis:// or postgres://
+    /// The broker: memory:, sqlite://, amqp://, nats://, redis:// or postgres://
     #[arg(long, default_value = "memory:")]
     url: String,
     /// How many orders to place

@@ -18,10 +18,10 @@ use box_office::Step::{Held, Paid, ReleaseCancelled, ReleaseSkipped, Released};
 /// Holds four seats and pays for two, and fails unless just the other two are released.
 #[derive(Parser)]
 struct Args {
-    /// The broker: memory:, amqp://, redis:// or postgres://
+    /// The broker: memory:, sqlite://, amqp://, nats://, redis:// or postgres://
     #[arg(long, default_value = "memory:")]
     url: String,
-    /// The store, which RabbitMQ needs: redis:// or postgres:// [default: the broker]
+    /// The store, which RabbitMQ and NATS need: sqlite://, redis:// or postgres:// [default: the broker]
     #[arg(long)]
     store: Option<String>,
 }

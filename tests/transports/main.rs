@@ -1,5 +1,6 @@
 //! The conformance suites, on every transport and store.
 
+mod harness;
 mod memory;
 mod pgmq;
 mod pgmq_as_guest;

@@ -10,7 +10,7 @@
 //! | Feature | Gives |
 //! |---|---|
 //! | `command` | the `busway` command |
-//! | `amqp`, `redis`, `pgmq` (default) | the command, with that broker |
+//! | `amqp`, `redis`, `pgmq`, `sqlite`, `nats` (default) | the command, with that broker |
 
 #[cfg(feature = "command")]
 mod command;

@@ -40,8 +40,8 @@ impl From<Error> for Problem {
                  with --store or BUSWAY_STORE"
             )),
             Error::NeedsTransactions(feature) => Kind::BadInput.because(format_args!(
-                "{feature} needs PostgreSQL as the store: name the application's with --store \
-                 or BUSWAY_STORE"
+                "{feature} needs PostgreSQL or SQLite as the store: name the application's with \
+                 --store or BUSWAY_STORE"
             )),
             Error::Url(_) | Error::BadName(_) | Error::Invalid { .. } => {
                 Kind::BadInput.because(error)

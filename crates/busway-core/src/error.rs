@@ -51,7 +51,9 @@ pub enum Error {
 
     /// A feature needs a store that has transactions, and the bus's has none.
     #[error(
-        "{0} needs PostgreSQL as the store: connect with `busway::connect(url).store(\"postgres://..\")`"
+        "{0} needs PostgreSQL or SQLite as the store, as in \
+         `busway::connect(url).store(\"postgres://..\")`. `busway::Tx` is for the first, and \
+         `busway::sqlite::Tx` for the second"
     )]
     NeedsTransactions(&'static str),
 

@@ -4,12 +4,14 @@
 //! stalls and delays its connections, and a [`Server`] is a broker that may be paused and killed.
 //! The scenarios in `tests/faults` put these together in set ways, and the [`soak`] does so at random.
 
+mod jetstream;
 mod process;
 mod proxy;
 pub mod script;
 mod server;
 pub mod soak;
 
+pub use jetstream::JetStream;
 pub use process::Process;
 pub use proxy::Proxy;
 pub use server::{Broker, Server};

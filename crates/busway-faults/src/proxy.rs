@@ -30,10 +30,12 @@ struct State {
 impl Proxy {
     /// Stands in front of the one host of `url`.
     pub async fn to(url: &str) -> Result<Self> {
-        let unfit = "the proxy needs an amqp://, redis:// or postgres:// URL with one host";
+        let unfit =
+            "the proxy needs an amqp://, nats://, redis:// or postgres:// URL with one host";
         let mut url = Url::parse(url).context(unfit)?;
         let usual_port = match url.scheme() {
             "amqp" => 5672,
+            "nats" => 4222,
             "redis" => 6379,
             "postgres" | "postgresql" => 5432,
             _ => return Err(anyhow!(unfit)),

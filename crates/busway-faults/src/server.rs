@@ -21,6 +21,15 @@ pub enum Broker {
     /// pgmq, on PostgreSQL.
     #[value(alias = "postgres")]
     Pgmq,
+    /// NATS JetStream.
+    Nats,
+}
+
+impl Broker {
+    /// Whether it is also a store.
+    pub fn is_store(self) -> bool {
+        matches!(self, Self::Redis | Self::Pgmq)
+    }
 }
 
 /// A broker that this process started with `scripts/brokers`, and removes when it is dropped.
@@ -127,6 +136,7 @@ fn script(broker: Broker, base: u16, command: &str) -> Command {
         Broker::RabbitMq => "rabbitmq",
         Broker::Redis => "redis",
         Broker::Pgmq => "postgres",
+        Broker::Nats => "nats",
     };
     let mut script = script_at(base);
     script.args([command, name]);

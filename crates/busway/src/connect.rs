@@ -8,7 +8,8 @@ use crate::store::Store;
 use crate::transport::Transport;
 use crate::{BoxError, Bus, BusBuilder, Command, Error, MemoryStore, MemoryTransport, Outbound};
 
-/// Connects to the broker at `url`: `memory:`, `amqp://..`, `redis://..` or `postgres://..`.
+/// Connects to the broker at `url`: `memory:`, `sqlite://..`, `amqp://..`, `nats://..`,
+/// `redis://..` or `postgres://..`.
 ///
 /// Each `memory:` is a new, empty broker. A separate store keeps its scheduled messages under the
 /// program's name, or under `NAME` for `memory:NAME`, where the next run finds them. The other
@@ -33,8 +34,8 @@ pub struct Connect {
 }
 
 impl Connect {
-    /// Uses the store at `url`: `memory:`, `redis://..` or `postgres://..`. Without this, a broker
-    /// other than RabbitMQ is its own store.
+    /// Uses the store at `url`: `memory:`, `sqlite://..`, `redis://..` or `postgres://..`. Without
+    /// this, a broker other than RabbitMQ or NATS is its own store.
     pub fn store(mut self, url: impl AsRef<str>) -> Self {
         self.store = Some(url.as_ref().to_owned());
         self
@@ -115,6 +116,14 @@ pub async fn open_transport(url: &str) -> Result<Arc<dyn Transport>, Error> {
         Server::Postgres => Ok(Arc::new(busway_pgmq::PgmqTransport::connect(&url).await?)),
         #[cfg(not(feature = "pgmq"))]
         Server::Postgres => Err(needs_feature("pgmq")),
+        #[cfg(feature = "sqlite")]
+        Server::Sqlite => Ok(Arc::new(busway_sqlite::SqliteTransport::connect(&url).await?)),
+        #[cfg(not(feature = "sqlite"))]
+        Server::Sqlite => Err(needs_feature("sqlite")),
+        #[cfg(feature = "nats")]
+        Server::Nats => Ok(Arc::new(busway_nats::NatsTransport::connect(&url).await?)),
+        #[cfg(not(feature = "nats"))]
+        Server::Nats => Err(needs_feature("nats")),
     }
 }
 
@@ -123,9 +132,8 @@ pub async fn open_store(url: &str) -> Result<Arc<dyn Store>, Error> {
     let (server, _url) = Server::of("store", url)?;
     match server {
         Server::Memory => Ok(Arc::new(MemoryStore::new())),
-        Server::RabbitMq => {
-            Err(Error::Url("RabbitMQ cannot be a store: use Redis or PostgreSQL".into()))
-        }
+        Server::RabbitMq => Err(is_no_store("RabbitMQ")),
+        Server::Nats => Err(is_no_store("NATS")),
         #[cfg(feature = "redis")]
         Server::Redis => Ok(Arc::new(busway_redis::RedisStore::connect(&_url).await?)),
         #[cfg(not(feature = "redis"))]
@@ -134,6 +142,10 @@ pub async fn open_store(url: &str) -> Result<Arc<dyn Store>, Error> {
         Server::Postgres => Ok(Arc::new(busway_postgres::PostgresStore::connect(&_url).await?)),
         #[cfg(not(feature = "postgres"))]
         Server::Postgres => Err(needs_feature("postgres")),
+        #[cfg(feature = "sqlite")]
+        Server::Sqlite => Ok(Arc::new(busway_sqlite::SqliteStore::connect(&_url).await?)),
+        #[cfg(not(feature = "sqlite"))]
+        Server::Sqlite => Err(needs_feature("sqlite")),
     }
 }
 
@@ -153,6 +165,8 @@ enum Server {
     RabbitMq,
     Redis,
     Postgres,
+    Sqlite,
+    Nats,
 }
 
 impl Server {
@@ -164,6 +178,8 @@ impl Server {
             "memory" => Self::Memory,
             "amqp" | "amqps" => Self::RabbitMq,
             "postgres" | "postgresql" => Self::Postgres,
+            "sqlite" => Self::Sqlite,
+            "nats" | "tls" => Self::Nats,
             "unix" => Self::Redis,
             redis if redis.starts_with("redis") || redis.starts_with("valkey") => Self::Redis,
             // The URL is not quoted, since any part of one that we cannot read may be a password.
@@ -173,7 +189,8 @@ impl Server {
                     Some('"' | '\'') => "is in quotation marks: it ",
                     Some(_) => "",
                 };
-                let schemes = "`memory:`, `amqp://`, `redis://` or `postgres://`";
+                let schemes =
+                    "`memory:`, `sqlite://`, `amqp://`, `nats://`, `redis://` or `postgres://`";
                 return Err(Error::Url(format!(
                     "the {whose}'s URL {fault}must begin with {schemes}"
                 )));
@@ -181,6 +198,10 @@ impl Server {
         };
         Ok((server, format!("{scheme}:{rest}")))
     }
+}
+
+fn is_no_store(broker: &str) -> Error {
+    Error::Url(format!("{broker} cannot be a store: use Redis, PostgreSQL or SQLite"))
 }
 
 #[allow(dead_code, reason = "unused when every feature is on")]

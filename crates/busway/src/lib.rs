@@ -1,5 +1,5 @@
 //! A message bus for Rust services: typed commands and events, handled by plain async functions,
-//! on RabbitMQ, Redis Streams, PostgreSQL or in memory.
+//! on RabbitMQ, Redis Streams, PostgreSQL, NATS, SQLite or in memory.
 //!
 //! ```no_run
 //! use busway::prelude::*;
@@ -25,6 +25,8 @@
 //! | `redis` | `redis://` | Redis Streams, and Redis as a store |
 //! | `pgmq` | `postgres://` | pgmq, and PostgreSQL as a store |
 //! | `postgres` | `postgres://` | PostgreSQL as a store alone |
+//! | `sqlite` | `sqlite://` | a broker and store in one file |
+//! | `nats` | `nats://` | NATS JetStream |
 //! | `otel` | | spans and trace context for OpenTelemetry |
 //! | `schema` | | `contracts`: a service's messages as an AsyncAPI document |
 
@@ -58,6 +60,8 @@ pub use busway_core::{
     message, observer, request, send, store, transport,
 };
 pub use busway_macros::{Command, Event};
+#[cfg(feature = "nats")]
+pub use busway_nats as nats;
 #[cfg(feature = "pgmq")]
 pub use busway_pgmq as pgmq;
 #[cfg(feature = "postgres")]
@@ -66,6 +70,8 @@ pub use busway_postgres as postgres;
 pub use busway_postgres::sqlx;
 #[cfg(feature = "redis")]
 pub use busway_redis as redis;
+#[cfg(feature = "sqlite")]
+pub use busway_sqlite as sqlite;
 pub use connect::{Connect, connect, open_store, open_transport};
 
 /// A handler's transaction on the store's PostgreSQL database.

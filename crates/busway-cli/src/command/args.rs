@@ -31,10 +31,10 @@ pub(super) struct Cli {
 
 #[derive(Args)]
 pub(super) struct Servers {
-    /// The broker: amqp://, redis:// or postgres://
+    /// The broker: sqlite://, amqp://, nats://, redis:// or postgres://
     #[arg(long, global = true, env = "BUSWAY_URL", hide_env_values = true, display_order = 100)]
     pub(super) url: Option<String>,
-    /// The store, if the application names one: redis:// or postgres://
+    /// The store, if the application names one: sqlite://, redis:// or postgres://
     #[arg(long, global = true, env = "BUSWAY_STORE", hide_env_values = true)]
     #[arg(value_name = "URL", display_order = 101)]
     pub(super) store: Option<String>,

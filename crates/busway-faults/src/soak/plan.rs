@@ -13,9 +13,9 @@ use crate::Broker;
 pub struct Plan {
     /// Start a throwaway broker of this kind, and also fill, pause, kill and restart it
     ///
-    /// Redis reaches its `maxmemory`, and a queue of RabbitMQ its `max-length`. PostgreSQL runs out
-    /// of connections while a snapshot is held. Workers must drain what is there all the same.
-    /// RabbitMQ gets a Redis as its store, which is harmed too.
+    /// Redis reaches its `maxmemory`, and a queue of RabbitMQ or NATS its greatest length.
+    /// PostgreSQL runs out of connections while a snapshot is held. Workers must drain what is
+    /// there all the same. RabbitMQ and NATS get a Redis as their store, which is harmed too.
     /// With BUSWAY_NEWER set, it is the newer version that `scripts/brokers --newer` installs.
     #[arg(long, group = "target")]
     pub(super) broker: Option<Broker>,
@@ -25,6 +25,7 @@ pub struct Plan {
     /// The URL has one host and no TLS, since connections pass through a loopback proxy. The soak
     /// loads the broker fully, declares three endpoints named `faults-..`, and leaves
     /// them behind, empty. Two soaks at once need a virtual host, prefix or database each.
+    /// A sqlite:// URL has no connections to harm, so only its workers suffer.
     #[arg(long, group = "target")]
     pub(super) url: Option<String>,
 

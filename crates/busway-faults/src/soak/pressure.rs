@@ -5,7 +5,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::havoc::WORKERS;
 use crate::script::MAIN;
-use crate::{Broker, Server};
+use crate::{Broker, JetStream, Server};
 
 /// Three for each worker, the sender and the auditor, and the soak's own two. Each bus would gladly
 /// open a dozen.
@@ -17,6 +17,8 @@ pub(super) enum Pressure<'a> {
     Memory(&'a Server),
     /// The busiest queue of RabbitMQ refuses what comes while it has a short backlog.
     Length(&'a Server),
+    /// The busiest stream of NATS does the same.
+    Stream(&'a Server),
     /// PostgreSQL has few connections. This one is kept for lifting the limit.
     Connections(PgConnection),
 }
@@ -26,6 +28,7 @@ impl<'a> Pressure<'a> {
         match server.broker() {
             Broker::Redis => set_maxmemory(server, 1).await.map(|()| Self::Memory(server)),
             Broker::RabbitMq => set_max_length(server, 100).await.map(|()| Self::Length(server)),
+            Broker::Nats => set_max_msgs(server, 100).await.map(|()| Self::Stream(server)),
             Broker::Pgmq => {
                 let mut own = PgConnection::connect(server.url()).await?;
                 limit_connections(&mut own, CONNECTIONS.cast_signed()).await?;
@@ -38,7 +41,7 @@ impl<'a> Pressure<'a> {
 
     pub(super) fn name(&self) -> &'static str {
         match self {
-            Self::Memory(_) | Self::Length(_) => "brokers filled",
+            Self::Memory(_) | Self::Length(_) | Self::Stream(_) => "brokers filled",
             Self::Connections(_) => "connections limited",
         }
     }
@@ -48,6 +51,7 @@ impl<'a> Pressure<'a> {
             Self::Memory(server) => set_maxmemory(server, 0).await,
             // If the limit were removed, RabbitMQ 3 would not tell what waits for a full queue.
             Self::Length(server) => set_max_length(server, 8_000_000).await,
+            Self::Stream(server) => set_max_msgs(server, -1).await,
             Self::Connections(mut own) => limit_connections(&mut own, -1).await,
         }
     }
@@ -75,6 +79,11 @@ async fn set_max_length(server: &Server, length: u32) -> Result<()> {
     let queue = format!("^{MAIN}$");
     let limit = format!(r#"{{"max-length":{length},"overflow":"reject-publish"}}"#);
     server.rabbitmqctl(&["set_policy", "--apply-to=queues", "soak", &queue, &limit]).await
+}
+
+async fn set_max_msgs(server: &Server, count: i64) -> Result<()> {
+    let stream = format!("busway_queue_{MAIN}");
+    JetStream::at(server.url()).await?.limit(&stream, "max_msgs", count).await
 }
 
 async fn limit_connections(own: &mut PgConnection, limit: isize) -> Result<()> {

@@ -21,7 +21,7 @@ async fn scenario(stage: &Stage) -> Result<()> {
     {
         let as_broker = Settings { url: url.to_string(), ..stage.settings() };
         let as_store = Settings { store: Some(url.to_string()), ..stage.settings() };
-        let can_be_store = stage.broker != Broker::RabbitMq;
+        let can_be_store = stage.broker.is_store();
         for settings in [as_broker].into_iter().chain(can_be_store.then_some(as_store)) {
             let mut worker = stage.spawn(&settings)?;
             assert_eq!(tokio::time::timeout(secs(4), worker.exit()).await??.code(), Some(1));

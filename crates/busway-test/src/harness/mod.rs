@@ -1,5 +1,7 @@
 //! Runs an application's endpoints in memory, on a clock that the test moves.
 
+mod context;
+mod database;
 mod flow;
 mod idle;
 mod recorder;
@@ -11,10 +13,13 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use busway::{Bus, BusBuilder, Clock, Endpoint, Message, SagaState, Worker};
+use futures_util::FutureExt;
 use serde::Deserialize;
 
 use crate::tap::tapped_by;
 
+pub use context::{Attempt, TestContext};
+use database::Database;
 pub use flow::{Dead, Flow};
 pub(crate) use recorder::Recorder;
 pub(crate) use step::Label;
@@ -48,6 +53,7 @@ pub struct Harness {
     recorder: Recorder,
     /// A simulation has workers of its own, and prints the flow itself.
     worker: Option<Worker>,
+    database: Option<Database>,
 }
 
 impl Harness {
@@ -66,10 +72,45 @@ impl Harness {
         endpoints: impl IntoIterator<Item = Endpoint>,
     ) -> Self {
         idle::pause_clock();
-        let recorder = Recorder::new(Clock::seeded(SystemTime::now(), 0));
-        let transport = tapped_by(recorder.transport(), Arc::new(recorder.clone()), |_, _| None);
-        let bus = configure(recorder.bus(transport));
-        Self::launch(bus, endpoints.into_iter().collect(), recorder).await
+        let (bus, recorder) = recorded_bus();
+        Self::launch(configure(bus), endpoints.into_iter().collect(), recorder).await
+    }
+
+    /// As [`start`](Self::start), with `Tx` and `.in_tx` on the PostgreSQL or SQLite database at
+    /// `database_url`.
+    ///
+    /// The clock then runs at its real speed while a handler or the test's own code does. It jumps
+    /// only inside [`until_idle`](Self::until_idle) and [`advance`](Self::advance), between
+    /// attempts.
+    ///
+    /// # Panics
+    ///
+    /// As `start` does, or if the database cannot be reached.
+    pub async fn start_on(
+        database_url: &str,
+        endpoints: impl IntoIterator<Item = Endpoint>,
+    ) -> Self {
+        Self::start_on_with(database_url, |bus| bus, endpoints).await
+    }
+
+    /// As [`start_on`](Self::start_on), with the application's own settings of the bus.
+    pub async fn start_on_with(
+        database_url: &str,
+        configure: impl FnOnce(BusBuilder) -> BusBuilder,
+        endpoints: impl IntoIterator<Item = Endpoint>,
+    ) -> Self {
+        let (bus, recorder) = recorded_bus();
+        let memory = recorder.transport().store().expect("the memory transport has a store");
+        let database = Database::open(database_url, memory).await;
+        let endpoints = endpoints.into_iter().map(|endpoint| database.paced(endpoint)).collect();
+        // A worker that starts on a running clock would renew its leases from another thread, by
+        // the time of day.
+        idle::pause_clock();
+        let bus = configure(bus).store(database.store());
+        let mut harness = Self::launch(bus, endpoints, recorder).await;
+        database.jumping(tokio::time::sleep(idle::TICK)).await;
+        harness.database = Some(database);
+        harness
     }
 
     pub(crate) async fn launch(
@@ -80,7 +121,7 @@ impl Harness {
         let names = endpoints.iter().map(|endpoint| endpoint.name().to_owned()).collect();
         let bus = bus.await.unwrap_or_else(|error| panic!("{error}"));
         let worker = bus.start(endpoints).await.unwrap_or_else(|error| panic!("{error}"));
-        Self { bus, endpoints: names, recorder, worker: Some(worker) }
+        Self { bus, endpoints: names, recorder, worker: Some(worker), database: None }
     }
 
     /// Leaves the endpoints to other workers. The bus still knows which of them takes each command.
@@ -99,7 +140,10 @@ impl Harness {
     ///
     /// If that never happens, as when handlers send in a circle.
     pub async fn until_idle(&self) {
-        self.recorder.bounded(idle::wait(&self.bus, &self.endpoints, &self.recorder)).await;
+        let wait = || idle::wait(&self.bus, &self.endpoints, &self.recorder);
+        // On a running clock a look at the queues can miss a message that is between two of them,
+        // so only a wait in which no handler ran is proof.
+        self.recorder.bounded(async { while !self.jumping(wait()).await {} }).await;
     }
 
     /// Moves the clock by `time` and a millisecond, and runs whatever falls due on the way.
@@ -108,7 +152,19 @@ impl Harness {
     ///
     /// If that takes more than 200,000 steps, as when handlers send in a circle.
     pub async fn advance(&self, time: Duration) {
-        self.recorder.bounded(tokio::time::sleep(time.saturating_add(idle::TICK))).await;
+        let wait = async { tokio::time::sleep(time.saturating_add(idle::TICK)).await };
+        self.recorder.bounded(self.jumping(wait).map(drop)).await;
+        if let Some(database) = &self.database {
+            self.recorder.bounded(database.until_no_handler_runs()).await;
+        }
+    }
+
+    /// Awaits `wait`, and says whether the clock was free to jump all along.
+    async fn jumping(&self, wait: impl Future<Output = ()>) -> bool {
+        match &self.database {
+            Some(database) => database.jumping(wait).await,
+            None => wait.map(|()| true).await,
+        }
     }
 
     /// The time of day on the virtual clock.
@@ -160,6 +216,12 @@ impl Harness {
             Err(error) => panic!("the saga `{}` {key:?} does not fit its type: {error}", S::NAME),
         }
     }
+}
+
+fn recorded_bus() -> (BusBuilder, Recorder) {
+    let recorder = Recorder::new(Clock::seeded(SystemTime::now(), 0));
+    let transport = tapped_by(recorder.transport(), Arc::new(recorder.clone()), |_, _| None);
+    (recorder.bus(transport), recorder)
 }
 
 impl Deref for Harness {

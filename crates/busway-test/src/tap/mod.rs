@@ -142,4 +142,4 @@ macro_rules! forward_admin {
         }
     };
 }
-use forward_admin;
+pub(crate) use forward_admin;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod changing_messages;
+mod context;
 mod core_under_faults;
 mod handlers;
 mod simulation;

@@ -6,6 +6,6 @@ pub(crate) async fn run(OwnStore(bus): OwnStore) -> Verdict {
     let started = bus.start(Endpoint::new(INBOX).handle(handler)).await;
 
     let error = started.err().ok_or("it started")?.to_string();
-    assert!(error.contains("a saga needs PostgreSQL as the store"), "{error}");
+    assert!(error.contains("a saga needs PostgreSQL or SQLite as the store"), "{error}");
     Ok(())
 }

@@ -38,7 +38,7 @@ export const scheduled = listing({
   title: "Scheduled messages",
   detail: "Those that have a schedule key, soonest first.",
   none: "No message waits under a key",
-  unavailable: ["This bus has no store", "Scheduled messages wait in Redis or PostgreSQL."],
+  unavailable: ["This bus has no store", "Scheduled messages wait in Redis, PostgreSQL or SQLite."],
   titles: ["Key", "Due", "To", "Message", ""],
   cells: (it, reload) => [
     code(it.key),
@@ -54,7 +54,7 @@ export const sagas = listing({
   title: "Unfinished sagas",
   detail: "Those that have waited longest come first.",
   none: "No saga is running",
-  unavailable: ["This bus keeps no sagas", "They need PostgreSQL as the store."],
+  unavailable: ["This bus keeps no sagas", "They need PostgreSQL or SQLite as the store."],
   titles: ["Saga", "Key", "Last step", "State and timeouts"],
   cells: (it) => [
     it.name,

@@ -12,6 +12,8 @@ macro_rules! scenarios {
         scenarios!(@on rabbitmq "needs RabbitMQ": $($module::$scenario),+);
         scenarios!(@on redis "needs Redis": $($module::$scenario),+);
         scenarios!(@on postgres "needs PostgreSQL": $($module::$scenario),+);
+        scenarios!(@on nats "needs NATS": $($module::$scenario),+);
+        scenarios!(@on sqlite "runs with the other brokers": $($module::$scenario),+);
     };
     (@on $broker:ident $needs:literal: $($module:ident::$scenario:ident),+) => {
         mod $broker {$(

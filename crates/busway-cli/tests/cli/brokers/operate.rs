@@ -100,7 +100,7 @@ async fn pause_during_a_handler(sandbox: &Sandbox) {
 }
 
 pub(super) async fn scheduled_messages_are_listed_and_cancelled(sandbox: &Sandbox) {
-    if sandbox.broker != Broker::RabbitMq {
+    if !matches!(sandbox.broker, Broker::RabbitMq | Broker::Nats) {
         return list_and_cancel(sandbox, sandbox).await;
     }
     sandbox.run("setup").await.succeeds();

@@ -2,6 +2,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use busway::Bus;
 use busway::postgres::sqlx::{self, AssertSqlSafe, Connection, PgConnection};
+use busway_faults::JetStream;
 use redis::Commands;
 use serde_json::Value;
 use tokio::process::Command;
@@ -14,6 +15,8 @@ pub(super) enum Broker {
     RabbitMq,
     Redis,
     Postgres,
+    Nats,
+    Sqlite,
 }
 
 /// A virtual host, a prefix or a database that one test has to itself.
@@ -28,10 +31,10 @@ impl Sandbox {
     fn new(broker: Broker, variable: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let server = Url::parse(&std::env::var(variable).expect(variable)).unwrap();
-        let name = format!("cli_{}_{}", std::process::id(), COUNT.fetch_add(1, Relaxed));
+        let name = format!("cli{}x{}", std::process::id(), COUNT.fetch_add(1, Relaxed));
         let mut url = server.clone();
         match broker {
-            Broker::Redis => _ = url.query_pairs_mut().append_pair("prefix", &name),
+            Broker::Redis | Broker::Nats => _ = url.query_pairs_mut().append_pair("prefix", &name),
             _ => url.set_path(&name),
         }
         Self { broker, url, server, name }
@@ -53,6 +56,16 @@ impl Sandbox {
         sandbox
     }
 
+    pub(super) async fn nats() -> Self {
+        Self::new(Broker::Nats, "NATS_URL")
+    }
+
+    pub(super) async fn sqlite() -> Self {
+        let name = tempfile::tempdir().unwrap().keep().to_str().unwrap().to_owned();
+        let url = Url::parse(&format!("sqlite://{name}/bus.db")).unwrap();
+        Self { broker: Broker::Sqlite, server: url.clone(), url, name }
+    }
+
     pub(super) async fn remove(self) {
         match self.broker {
             Broker::RabbitMq => _ = ureq::delete(self.management("vhosts")).call().unwrap(),
@@ -63,10 +76,17 @@ impl Sandbox {
             Broker::Postgres => {
                 execute(&self.server, format!("DROP DATABASE {} WITH (FORCE)", self.name)).await;
             }
+            Broker::Nats => {
+                let (api, streams) = self.streams().await;
+                for stream in streams {
+                    api.delete(&stream).await.unwrap();
+                }
+            }
+            Broker::Sqlite => std::fs::remove_dir_all(&self.name).unwrap(),
         }
     }
 
-    /// How many queues, keys or tables there are, by the broker's own account.
+    /// How many queues, keys, tables or files there are, by the broker's own account.
     pub(super) async fn footprint(&self) -> usize {
         match self.broker {
             Broker::RabbitMq => {
@@ -75,6 +95,8 @@ impl Sandbox {
             }
             Broker::Redis => self.keys().1.len(),
             Broker::Postgres => execute(&self.url, "SELECT FROM pg_stat_user_tables".into()).await,
+            Broker::Nats => self.streams().await.1.len(),
+            Broker::Sqlite => std::fs::read_dir(&self.name).unwrap().count(),
         }
     }
 
@@ -98,6 +120,12 @@ impl Sandbox {
         let mut api = self.url.clone();
         api.set_port(api.port().map(|port| port + 10_000)).unwrap();
         format!("http://{}/api/{resource}/{}", api.authority(), self.name)
+    }
+
+    async fn streams(&self) -> (JetStream, Vec<String>) {
+        let api = JetStream::at(self.server.as_str()).await.unwrap();
+        let streams = api.streams(&self.name).await.unwrap();
+        (api, streams)
     }
 
     fn keys(&self) -> (redis::Connection, Vec<String>) {

@@ -43,8 +43,14 @@ pub(super) struct Havoc {
 }
 
 struct Line {
-    broker: Proxy,
-    store: Option<Proxy>,
+    broker: Way,
+    store: Option<Way>,
+}
+
+/// A server is reached through a proxy. A file is opened as it is.
+enum Way {
+    Proxy(Proxy),
+    File(String),
 }
 
 impl Havoc {
@@ -52,10 +58,10 @@ impl Havoc {
         let mut lines = Vec::new();
         for _ in 0..=WORKERS {
             let store = match &site.store {
-                Some(store) => Some(Proxy::to(store).await?),
+                Some(store) => Some(Way::to(store).await?),
                 None => None,
             };
-            lines.push(Line { broker: Proxy::to(&site.url).await?, store });
+            lines.push(Line { broker: Way::to(&site.url).await?, store });
         }
         Ok(Self {
             site: Arc::clone(site),
@@ -162,6 +168,29 @@ impl fmt::Display for Havoc {
 
 impl Line {
     fn settings(&self) -> Settings {
-        Settings::new(self.broker.url(), self.store.as_ref().map(Proxy::url))
+        Settings::new(self.broker.url(), self.store.as_ref().map(Way::url))
+    }
+
+    fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        self.store.iter().chain([&self.broker]).filter_map(|way| match way {
+            Way::Proxy(proxy) => Some(proxy),
+            Way::File(_) => None,
+        })
+    }
+}
+
+impl Way {
+    async fn to(url: &str) -> Result<Self> {
+        match url.starts_with("sqlite:") {
+            true => Ok(Self::File(url.to_owned())),
+            false => Proxy::to(url).await.map(Self::Proxy),
+        }
+    }
+
+    fn url(&self) -> String {
+        match self {
+            Self::Proxy(proxy) => proxy.url(),
+            Self::File(url) => url.clone(),
+        }
     }
 }

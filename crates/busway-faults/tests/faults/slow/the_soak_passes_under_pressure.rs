@@ -18,6 +18,12 @@ fn pgmq() -> Result<()> {
     soak(Broker::Pgmq, "connections limited")
 }
 
+#[test]
+#[ignore = "needs brokers"]
+fn nats() -> Result<()> {
+    soak(Broker::Nats, "brokers filled")
+}
+
 fn soak(broker: Broker, pressure: &str) -> Result<()> {
     // The soak starts its own broker. Given this module's name, the stage would start another.
     play_alone(broker, "", async |stage: &Stage| {

@@ -19,7 +19,7 @@ pub(crate) use stage::{Stage, play, play_alone};
 /// Makes a test for each broker of the `scenario` in the same file.
 macro_rules! on_each_broker {
     () => {
-        on_each_broker!(rabbitmq: RabbitMq, redis: Redis, pgmq: Pgmq);
+        on_each_broker!(rabbitmq: RabbitMq, redis: Redis, pgmq: Pgmq, nats: Nats);
     };
     ($($name:ident: $broker:ident),+) => {$(
         #[test]

@@ -1,6 +1,6 @@
 use anyhow::{Context, Result};
-use busway_faults::Broker;
 use busway_faults::script::MAIN;
+use busway_faults::{Broker, JetStream};
 use redis::Commands;
 use serde_json::json;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -26,16 +26,17 @@ impl Sandbox {
             Broker::RabbitMq => "AMQP_URL",
             Broker::Redis => "REDIS_URL",
             Broker::Pgmq => "DATABASE_URL",
+            Broker::Nats => "NATS_URL",
         };
         Self::on(broker, &std::env::var(variable).context(variable)?)
     }
 
     pub(super) fn on(broker: Broker, server: &str) -> Result<Self> {
-        let name = format!("faults_{:016x}", fastrand::u64(..));
+        let name = format!("faults{:016x}", fastrand::u64(..));
         let sandbox = Self { broker, server: server.parse()?, name };
         match broker {
             Broker::RabbitMq => _ = ureq::put(sandbox.api("vhosts")).send_empty()?,
-            Broker::Redis => {}
+            Broker::Redis | Broker::Nats => {}
             Broker::Pgmq => sql(server, format!("CREATE DATABASE {}", sandbox.name))?,
         }
         Ok(sandbox)
@@ -44,7 +45,9 @@ impl Sandbox {
     pub(crate) fn url(&self) -> String {
         let mut url = self.server.clone();
         match self.broker {
-            Broker::Redis => _ = url.query_pairs_mut().append_pair("prefix", &self.name),
+            Broker::Redis | Broker::Nats => {
+                _ = url.query_pairs_mut().append_pair("prefix", &self.name)
+            }
             Broker::RabbitMq | Broker::Pgmq => url.set_path(&self.name),
         }
         url.into()
@@ -57,6 +60,10 @@ impl Sandbox {
             }
             Broker::Redis => self.redis()?.del(self.key("queue"))?,
             Broker::Pgmq => sql(&self.url(), format!("SELECT pgmq.drop_queue('{MAIN}')"))?,
+            Broker::Nats => {
+                let stream = format!("{}_queue_{MAIN}", self.name);
+                self.jetstream(async |api| api.delete(&stream).await)?;
+            }
         }
         Ok(())
     }
@@ -66,6 +73,7 @@ impl Sandbox {
         match self.broker {
             Broker::RabbitMq => self.permit_writes("^$"),
             Broker::Redis => Ok(self.redis()?.set(self.key_of(target), "in the way")?),
+            Broker::Nats => self.limit_size(target, 1),
             Broker::Pgmq => sql(
                 &self.url(),
                 format!(
@@ -83,6 +91,7 @@ impl Sandbox {
         match self.broker {
             Broker::RabbitMq => self.permit_writes(".*"),
             Broker::Redis => Ok(self.redis()?.del(self.key_of(target))?),
+            Broker::Nats => self.limit_size(target, -1),
             Broker::Pgmq => sql(&self.url(), "DROP FUNCTION refuse CASCADE".to_owned()),
         }
     }
@@ -97,6 +106,16 @@ impl Sandbox {
 
     fn key_of(&self, target: Target) -> String {
         self.key(if matches!(target, Target::DeadLetters) { "dead" } else { "payloads" })
+    }
+
+    fn limit_size(&self, target: Target, bytes: i64) -> Result<()> {
+        let part = if matches!(target, Target::DeadLetters) { "dead" } else { "delayed" };
+        let stream = format!("{}_{part}", self.name);
+        self.jetstream(async |api| api.limit(&stream, "max_msg_size", bytes).await)
+    }
+
+    fn jetstream(&self, change: impl AsyncFnOnce(&JetStream) -> Result<()>) -> Result<()> {
+        apart(async { change(&JetStream::at(self.server.as_str()).await?).await })
     }
 
     fn permit_writes(&self, pattern: &str) -> Result<()> {
@@ -123,6 +142,12 @@ impl Sandbox {
             Broker::Pgmq => {
                 sql(self.server.as_str(), format!("DROP DATABASE {} WITH (FORCE)", self.name))?;
             }
+            Broker::Nats => self.jetstream(async |api| {
+                for stream in api.streams(&self.name).await? {
+                    api.delete(&stream).await?;
+                }
+                Ok(())
+            })?,
         }
         Ok(())
     }
@@ -136,12 +161,15 @@ impl Drop for Sandbox {
     }
 }
 
-/// Has a runtime of its own, because a sandbox outlives its scenario's.
 fn sql(url: &str, statements: String) -> Result<()> {
-    let run = async {
+    apart(async {
         let mut connection = PgConnection::connect(url).await?;
         sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut connection).await?;
         Ok(connection.close().await?)
-    };
+    })
+}
+
+/// Uses a runtime of its own, because a sandbox outlives its scenario's.
+fn apart(run: impl Future<Output = Result<()>>) -> Result<()> {
     tokio::task::block_in_place(|| tokio::runtime::Runtime::new()?.block_on(run))
 }

@@ -60,9 +60,9 @@ fn perform(broker: Broker, module: &str, scenario: impl Scenario) -> Result<()> 
 }
 
 impl Stage {
-    /// Pairs RabbitMQ with a Redis store. The other brokers are their own.
+    /// Pairs RabbitMQ or NATS with a Redis store. The other brokers are their own.
     pub(crate) fn add_store(&self) -> Result<()> {
-        if self.broker == Broker::RabbitMq {
+        if !self.broker.is_store() {
             _ = self.store.set(Sandbox::on_shared(Broker::Redis)?);
         }
         Ok(())
