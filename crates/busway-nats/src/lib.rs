@@ -1,5 +1,5 @@
 //! Busway's NATS transport: a JetStream work queue for each endpoint, read by a pull consumer. It
-//! works on nats-server 2.9 and later.
+//! needs nats-server 2.9 and later.
 //!
 //! Most programs reach it through `busway::connect("nats://..")`. [`NatsTransport::connect_with`]
 //! takes what a URL cannot say.

@@ -22,6 +22,7 @@ patterns_suite!(
 
 mod slow {
     mod cluster;
+    mod competing;
 
     use busway_test::conformance::{packed_suite, stored_bus_suite};
 
