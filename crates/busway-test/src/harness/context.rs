@@ -1,14 +1,18 @@
 //! A real `Context` for a test that calls a handler itself.
 
 use std::fmt::{self, Display};
+use std::future::pending;
 use std::sync::Arc;
 
 use busway::{
-    BoxError, BusBuilder, Command, Context, Endpoint, Event, Extract, Headers, Message, header,
+    BoxError, BusBuilder, Command, Context, Endpoint, Event, Extract, Headers, Message, Next,
+    header,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use tower::layer::layer_fn;
+use tower::service_fn;
 
 use super::{Flow, Harness};
 
@@ -97,17 +101,20 @@ impl<M: Message> TestContext<M> {
         let Self { message, send, headers, database } = self;
         let ((begin, begun), (end, ended)) = (oneshot::channel(), oneshot::channel::<()>());
         let first = Arc::new(Mutex::new(Some((begin, ended))));
-        let stand_in = move |_: M, ctx: Context, argument: X| {
+        // The test takes the attempt over in a layer, which unlike a handler owes no reply.
+        let take_over = service_fn(move |ctx: Context| {
             let first = first.lock().take();
             async move {
                 // Any later message of this type is one that the handler under test has sent.
                 if let Some((begin, ended)) = first {
+                    let argument = X::extract(&ctx).await?;
                     _ = begin.send((ctx, argument));
                     ended.await?;
                 }
                 Ok::<_, BoxError>(())
             }
-        };
+        });
+        let never_called = async |_: M, _: X| pending::<Result<M::Reply, BoxError>>().await;
         let with_headers = |bus: BusBuilder| {
             bus.on_send(move |outbound| {
                 if outbound.incoming().is_none() {
@@ -116,7 +123,8 @@ impl<M: Message> TestContext<M> {
                 Ok(())
             })
         };
-        let endpoint = Endpoint::new("test").handle(stand_in);
+        let endpoint = Endpoint::new("test").handle(never_called);
+        let endpoint = endpoint.layer(layer_fn(move |_: Next| take_over.clone()));
         let harness = match database {
             Some(url) => Harness::start_on_with(&url, with_headers, endpoint).await,
             None => Harness::start_with(with_headers, endpoint).await,
