@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use async_nats::client::PublishErrorKind;
 use async_nats::{
-    Client, ConnectOptions, Event, HeaderMap, Message, PublishError, ServerAddr, Subscriber,
+    Client, ConnectErrorKind, ConnectOptions, Event, HeaderMap, Message, PublishError, ServerAddr,
+    Subscriber,
 };
 use busway_core::transport::{BrokerError, Link};
 use bytes::Bytes;
@@ -55,6 +56,10 @@ impl Dialer {
                 Ok(client) => {
                     self.max_payload.store(client.max_payload(), Relaxed);
                     return Ok(Arc::new(Session { client, closed, idle: Mutex::default() }));
+                }
+                Err(error) if error.kind() == ConnectErrorKind::AuthorizationViolation => {
+                    let hint = "the login failed with an authorization violation";
+                    failures.push(format!("{}:{}: {hint}", host.host(), host.port()));
                 }
                 Err(error) => failures.push(format!("{}:{}: {error}", host.host(), host.port())),
             }

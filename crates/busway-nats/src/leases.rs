@@ -44,11 +44,16 @@ impl Leases {
         Self { server: Arc::clone(server), queue: queue.to_owned(), lease, turns, held }
     }
 
-    /// Takes hold of the answer to a pull that was sent at `asked`.
-    pub(crate) fn admit(&self, pulled: Vec<Pulled>, asked: Instant) -> Vec<Delivery> {
-        // The lease began between the request and now. After a long wait, allow a quarter of it
-        // for the messages' journey.
-        let since = Instant::now() - asked.elapsed().min(self.lease / 4);
+    /// How long a pull may stay open, so that what comes at its end has most of its lease left.
+    pub(crate) fn longest_pull(&self) -> Duration {
+        self.lease / 4
+    }
+
+    /// Takes hold of the answer to a pull that was sent at `since`.
+    ///
+    /// Leases count from the request, and not from now. A process that was paused may be reading an
+    /// answer whose messages have long gone to another worker.
+    pub(crate) fn admit(&self, pulled: Vec<Pulled>, since: Instant) -> Vec<Delivery> {
         let deliveries = Vec::from_iter(pulled.into_iter().map(|one| {
             let receipt = Receipt::new(one.sequence.into(), self.turns.fetch_add(1, Relaxed));
             Delivery::new(

@@ -54,8 +54,8 @@ impl QueueReceiver {
     }
 
     async fn take(&self, max: usize, wait: Duration) -> Result<Vec<Delivery>, BrokerError> {
+        let pull = self.consumer.pull(max, wait.min(self.leases.longest_pull())).await?;
         let asked = Instant::now();
-        let pull = self.consumer.pull(max, wait).await?;
         let mut open = OpenPull { receiver: self, pull: None, asked };
         let pulled = open.pull.insert(pull).finish().await;
         open.pull = None;

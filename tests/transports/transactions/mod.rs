@@ -7,6 +7,17 @@ macro_rules! tests {
             $(set_up!($setup $scenarios);)+
         }
     };
+    ($name:ident: $($setup:ident),+; slow: $($slow:ident),+ => $scenarios:tt) => {
+        mod $name {
+            use super::*;
+
+            $(set_up!($setup $scenarios);)+
+
+            mod slow {
+                $(set_up!($slow $scenarios);)+
+            }
+        }
+    };
 }
 
 /// Names the fixture of each set-up, and what it needs. A broker's name alone means that broker

@@ -12,7 +12,7 @@ mod what_a_transaction_sends_leaves_only_if_it_commits;
 mod what_was_committed_is_sent_after_a_restart;
 
 tests! {
-    brokers: memory, rabbitmq, redis, pgmq => [
+    brokers: memory, pgmq; slow: rabbitmq, redis => [
         a_cancel_in_a_transaction_stands_only_if_it_commits,
         a_delay_set_late_in_a_long_transaction_is_never_early,
         a_message_that_can_never_be_sent_is_parked_and_blocks_nothing,

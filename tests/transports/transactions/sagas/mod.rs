@@ -12,7 +12,7 @@ mod racing_starters_make_one_instance_and_no_update_is_lost;
 mod state_with_a_nul_comes_back_equal_and_a_key_with_one_is_refused;
 
 tests! {
-    brokers: memory, rabbitmq, redis, pgmq, memory_alone => [
+    brokers: pgmq, memory_alone; slow: memory, rabbitmq, redis => [
         a_busy_instance_holds_up_no_other,
         a_failed_step_changes_neither_state_nor_timeouts,
         a_handler_can_say_what_a_late_message_does,

@@ -17,7 +17,7 @@ mod what_a_layer_sends_around_a_batch_leaves_once;
 mod writes_sends_and_mark_commit_once_under_duplicates;
 
 tests! {
-    brokers: memory, rabbitmq, redis, pgmq => [
+    brokers: memory, pgmq; slow: rabbitmq, redis => [
         a_bad_message_does_not_fail_the_rest_of_its_batch,
         a_batch_commits_once,
         a_failed_handler_leaves_no_write_send_or_mark,

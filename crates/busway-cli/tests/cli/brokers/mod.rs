@@ -8,12 +8,15 @@ mod sandbox;
 mod send;
 
 macro_rules! scenarios {
-    ($($module:ident::$scenario:ident),+ $(,)?) => {
+    (everywhere: [$($any:ident::$anywhere:ident,)+] on_servers: [$($on:ident::$served:ident,)+]) => {
+        scenarios!(@on_servers $($any::$anywhere,)+ $($on::$served),+);
+        scenarios!(@on sqlite "runs with the other brokers": $($any::$anywhere),+);
+    };
+    (@on_servers $($module:ident::$scenario:ident),+) => {
         scenarios!(@on rabbitmq "needs RabbitMQ": $($module::$scenario),+);
         scenarios!(@on redis "needs Redis": $($module::$scenario),+);
         scenarios!(@on postgres "needs PostgreSQL": $($module::$scenario),+);
         scenarios!(@on nats "needs NATS": $($module::$scenario),+);
-        scenarios!(@on sqlite "runs with the other brokers": $($module::$scenario),+);
     };
     (@on $broker:ident $needs:literal: $($module:ident::$scenario:ident),+) => {
         mod $broker {$(
@@ -29,12 +32,17 @@ macro_rules! scenarios {
 }
 
 scenarios! {
-    operate::looking_creates_nothing_and_slips_are_caught,
-    operate::subscriptions_decide_who_gets_an_event,
-    operate::an_endpoint_is_paused_and_the_doctor_says_so,
-    operate::scheduled_messages_are_listed_and_cancelled,
-    dead::dead_letters_are_listed_shown_replayed_and_purged,
-    dead::an_interrupted_replay_loses_and_repeats_nothing,
-    send::a_file_is_checked_whole_before_it_is_sent,
-    send::a_broken_send_accounts_for_every_line,
+    everywhere: [
+        operate::looking_creates_nothing_and_slips_are_caught,
+        operate::subscriptions_decide_who_gets_an_event,
+        operate::an_endpoint_is_paused_and_the_doctor_says_so,
+        operate::scheduled_messages_are_listed_and_cancelled,
+        dead::dead_letters_are_listed_shown_replayed_and_purged,
+        send::a_file_is_checked_whole_before_it_is_sent,
+    ]
+    on_servers: [
+        operate::a_wrong_password_is_refused_and_not_shown,
+        dead::an_interrupted_replay_loses_and_repeats_nothing,
+        send::a_broken_send_accounts_for_every_line,
+    ]
 }

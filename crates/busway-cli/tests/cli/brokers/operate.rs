@@ -28,7 +28,9 @@ pub(super) async fn looking_creates_nothing_and_slips_are_caught(sandbox: &Sandb
     sandbox.run("status").await.succeeds();
     sandbox.run("dead list billing").await.fails(0, "No dead letter");
     assert_eq!(sandbox.footprint().await, footprint);
+}
 
+pub(super) async fn a_wrong_password_is_refused_and_not_shown(sandbox: &Sandbox) {
     let mut wrong = sandbox.url.clone();
     wrong.set_password(Some("hunter2")).unwrap();
     let refused = run(&mut busway(wrong.as_str(), "status")).await.fails(4, "");
