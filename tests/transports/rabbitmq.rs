@@ -30,10 +30,10 @@ mod with_redis {
             #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
             Paired<Vhost, crate::redis::Prefix>
         }
-    }
-    stored_bus_suite! {
-        #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
-        Paired<Vhost, crate::redis::Prefix>
+        stored_bus_suite! {
+            #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+            Paired<Vhost, crate::redis::Prefix>
+        }
     }
 }
 

@@ -6,7 +6,6 @@ mod waiting;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use busway_core::async_trait;
 use busway_core::store::{
@@ -30,8 +29,8 @@ const MOST_MOVED_AT_ONCE: usize = 512;
 #[derive(Clone, Debug)]
 pub struct RedisStore {
     server: Arc<Server>,
-    /// Whether it was prepared with `Setup::Verify`, which also applies to lists opened later.
-    verify_only: Arc<AtomicBool>,
+    /// How it was prepared, which also applies to lists opened later.
+    setup: Arc<Mutex<Option<Setup>>>,
     /// The buses whose waiting lists are known to be in the catalog.
     catalogued: Arc<Mutex<HashSet<String>>>,
     /// Present if the server is also the broker, whose sends consult it.
@@ -53,7 +52,7 @@ impl RedisStore {
     }
 
     fn on(server: Arc<Server>) -> Self {
-        Self { server, verify_only: Arc::default(), catalogued: Arc::default(), relayed: None }
+        Self { server, setup: Arc::default(), catalogued: Arc::default(), relayed: None }
     }
 
     pub(crate) fn beside_queues(server: Arc<Server>, relayed: Relayed) -> Self {
@@ -109,7 +108,11 @@ impl RedisStore {
 #[async_trait]
 impl Store for RedisStore {
     async fn prepare(&self, setup: Setup) -> Result<Capabilities, BrokerError> {
-        self.verify_only.store(setup == Setup::Verify, Ordering::Relaxed);
+        // Buses may share the store, and one that only verifies must not stop another from creating.
+        match &mut *self.setup.lock() {
+            Some(Setup::Create) => {}
+            earlier => *earlier = Some(setup),
+        }
         Ok(Capabilities::default())
     }
 
@@ -145,7 +148,7 @@ impl Store for RedisStore {
         ReceiverOptions { lease, .. }: ReceiverOptions,
     ) -> Result<Box<dyn Receiver>, BrokerError> {
         let List::Timed(name) = list else { return self.lines(list.name()).receiver(lease).await };
-        let verify_only = self.verify_only.load(Ordering::Relaxed);
+        let verify_only = *self.setup.lock() == Some(Setup::Verify);
         let list = if verify_only { self.list(name) } else { self.catalogued_list(name).await? };
         let list = waiting::open(list, lease, verify_only).await?;
         Ok(match self.relayed.clone() {

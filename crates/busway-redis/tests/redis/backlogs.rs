@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use busway::store::{GroupedEntry, List, TimedChange, TimedEntry};
+use busway::store::{GroupedEntry, List, Store, TimedChange, TimedEntry};
 use busway::transport::{
     Admin, Delivery, Due, Outcome, Peek, Receiver, Settlement, Setup, Successor,
 };
@@ -45,6 +45,7 @@ async fn backlogs(store: &RedisStore) -> Vec<(String, u64)> {
 /// `forget` deletes the set of the lists' names, which version 0.1 did not write.
 pub(crate) async fn everything_moves(url: &str, forget: impl Fn()) {
     let store = RedisStore::connect(url).await.unwrap();
+    store.prepare(Setup::Create).await.unwrap();
     let mut changes: Vec<_> = (0..5).map(|number| add(None, Due::Now, number)).collect();
     changes
         .extend([("kept", 10), ("both", 11)].map(|(key, n)| add(Some(key), Due::After(LONG), n)));

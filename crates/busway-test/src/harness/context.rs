@@ -3,10 +3,11 @@
 use std::fmt::{self, Display};
 use std::future::pending;
 use std::sync::Arc;
+use std::time::Duration;
 
 use busway::{
-    BoxError, BusBuilder, Command, Context, Endpoint, Event, Extract, Headers, Message, Next,
-    header,
+    BoxError, BusBuilder, Command, Context, Endpoint, Event, Extract, Headers, Ladder, Message,
+    Next,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -45,6 +46,7 @@ pub struct TestContext<M> {
     message: M,
     send: Sender<M>,
     headers: Headers,
+    attempt: u32,
     database: Option<String>,
 }
 
@@ -68,18 +70,18 @@ impl<M: Message> TestContext<M> {
     }
 
     fn new(message: M, send: Sender<M>) -> Self {
-        Self { message, send, headers: Headers::default(), database: None }
+        Self { message, send, headers: Headers::default(), attempt: 1, database: None }
     }
 
-    /// Gives the message a header, which may be one of [Busway's own](busway::header).
+    /// Gives the message a header.
     pub fn header(mut self, name: &str, value: impl Display) -> Self {
         self.headers.push(name, &value.to_string());
         self
     }
 
-    /// Makes it this attempt, counted from 1.
+    /// Makes it this attempt, counted from 1. The earlier ones have failed.
     pub fn attempt(self, number: u32) -> Self {
-        self.header(header::ATTEMPTS, number.saturating_sub(1))
+        Self { attempt: number, ..self }
     }
 
     /// Runs its transaction on this database, as [`Harness::start_on`] does.
@@ -98,13 +100,18 @@ impl<M: Message> TestContext<M> {
     ///
     /// If that argument cannot be made, as `Tx` cannot without a [database](Self::on).
     pub async fn begin_with<X: Extract>(self) -> (Attempt, X) {
-        let Self { message, send, headers, database } = self;
+        let Self { message, send, headers, attempt, database } = self;
         let ((begin, begun), (end, ended)) = (oneshot::channel(), oneshot::channel::<()>());
         let first = Arc::new(Mutex::new(Some((begin, ended))));
         // The test takes the attempt over in a layer, which unlike a handler owes no reply.
         let take_over = service_fn(move |ctx: Context| {
-            let first = first.lock().take();
+            let is_early = ctx.attempt() < attempt;
+            let first = first.lock().take_if(|_| !is_early);
+            let must_fail = is_early && ctx.causation_id().is_none();
             async move {
+                if must_fail {
+                    return Err("an earlier attempt failed".into());
+                }
                 // Any later message of this type is one that the handler under test has sent.
                 if let Some((begin, ended)) = first {
                     let argument = X::extract(&ctx).await?;
@@ -123,7 +130,8 @@ impl<M: Message> TestContext<M> {
                 Ok(())
             })
         };
-        let endpoint = Endpoint::new("test").handle(never_called);
+        let ladder = Ladder::new(vec![Duration::ZERO; attempt as usize]);
+        let endpoint = Endpoint::new("test").retry(ladder).handle(never_called);
         let endpoint = endpoint.layer(layer_fn(move |_: Next| take_over.clone()));
         let harness = match database {
             Some(url) => Harness::start_on_with(&url, with_headers, endpoint).await,
@@ -168,6 +176,6 @@ impl Attempt {
         _ = self.end.send(());
         self.harness.until_idle().await;
         let steps = self.harness.flow().steps.split_off(self.before);
-        Flow { steps, taken_at: std::time::Duration::MAX }
+        Flow { steps, taken_at: Duration::MAX }
     }
 }

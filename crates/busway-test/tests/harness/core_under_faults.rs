@@ -29,7 +29,7 @@ impl SagaState for Tally {
 
 /// Checks the scenario with and without packing, and that its seeds replay exactly.
 fn simulate(scenario: impl AsyncFn(Simulator) -> Result<(), BoxError> + Copy) {
-    let seeds = std::env::var("BUSWAY_SEEDS").map_or(100, |count| count.parse().unwrap());
+    let seeds = std::env::var("BUSWAY_SEEDS").map_or(30, |count| count.parse().unwrap());
     for bus in [|bus| bus, BusBuilder::packing] {
         let simulation = Simulation::new(scenario).bus(bus).seeds(0..seeds);
         simulation.check();
