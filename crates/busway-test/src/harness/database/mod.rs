@@ -5,16 +5,18 @@
 
 mod outbox;
 mod pace;
+mod real_time;
 mod store;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use busway::Endpoint;
-use busway::store::{Setup, Store, standby_runtime};
+use busway::store::{Setup, Store};
 
 use super::idle::{TICK, pause_clock};
 use pace::{Pace, resume_clock};
+use real_time::in_real_time;
 use store::JoinedStore;
 
 pub(super) struct Database {
@@ -25,9 +27,8 @@ pub(super) struct Database {
 impl Database {
     pub(super) async fn open(url: &str, memory: Arc<dyn Store>) -> Self {
         resume_clock();
-        let url = url.to_owned();
-        let (real, transactions) = in_real_time(async move {
-            let real = busway::open_store(&url).await?;
+        let (real, transactions) = in_real_time(async {
+            let real = busway::open_store(url).await?;
             let transactions = real.prepare(Setup::Create).await?.transactions;
             Ok::<_, busway::BoxError>((real, transactions))
         })
@@ -95,11 +96,4 @@ impl Drop for Jump {
     fn drop(&mut self) {
         resume_clock();
     }
-}
-
-/// Runs a call on the real store away from the test's runtime. The timers that the store starts
-/// would otherwise fire over and over as the virtual clock jumps.
-async fn in_real_time<T: Send + 'static>(call: impl Future<Output = T> + Send + 'static) -> T {
-    let runtime = standby_runtime().unwrap_or_else(|error| panic!("{error}"));
-    runtime.spawn(call).await.unwrap_or_else(|error| panic!("{error}"))
 }

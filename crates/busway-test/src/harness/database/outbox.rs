@@ -3,7 +3,6 @@
 //! The changes wait here, and a record is written in the transaction. Once that record can be read
 //! from outside, the transaction has committed.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use busway::Uuid;
@@ -13,7 +12,7 @@ use busway::store::{
 };
 use parking_lot::Mutex;
 
-use super::in_real_time;
+use super::real_time::in_real_time;
 
 const WITNESS_LIFE: Duration = Duration::from_hours(24);
 
@@ -36,7 +35,7 @@ impl Outbox {
     ) -> Result<(), BrokerError> {
         let key = Uuid::from_u128(rand::random());
         let witness = [RecordChange::write(key, Record::new(1, "")).expiring_in(WITNESS_LIFE)];
-        let answers = real.apply(Changes::Records(&witness), Some(transaction)).await;
+        let answers = in_real_time(real.apply(Changes::Records(&witness), Some(transaction))).await;
         answers.into_iter().try_for_each(|answer| answer.map(drop))?;
         let held = match changes {
             Changes::Records(changes) => Held::Records(changes.into()),
@@ -50,7 +49,7 @@ impl Outbox {
     /// Makes in `memory` the changes whose transactions have committed.
     pub(super) async fn release(
         &self,
-        real: Arc<dyn Store>,
+        real: &dyn Store,
         memory: &dyn Store,
     ) -> Result<(), BrokerError> {
         let keys = Vec::from_iter(self.0.lock().iter().map(|(key, _)| *key));
@@ -58,7 +57,7 @@ impl Outbox {
             return Ok(());
         }
         let reads = Vec::from_iter(keys.iter().copied().map(RecordChange::read));
-        let read = async move { real.apply(Changes::Records(&reads), None).await };
+        let read = real.apply(Changes::Records(&reads), None);
         for (key, answer) in keys.into_iter().zip(in_real_time(read).await) {
             if answer? == Answer::Absent {
                 continue;

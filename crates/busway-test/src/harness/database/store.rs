@@ -11,9 +11,9 @@ use busway::store::{
 };
 use parking_lot::Mutex;
 
-use super::in_real_time;
 use super::outbox::Outbox;
 use super::pace::{Hold, Pace};
+use super::real_time::{DroppedInRealTime, in_real_time};
 use crate::tap::{Answer, forward_admin};
 
 /// The memory half of each open transaction, by the address of its real connection. That
@@ -41,7 +41,7 @@ impl JoinedStore {
     }
 
     pub(super) async fn release_committed(&self) -> Answer<()> {
-        self.outbox.release(Arc::clone(&self.real), &*self.inner).await
+        self.outbox.release(&*self.real, &*self.inner).await
     }
 
     /// The answers come from a trial in memory, which is then rolled back.
@@ -93,8 +93,8 @@ impl Store for JoinedStore {
         &self,
         first: &[RecordChange],
     ) -> Answer<(Box<dyn Transaction>, Vec<store::Answer>)> {
-        let (hold, store) = (self.pace.hold(), Arc::clone(&self.real));
-        let (mut real, _) = in_real_time(async move { store.begin(&[]).await }).await?;
+        let hold = self.pace.hold();
+        let mut real = DroppedInRealTime::new(in_real_time(self.real.begin(&[])).await?.0);
         let (half, answers) = self.inner.begin(first).await?;
         let address = address_of(real.connection());
         self.halves.lock().insert(address, half);
@@ -107,7 +107,7 @@ forward_admin!(JoinedStore: List, List);
 
 struct JoinedTransaction {
     half: Half,
-    real: Box<dyn Transaction>,
+    real: DroppedInRealTime<Box<dyn Transaction>>,
 }
 
 /// Dropping it rolls the memory half back.
@@ -127,7 +127,7 @@ impl Transaction for JoinedTransaction {
         let Self { mut half, real } = *self;
         let memory =
             half.take().ok_or_else(|| store::BrokerError::refused("it was rolled back"))?;
-        in_real_time(real.commit()).await?;
+        in_real_time(real.into_inner().commit()).await?;
         memory.commit().await
     }
 }
