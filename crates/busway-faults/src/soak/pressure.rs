@@ -1,6 +1,6 @@
 //! The ways in which a server of the soak's own runs short of something.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::havoc::WORKERS;
@@ -17,8 +17,6 @@ pub(super) enum Pressure<'a> {
     Memory(&'a Server),
     /// The busiest queue of RabbitMQ refuses what comes while it has a short backlog.
     Length(&'a Server),
-    /// The busiest stream of NATS does the same.
-    Stream(&'a Server),
     /// PostgreSQL has few connections. This one is kept for lifting the limit.
     Connections(PgConnection),
 }
@@ -28,7 +26,7 @@ impl<'a> Pressure<'a> {
         match server.broker() {
             Broker::Redis => set_maxmemory(server, 1).await.map(|()| Self::Memory(server)),
             Broker::RabbitMq => set_max_length(server, 100).await.map(|()| Self::Length(server)),
-            Broker::Nats => set_max_msgs(server, 100).await.map(|()| Self::Stream(server)),
+            Broker::Nats => bail!("NATS is limited from the start"),
             Broker::Pgmq => {
                 let mut own = PgConnection::connect(server.url()).await?;
                 limit_connections(&mut own, CONNECTIONS.cast_signed()).await?;
@@ -41,7 +39,7 @@ impl<'a> Pressure<'a> {
 
     pub(super) fn name(&self) -> &'static str {
         match self {
-            Self::Memory(_) | Self::Length(_) | Self::Stream(_) => "brokers filled",
+            Self::Memory(_) | Self::Length(_) => "brokers filled",
             Self::Connections(_) => "connections limited",
         }
     }
@@ -51,7 +49,6 @@ impl<'a> Pressure<'a> {
             Self::Memory(server) => set_maxmemory(server, 0).await,
             // If the limit were removed, RabbitMQ 3 would not tell what waits for a full queue.
             Self::Length(server) => set_max_length(server, 8_000_000).await,
-            Self::Stream(server) => set_max_msgs(server, -1).await,
             Self::Connections(mut own) => limit_connections(&mut own, -1).await,
         }
     }
@@ -81,9 +78,11 @@ async fn set_max_length(server: &Server, length: u32) -> Result<()> {
     server.rabbitmqctl(&["set_policy", "--apply-to=queues", "soak", &queue, &limit]).await
 }
 
-async fn set_max_msgs(server: &Server, count: i64) -> Result<()> {
+/// Makes the busiest stream refuse what comes while it has a backlog. The stream must be empty,
+/// since NATS drops whatever is over a new limit.
+pub(super) async fn limit_stream(server: &Server) -> Result<()> {
     let stream = format!("busway_queue_{MAIN}");
-    JetStream::at(server.url()).await?.limit(&stream, "max_msgs", count).await
+    JetStream::at(server.url()).await?.limit(&stream, "max_msgs", 500).await
 }
 
 async fn limit_connections(own: &mut PgConnection, limit: isize) -> Result<()> {

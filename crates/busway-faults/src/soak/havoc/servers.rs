@@ -48,6 +48,15 @@ impl Excuses {
 }
 
 impl Havoc {
+    /// Puts on the pressure that can only begin before any message is sent, and lasts the whole run.
+    pub(crate) async fn press_from_the_start(&self) -> Result<()> {
+        for server in self.site.servers.iter().filter(|server| server.broker() == Broker::Nats) {
+            pressure::limit_stream(server).await?;
+            self.count("streams limited");
+        }
+        Ok(())
+    }
+
     pub(super) async fn harm(&self, server: &Server, mut rng: Rng) -> Result<()> {
         while self.respite(&mut rng, BEFORE_PRESSURE).await {
             let snapshot = match server.broker() {
@@ -58,7 +67,8 @@ impl Havoc {
                 _ => None,
             };
             // A full Redis that is only the store rightly takes in no more of a broker's backlog.
-            if server.url() == self.site.url || server.broker() == Broker::Pgmq {
+            let is_broker = server.url() == self.site.url;
+            if (is_broker && server.broker() != Broker::Nats) || server.broker() == Broker::Pgmq {
                 self.press(server).await?;
             }
             if self.respite(&mut rng, BEFORE_FAULT).await {

@@ -30,6 +30,7 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
         let queue = QueueSpec::new(name).subscribing([Notice::NAME]);
         auditor.admin().declare(&queue).await?;
     }
+    havoc.press_from_the_start().await?;
     let sender = havoc.sender().await?;
     let ledger = Arc::new(Mutex::new(Ledger::new()));
     let has_store = !matches!(auditor.admin().scheduled(1).await, Err(Error::NeedsStore(_)));

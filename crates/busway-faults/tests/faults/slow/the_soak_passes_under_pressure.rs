@@ -21,7 +21,7 @@ fn pgmq() -> Result<()> {
 #[test]
 #[ignore = "needs brokers"]
 fn nats() -> Result<()> {
-    soak(Broker::Nats, "brokers filled")
+    soak(Broker::Nats, "streams limited")
 }
 
 fn soak(broker: Broker, pressure: &str) -> Result<()> {
