@@ -1,4 +1,3 @@
-use std::fmt;
 use std::sync::Arc;
 
 use busway_core::transport::BrokerError;
@@ -63,11 +62,8 @@ impl AmqpBuilder {
 }
 
 // Leaves out the URL, which holds a password.
-impl fmt::Debug for AmqpBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AmqpBuilder")
-            .field("delays", &self.delays)
-            .field("connection_name", &self.connection_name)
-            .finish_non_exhaustive()
-    }
-}
+busway_core::brief_debug!(
+    AmqpBuilder,
+    |it| delays = it.delays,
+    connection_name = it.connection_name
+);

@@ -1,4 +1,3 @@
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
@@ -199,11 +198,4 @@ impl Admin<str, QueueSpec> for AmqpTransport {
     }
 }
 
-impl fmt::Debug for AmqpTransport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("AmqpTransport")
-            .field("address", &self.dialer.identity())
-            .field("delays", &self.delays)
-            .finish_non_exhaustive()
-    }
-}
+busway_core::brief_debug!(AmqpTransport, |it| address = it.dialer.identity(), delays = it.delays);

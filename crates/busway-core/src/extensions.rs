@@ -1,5 +1,4 @@
 use std::any::Any;
-use std::fmt;
 
 use parking_lot::Mutex;
 
@@ -46,8 +45,4 @@ impl Extensions {
     }
 }
 
-impl fmt::Debug for Extensions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Extensions").finish_non_exhaustive()
-    }
-}
+brief_debug!(Extensions);

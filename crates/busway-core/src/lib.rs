@@ -10,6 +10,9 @@
 //! handler build on `attempt`, which holds the context of one attempt at one message. A backend
 //! implements `transport` or `store`, and `backend` holds what those two seams share.
 
+#[macro_use]
+mod brief_debug;
+
 pub mod admin;
 mod adoption;
 mod attempt;

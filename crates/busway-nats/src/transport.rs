@@ -1,4 +1,3 @@
-use std::fmt;
 use std::sync::Arc;
 
 use async_nats::{ConnectOptions, Message};
@@ -163,8 +162,4 @@ impl Transport for NatsTransport {
     }
 }
 
-impl fmt::Debug for NatsTransport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("NatsTransport").field("address", &self.address).finish_non_exhaustive()
-    }
-}
+busway_core::brief_debug!(NatsTransport, |it| address = it.address);

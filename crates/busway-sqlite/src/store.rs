@@ -1,6 +1,5 @@
 //! The store's side of the seam.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -191,8 +190,4 @@ impl Admin<List, List> for SqliteStore {
     }
 }
 
-impl fmt::Debug for SqliteStore {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SqliteStore").field(&self.database).finish()
-    }
-}
+busway_core::brief_debug!(SqliteStore, |it| database = it.database);

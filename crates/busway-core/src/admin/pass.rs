@@ -1,5 +1,3 @@
-use std::fmt;
-
 use super::DeadLetter;
 use super::query::Selection;
 use crate::backend::deadline::{self, within};
@@ -101,8 +99,4 @@ impl Pass {
     }
 }
 
-impl fmt::Debug for Pass {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pass").field("action", &self.action).finish_non_exhaustive()
-    }
-}
+brief_debug!(Pass, |it| action = it.action);

@@ -1,4 +1,3 @@
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -137,8 +136,4 @@ impl DeadLetters {
     }
 }
 
-impl fmt::Debug for DeadLetters {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DeadLetters").field("source", &self.source).finish_non_exhaustive()
-    }
-}
+brief_debug!(DeadLetters, |it| source = it.source);

@@ -1,5 +1,5 @@
 use std::any::Any;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
@@ -338,12 +338,9 @@ impl Context {
     }
 }
 
-impl fmt::Debug for Context {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Context")
-            .field("endpoint", &self.endpoint())
-            .field("message", &self.0.envelope)
-            .field("attempt", &self.attempt())
-            .finish_non_exhaustive()
-    }
-}
+brief_debug!(
+    Context,
+    |it| endpoint = it.endpoint(),
+    message = it.0.envelope,
+    attempt = it.attempt()
+);

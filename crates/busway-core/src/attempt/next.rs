@@ -1,6 +1,5 @@
 //! The bridge to tower: users' layers wrap a handler as a `Service`.
 
-use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -60,11 +59,7 @@ impl Service<Context> for Next {
     }
 }
 
-impl fmt::Debug for Next {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Next").finish_non_exhaustive()
-    }
-}
+brief_debug!(Next);
 
 /// A tower `Layer` that can wrap handlers: one that makes a `Service<Context>` of a [`Next`].
 ///

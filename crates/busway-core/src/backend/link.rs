@@ -1,4 +1,3 @@
-use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -68,11 +67,7 @@ impl<C> Default for Link<C> {
     }
 }
 
-impl<C> fmt::Debug for Link<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Link").field("open", &self.current.lock().is_some()).finish()
-    }
-}
+brief_debug!(Link<C>, |it| open = it.current.lock().is_some());
 
 /// A [`Link`]'s connection. Dropping this without [`keep`](Self::keep) discards the connection.
 pub struct Lent<'a, C> {
@@ -104,8 +99,4 @@ impl<C> Drop for Lent<'_, C> {
     }
 }
 
-impl<C> fmt::Debug for Lent<'_, C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lent").finish_non_exhaustive()
-    }
-}
+brief_debug!(Lent<'a, C>);

@@ -4,8 +4,7 @@ mod circuit;
 
 use std::sync::Arc;
 
-use crate::attempt::Context;
-use crate::attempt::Step;
+use crate::attempt::{Context, Step};
 use crate::envelope::{DeadReason, header};
 use crate::failure::{Advice, Failure};
 use circuit::Judgement;

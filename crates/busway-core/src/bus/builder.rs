@@ -1,5 +1,4 @@
 use std::any::TypeId;
-use std::fmt;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -131,14 +130,7 @@ impl BusBuilder {
     }
 }
 
-impl fmt::Debug for BusBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("BusBuilder")
-            .field("transport", &self.transport)
-            .field("store", &self.store)
-            .finish_non_exhaustive()
-    }
-}
+brief_debug!(BusBuilder, |it| transport = it.transport, store = it.store);
 
 impl IntoFuture for BusBuilder {
     type Output = Result<Bus, Error>;

@@ -2,7 +2,7 @@
 
 mod builder;
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::sync::Arc;
 
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -102,8 +102,4 @@ impl Bus {
     }
 }
 
-impl fmt::Debug for Bus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Bus").field(&self.0.sender).finish()
-    }
-}
+brief_debug!(Bus, |it| sender = it.0.sender);

@@ -5,7 +5,6 @@ mod check;
 mod dispatch;
 
 use std::any::{TypeId, type_name};
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -287,14 +286,7 @@ impl Endpoint {
     }
 }
 
-impl fmt::Debug for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Endpoint")
-            .field("name", &self.name)
-            .field("handlers", &self.handlers)
-            .finish_non_exhaustive()
-    }
-}
+brief_debug!(Endpoint, |it| name = it.name, handlers = it.handlers);
 
 /// Lets `Bus::start` take one endpoint as it takes several.
 impl IntoIterator for Endpoint {

@@ -5,7 +5,6 @@ mod derived;
 pub mod header;
 mod headers;
 
-use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
@@ -75,12 +74,4 @@ impl Envelope {
 }
 
 // Bodies and users' headers may hold secrets, so they stay out of logs.
-impl fmt::Debug for Envelope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Envelope")
-            .field("type", &self.message_type())
-            .field("id", &self.id())
-            .field("body_bytes", &self.body.len())
-            .finish_non_exhaustive()
-    }
-}
+brief_debug!(Envelope, |it| type = it.message_type(), id = it.id(), body_bytes = it.body.len());

@@ -19,7 +19,7 @@ pub(crate) fn stand_in(queue: &str, original: &Envelope, successor: &Successor) 
             Due::Now
         }
     };
-    Outgoing { destination: Destination::Queue(queue.into()), due, envelope }
+    Outgoing::new(Destination::Queue(queue.into()), due, envelope)
 }
 
 pub(crate) async fn send_singly(

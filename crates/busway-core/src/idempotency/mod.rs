@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::poll_immediate;
 
-use crate::attempt::Step;
-use crate::attempt::{Context, Skipped};
+use crate::attempt::{Context, Skipped, Step};
 use crate::consumer::Activity;
 use crate::error::BoxError;
 use crate::failure::{Failure, try_again_soon};

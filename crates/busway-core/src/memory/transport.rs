@@ -1,5 +1,4 @@
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -235,11 +234,7 @@ impl Default for MemoryTransport {
     }
 }
 
-impl fmt::Debug for MemoryTransport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryTransport").finish_non_exhaustive()
-    }
-}
+brief_debug!(MemoryTransport);
 
 fn missing(queue: &str) -> BrokerError {
     BrokerError::missing(format_args!("there is no queue named `{queue}`"))

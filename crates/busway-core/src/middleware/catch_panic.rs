@@ -3,8 +3,7 @@ use std::panic::AssertUnwindSafe;
 
 use futures_util::FutureExt;
 
-use crate::attempt::Context;
-use crate::attempt::Step;
+use crate::attempt::{Context, Step};
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
 

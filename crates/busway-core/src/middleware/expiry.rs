@@ -1,5 +1,4 @@
-use crate::attempt::Context;
-use crate::attempt::Step;
+use crate::attempt::{Context, Step};
 use crate::envelope::{DeadReason, header};
 use crate::failure::{Advice, Failure};
 use crate::transaction::is_marked_done;

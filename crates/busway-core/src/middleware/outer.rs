@@ -1,6 +1,5 @@
 //! Users' tower layers around a whole attempt, outside the ladder and every other step.
 
-use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::task::Poll;
@@ -10,8 +9,7 @@ use futures_util::future::{BoxFuture, Either};
 use tower::{Layer, Service, ServiceExt};
 
 use super::catch_panic::failure_of;
-use crate::attempt::Context;
-use crate::attempt::Step;
+use crate::attempt::{Context, Step};
 use crate::error::BoxError;
 use crate::observer::Ending;
 use crate::retry::{Policy, Verdict};
@@ -86,11 +84,7 @@ impl Service<Context> for NextAttempt {
     }
 }
 
-impl fmt::Debug for NextAttempt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("NextAttempt").finish_non_exhaustive()
-    }
-}
+brief_debug!(NextAttempt);
 
 /// An attempt that has ended. The broker is told once the outer layers have returned it.
 pub struct Attempted {
@@ -105,11 +99,7 @@ impl Attempted {
     }
 }
 
-impl fmt::Debug for Attempted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Attempted").field(&self.ending()).finish()
-    }
-}
+brief_debug!(Attempted, |it| ending = it.ending());
 
 /// One handler's steps, which the context carries through the endpoint's outer layers.
 #[derive(Clone)]

@@ -1,7 +1,6 @@
 use futures_util::future::Either;
 
-use crate::attempt::Context;
-use crate::attempt::Step;
+use crate::attempt::{Context, Step};
 use crate::failure::Failure;
 
 /// Waits until the endpoint's concurrency lets another handler run. An attempt does not count

@@ -2,8 +2,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::attempt::Step;
-use crate::attempt::{Context, Site};
+use crate::attempt::{Context, Site, Step};
 use crate::backend::deadline::Backoff;
 use crate::consumer::Activity;
 use crate::envelope::DeadReason;

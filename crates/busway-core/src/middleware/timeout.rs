@@ -4,8 +4,7 @@ use std::time::Duration;
 use futures_util::future::poll_immediate;
 use tokio::time::{Instant, timeout_at};
 
-use crate::attempt::Context;
-use crate::attempt::Step;
+use crate::attempt::{Context, Step};
 use crate::envelope::DeadReason;
 use crate::failure::{Advice, Failure};
 

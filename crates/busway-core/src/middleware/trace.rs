@@ -4,8 +4,7 @@ use metrics::{Counter, Gauge, Histogram, IntoF64, counter, gauge, histogram};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use crate::attempt::Step;
-use crate::attempt::{Context, Site};
+use crate::attempt::{Context, Site, Step};
 use crate::observer::{Ending, Report};
 use crate::retry::Verdict;
 use crate::telemetry;

@@ -18,7 +18,7 @@ fn combine(batch: &[Outgoing]) -> Combined {
 fn group(batch: &[Outgoing]) -> Vec<Vec<usize>> {
     let (mut groups, mut open): (Vec<Vec<usize>>, HashMap<_, (usize, usize)>) = Default::default();
     for (position, outgoing) in batch.iter().enumerate() {
-        let Outgoing { destination, due, envelope } = outgoing;
+        let Outgoing { destination, due, envelope, .. } = outgoing;
         // Packing a message with a partition key could move it ahead of one of another type. A
         // crash suspect or a dead letter must stay alone too.
         let fits_a_pack = *due == Due::Now
@@ -30,7 +30,12 @@ fn group(batch: &[Outgoing]) -> Vec<Vec<usize>> {
             groups.push(vec![position]);
             continue;
         }
-        let kind = (destination, envelope.message_type(), outgoing.envelope.continues_work());
+        let kind = (
+            destination,
+            envelope.message_type(),
+            envelope.continues_work(),
+            outgoing.is_relayed(),
+        );
         let (index, bytes) = open.entry(kind).or_insert((usize::MAX, 0));
         *bytes += envelope.size();
         match groups.get_mut(*index) {
@@ -56,5 +61,7 @@ fn entry(batch: &[Outgoing], group: &[usize]) -> Outgoing {
     if let Some(cause) = first.envelope.headers.get(header::CAUSATION_ID) {
         envelope.headers.push(header::CAUSATION_ID, cause);
     }
-    Outgoing { destination: first.destination.clone(), due: Due::Now, envelope }
+    let mut pack = first.clone();
+    pack.envelope = envelope;
+    pack
 }

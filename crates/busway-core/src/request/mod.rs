@@ -3,7 +3,7 @@
 mod inbox;
 pub(crate) mod reply;
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -125,8 +125,4 @@ fn read<C: Command>(reply: &Envelope) -> Result<C::Reply, Error> {
     }
 }
 
-impl<C> fmt::Debug for Requesting<'_, C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Requesting").field("timeout", &self.timeout).finish_non_exhaustive()
-    }
-}
+brief_debug!(Requesting<'a, C>, |it| timeout = it.timeout);

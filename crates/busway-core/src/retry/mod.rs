@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 
-use crate::attempt::Step;
-use crate::attempt::{Context, Skipped};
+use crate::attempt::{Context, Skipped, Step};
 use crate::clock::Clock;
 use crate::envelope::{DeadReason, Envelope, Headers, header};
 use crate::failure::{Advice, Failure};

@@ -1,5 +1,4 @@
 use std::error::Error as StdError;
-use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -54,14 +53,7 @@ impl FailedAttempt<'_> {
     }
 }
 
-impl fmt::Debug for FailedAttempt<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FailedAttempt")
-            .field("attempt", &self.attempt)
-            .field("reason", &self.reason())
-            .finish_non_exhaustive()
-    }
-}
+brief_debug!(FailedAttempt<'a>, |it| attempt = it.attempt, reason = it.reason());
 
 type Decide = dyn Fn(&FailedAttempt<'_>) -> Option<Duration> + Send + Sync;
 

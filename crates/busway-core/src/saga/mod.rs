@@ -5,7 +5,6 @@ mod stored;
 mod turns;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
@@ -196,8 +195,4 @@ impl<S: SagaState> DerefMut for Saga<S> {
     }
 }
 
-impl<S: SagaState> fmt::Debug for Saga<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Saga").field("id", &self.id).finish_non_exhaustive()
-    }
-}
+brief_debug!(Saga<S: SagaState>, |it| id = it.id);

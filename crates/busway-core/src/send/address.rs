@@ -108,8 +108,7 @@ impl Sender {
         headers.merge(&options.headers);
         headers.merge(&options.own_headers);
 
-        let mut outgoing =
-            Outgoing { destination, due: options.due, envelope: Envelope { headers, body } };
+        let mut outgoing = Outgoing::new(destination, options.due, Envelope { headers, body });
         let mut outbound = Outbound::new(&mut outgoing, cause);
         trace_context::propagate(self.gateway.capabilities.system, &mut outbound);
         outbound.pass_through(&self.layers).map_err(&refuse)?;

@@ -1,5 +1,5 @@
 use std::any::Any;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::ops::DerefMut;
 
 use futures_util::future::BoxFuture;
@@ -81,8 +81,4 @@ fn withdraw(
     Ok((key, withdrawn))
 }
 
-impl fmt::Debug for Cancelling<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cancelling").field("key", &self.key).finish_non_exhaustive()
-    }
-}
+brief_debug!(Cancelling<'a>, |it| key = it.key);

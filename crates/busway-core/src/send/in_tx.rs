@@ -1,5 +1,3 @@
-use std::fmt;
-
 use futures_util::future::BoxFuture;
 
 use super::Sender;
@@ -28,8 +26,4 @@ impl<'a, Output: 'a> IntoFuture for InTx<'a, Output> {
     }
 }
 
-impl<Output> fmt::Debug for InTx<'_, Output> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InTx").finish_non_exhaustive()
-    }
-}
+brief_debug!(InTx<'a, Output>);

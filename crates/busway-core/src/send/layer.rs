@@ -1,8 +1,6 @@
 //! Middleware for sends.
 
-use std::fmt;
-use std::sync::Arc;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
@@ -92,8 +90,4 @@ impl<'a> Outbound<'a> {
     }
 }
 
-impl fmt::Debug for Outbound<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Outbound").field(&self.outgoing).finish()
-    }
-}
+brief_debug!(Outbound<'a>, |it| outgoing = it.outgoing);

@@ -1,5 +1,5 @@
 use std::any::Any;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::marker::PhantomData;
 use std::ops::DerefMut;
 use std::time::{Duration, SystemTime};
@@ -211,11 +211,7 @@ impl<'a, Kind> IntoFuture for Sending<'a, Kind, Many> {
     }
 }
 
-impl<Kind, Count> fmt::Debug for Sending<'_, Kind, Count> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Sending").field("due", &self.options.due).finish_non_exhaustive()
-    }
-}
+brief_debug!(Sending<'a, Kind, Count>, |it| due = it.options.due);
 
 /// Writes `send`, `publish`, `send_all` and `publish_all` for a type that has a `sending` method.
 macro_rules! sending_methods {

@@ -1,7 +1,6 @@
 use super::is_marked_done;
-use crate::attempt::Context;
-use crate::attempt::Step;
 use crate::attempt::transaction::{SharedTransaction, roll_back, take};
+use crate::attempt::{Context, Step};
 use crate::backend::deadline::{self, within};
 use crate::error::{BoxError, Error};
 use crate::failure::{Failure, store_failure, try_again_soon};

@@ -5,7 +5,6 @@ mod commit;
 mod shares;
 
 use std::any::{Any, type_name};
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
@@ -61,11 +60,7 @@ impl<C> DerefMut for InTransaction<C> {
     }
 }
 
-impl<C> fmt::Debug for InTransaction<C> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tx").finish_non_exhaustive()
-    }
-}
+brief_debug!(InTransaction<C>);
 
 /// Takes hold of the attempt's transaction, and begins it if nothing has yet.
 pub(crate) async fn begin(ctx: &Context) -> Result<Held<Open>, BoxError> {

@@ -12,12 +12,13 @@ pub struct Outgoing {
     pub due: Due,
     /// The message. It has a type and, unless it is a reply, an id. No header holds a NUL.
     pub envelope: Envelope,
+    relayed: bool,
 }
 
 impl Outgoing {
     /// An envelope for `destination`, which may not be delivered before `due`.
     pub fn new(destination: Destination, due: Due, envelope: Envelope) -> Self {
-        Self { destination, due, envelope }
+        Self { destination, due, envelope, relayed: false }
     }
 
     /// The same, for another destination.
@@ -28,6 +29,12 @@ impl Outgoing {
     /// The same, due at another time.
     pub fn with_due(self, due: Due) -> Self {
         Self { due, ..self }
+    }
+
+    /// Whether it comes from the store. A server that is both broker and store may be full of such
+    /// messages, and drains only if it still takes them.
+    pub fn is_relayed(&self) -> bool {
+        self.relayed
     }
 
     /// Whether it goes to an [inbox](Destination::Inbox).
@@ -49,7 +56,7 @@ impl Outgoing {
             None => Destination::Subscribers,
         };
         envelope.headers.remove(header::DESTINATION);
-        Self { destination, due: Due::Now, envelope }
+        Self { destination, due: Due::Now, envelope, relayed: true }
     }
 }
 

@@ -4,8 +4,6 @@ mod health;
 mod pause;
 mod start;
 
-use std::fmt;
-
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
@@ -89,10 +87,4 @@ fn stop_signal() -> std::io::Result<impl Future> {
     Ok(tokio::signal::ctrl_c())
 }
 
-impl fmt::Debug for Worker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Worker")
-            .field("endpoints", &self.health.endpoints())
-            .finish_non_exhaustive()
-    }
-}
+brief_debug!(Worker, |it| endpoints = it.health.endpoints());

@@ -174,8 +174,4 @@ impl Database {
     }
 }
 
-impl fmt::Debug for Database {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Database").field(&self.address()).finish()
-    }
-}
+busway_core::brief_debug!(Database, |it| address = it.address());

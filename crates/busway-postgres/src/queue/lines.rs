@@ -116,22 +116,13 @@ fn changes(batch: &[Settlement]) -> Vec<HeadChange<'_>> {
             Outcome::Release => changes.push(plain("release")),
             Outcome::Replace { original, successors } => {
                 for (nth, successor) in successors.iter().enumerate() {
-                    // A grouped list has no dead letters, so a dead successor stays in its line.
-                    let (delay, stamp) = match successor {
-                        Successor::Retry { after, stamp } => (*after, stamp),
-                        Successor::Dead { stamp } => (Duration::ZERO, stamp),
-                    };
+                    let &Successor::Retry { after: delay, ref stamp } = successor else { continue };
                     let mut headers = original.headers.clone();
                     headers.merge(stamp);
                     let name = if nth == 0 { "retry" } else { "follow" };
                     let ahead = (successors.len() - 1 - nth) as i64;
-                    changes.push(HeadChange {
-                        receipt,
-                        name,
-                        ahead,
-                        delay,
-                        headers: Some(headers),
-                    });
+                    let headers = Some(headers);
+                    changes.push(HeadChange { ahead, delay, headers, ..plain(name) });
                 }
             }
         }

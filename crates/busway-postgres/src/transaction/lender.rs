@@ -3,7 +3,6 @@
 //! A connection is pinged as it is lent and as it is taken back. So while attempts are
 //! waiting, a connection goes straight from one to the next, with its next transaction begun.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,11 +61,7 @@ impl Lender {
     }
 }
 
-impl fmt::Debug for Lender {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lender").finish_non_exhaustive()
-    }
-}
+busway_core::brief_debug!(Lender);
 
 impl<'a> Waiting<'a> {
     fn start(waiters: &'a Mutex<Waiters>) -> Self {

@@ -1,7 +1,6 @@
 mod hashed;
 mod moving;
 mod named;
-mod relayed;
 mod waiting;
 
 use std::collections::HashSet;
@@ -19,8 +18,6 @@ use crate::RedisOptions;
 use crate::lines::Lines;
 use crate::queue::{DeadLetters, Queue, catalog};
 use crate::server::{Lane, Server, Settings};
-use relayed::RelayReceiver;
-pub(crate) use relayed::Relayed;
 
 /// A script holds up the whole server, so one step of a move takes no more than this many.
 const MOST_MOVED_AT_ONCE: usize = 512;
@@ -33,8 +30,7 @@ pub struct RedisStore {
     setup: Arc<Mutex<Option<Setup>>>,
     /// The buses whose waiting lists are known to be in the catalog.
     catalogued: Arc<Mutex<HashSet<String>>>,
-    /// Present if the server is also the broker, whose sends consult it.
-    relayed: Option<Relayed>,
+    is_the_broker: bool,
 }
 
 impl RedisStore {
@@ -52,11 +48,11 @@ impl RedisStore {
     }
 
     fn on(server: Arc<Server>) -> Self {
-        Self { server, setup: Arc::default(), catalogued: Arc::default(), relayed: None }
+        Self { server, setup: Arc::default(), catalogued: Arc::default(), is_the_broker: false }
     }
 
-    pub(crate) fn beside_queues(server: Arc<Server>, relayed: Relayed) -> Self {
-        Self { relayed: Some(relayed), ..Self::on(server) }
+    pub(crate) fn beside_queues(server: Arc<Server>) -> Self {
+        Self { is_the_broker: true, ..Self::on(server) }
     }
 
     fn list(&self, bus: &str) -> Queue {
@@ -129,9 +125,9 @@ impl Store for RedisStore {
                 Err(error) => changes.each(Err(BrokerError::unavailable(error))),
             },
             Changes::Grouped(list, entries) => {
-                let appended = match self.relayed {
-                    Some(_) => self.lines(list).append_from_here(entries).await,
-                    None => self.lines(list).append(entries).await,
+                let appended = match self.is_the_broker {
+                    true => self.lines(list).append_from_here(entries).await,
+                    false => self.lines(list).append(entries).await,
                 };
                 vec![appended.map(|()| Answer::Made); entries.len()]
             }
@@ -150,11 +146,7 @@ impl Store for RedisStore {
         let List::Timed(name) = list else { return self.lines(list.name()).receiver(lease).await };
         let verify_only = *self.setup.lock() == Some(Setup::Verify);
         let list = if verify_only { self.list(name) } else { self.catalogued_list(name).await? };
-        let list = waiting::open(list, lease, verify_only).await?;
-        Ok(match self.relayed.clone() {
-            Some(relayed) => Box::new(RelayReceiver { list, relayed }),
-            None => Box::new(list),
-        })
+        Ok(Box::new(waiting::open(list, lease, verify_only).await?))
     }
 }
 

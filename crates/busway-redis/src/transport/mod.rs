@@ -16,7 +16,6 @@ use tokio::time::timeout;
 use crate::queue::{DeadLetters, Queue};
 use crate::receiver::{RedisReceiver, Repair, SoleReceiver};
 use crate::server::{Server, Settings};
-use crate::store::Relayed;
 use crate::{RedisOptions, RedisStore};
 use registry::Registry;
 
@@ -24,7 +23,6 @@ use registry::Registry;
 #[derive(Clone, Debug)]
 pub struct RedisTransport {
     server: Arc<Server>,
-    relayed: Relayed,
 }
 
 impl RedisTransport {
@@ -53,7 +51,7 @@ impl RedisTransport {
     }
 
     async fn open(settings: Settings) -> Result<Self, BrokerError> {
-        Ok(Self { server: Server::connect(settings).await?, relayed: Relayed::default() })
+        Ok(Self { server: Server::connect(settings).await? })
     }
 
     fn queue(&self, name: &str) -> Queue {
@@ -92,7 +90,7 @@ impl Transport for RedisTransport {
         if batch.first().is_some_and(Outgoing::is_reply) {
             return inbox::send(&self.server, batch).await;
         }
-        send::send(&self.server, &self.relayed, batch).await
+        send::send(&self.server, batch).await
     }
 
     async fn receiver(
@@ -110,7 +108,7 @@ impl Transport for RedisTransport {
     }
 
     fn store(&self) -> Option<Arc<dyn Store>> {
-        Some(Arc::new(RedisStore::beside_queues(Arc::clone(&self.server), self.relayed.clone())))
+        Some(Arc::new(RedisStore::beside_queues(Arc::clone(&self.server))))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Finding the queues of a batch's envelopes, and what became of each.
 
-use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -10,11 +9,10 @@ use busway_core::transport::{Accepted, BrokerError, BrokerErrorKind, Destination
 use super::plan::{self, Placement, WhenFull};
 use super::registry::Registry;
 use crate::server::{Server, is_full};
-use crate::store::Relayed;
 
 type Sent = Result<Accepted, BrokerError>;
 
-pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgoing]) -> Vec<Sent> {
+pub(super) async fn send(server: &Arc<Server>, batch: &[Outgoing]) -> Vec<Sent> {
     let events = batch.iter().filter(|outgoing| outgoing.destination == Destination::Subscribers);
     let subscribers = Registry(server).subscribers(events.map(event_name).collect()).await;
 
@@ -36,9 +34,7 @@ pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgo
         }
     }
 
-    for (Placement { place, .. }, stored) in
-        copies.iter().zip(store(server, relayed, &copies).await)
-    {
+    for (Placement { place, .. }, stored) in copies.iter().zip(store(server, &copies).await) {
         results[*place] = match (&results[*place], &stored) {
             (Ok(_), Ok(())) => Ok(Accepted::Stored),
             (Ok(Accepted::NoSubscriber), Err(error)) => Err(error.clone()),
@@ -51,18 +47,12 @@ pub(super) async fn send(server: &Arc<Server>, relayed: &Relayed, batch: &[Outgo
 }
 
 /// A full server refuses new work, and takes what a worker must store before it can finish.
-async fn store(
-    server: &Arc<Server>,
-    relayed: &Relayed,
-    copies: &[Placement<'_>],
-) -> Vec<Result<(), BrokerError>> {
+async fn store(server: &Arc<Server>, copies: &[Placement<'_>]) -> Vec<Result<(), BrokerError>> {
     let mut results = plan::store(server, copies, WhenFull::Refuse).await;
-    let relayed = LazyCell::new(|| relayed.ids());
-    let is_relayed = move |it: &Outgoing| it.envelope.id().is_some_and(|id| relayed.contains(id));
     let needed =
         results.iter_mut().zip(copies).filter(move |(result, Placement { outgoing, .. })| {
             result.as_ref().is_err_and(is_full)
-                && (outgoing.envelope.continues_work() || is_relayed(outgoing))
+                && (outgoing.envelope.continues_work() || outgoing.is_relayed())
         });
     let (refused, needed): (Vec<_>, Vec<Placement<'_>>) =
         needed.map(|(result, copy)| (result, *copy)).unzip();
