@@ -126,6 +126,9 @@ impl Run {
         let percentile = |percent| milliseconds(waits[waits.len() * percent / 100]);
         figures.insert(figure::LATENCY.into(), percentile(50));
         figures.insert("p90_ms".into(), percentile(90));
+        if messages >= 100 {
+            figures.insert(figure::P99.into(), percentile(99));
+        }
         Ok(with_repeats(figures, tally))
     }
 

@@ -33,6 +33,8 @@ pub enum Transport {
     Redis,
     Amqp,
     Pgmq,
+    Nats,
+    Sqlite,
 }
 
 /// The work, which is the same for every system in a scenario.

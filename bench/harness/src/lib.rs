@@ -7,7 +7,9 @@ pub mod amqp;
 mod drive;
 mod job;
 mod meter;
+pub mod nats;
 mod probe;
+pub mod sqlite;
 mod work;
 
 use std::ops::Range;
@@ -72,6 +74,10 @@ pub enum Storage {
     Queues,
     /// PostgreSQL rows, each set given as what follows `FROM`.
     Rows(Vec<String>),
+    /// A JetStream work queue.
+    JetStream(String),
+    /// SQLite rows, given as what follows `FROM`.
+    FileRows(String),
 }
 
 impl Storage {
@@ -83,6 +89,8 @@ impl Storage {
             Transport::Redis => Self::Streams(vec![queue.clone()]),
             Transport::Amqp => Self::Queues,
             Transport::Pgmq => Self::Rows(vec![format!("pgmq.q_{queue}")]),
+            Transport::Nats => Self::JetStream(queue.clone()),
+            Transport::Sqlite => Self::FileRows(queue.clone()),
         }
     }
 }

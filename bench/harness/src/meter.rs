@@ -17,6 +17,7 @@ pub mod figure {
     pub const RATE: &str = "per_second";
     pub const TIME: &str = "time_ms";
     pub const LATENCY: &str = "latency_ms";
+    pub const P99: &str = "p99_ms";
     pub const CPU: &str = "cpu_us";
     pub const MEMORY: &str = "peak_mb";
     pub const CONNECTIONS: &str = "connections";

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use redis::Script;
 use redis::aio::MultiplexedConnection;
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, SqliteConnection};
 
 use crate::amqp::Census;
 use crate::{Storage, job};
@@ -13,6 +13,8 @@ pub(crate) enum Probe {
     Redis(MultiplexedConnection, Vec<String>),
     Amqp(Census),
     Postgres(PgConnection, String),
+    Nats(Box<async_nats::jetstream::Context>, String),
+    Sqlite(SqliteConnection, String),
 }
 
 impl Probe {
@@ -27,11 +29,16 @@ impl Probe {
                 let query = format!("SELECT {}", counts.collect::<Vec<_>>().join(" + "));
                 Self::Postgres(PgConnection::connect(url).await?, query)
             }
+            Storage::JetStream(stream) => Self::Nats(crate::nats::connect(url).await?.into(), stream),
+            Storage::FileRows(rows) => {
+                let query = format!("SELECT count(*) FROM {rows}");
+                Self::Sqlite(SqliteConnection::connect(url).await?, query)
+            }
         })
     }
 
     pub(crate) fn connections(&self) -> usize {
-        usize::from(!matches!(self, Self::Absent))
+        usize::from(!matches!(self, Self::Absent | Self::Sqlite(..)))
     }
 
     /// Entries that are waiting, or delivered and not acknowledged.
@@ -46,6 +53,13 @@ impl Probe {
                 census.queues(&job().queue).await?.iter().map(|(_, messages)| messages).sum()
             }
             Self::Postgres(connection, query) => {
+                let query = sqlx::query_scalar::<_, i64>(AssertSqlSafe(query.as_str()));
+                query.fetch_one(connection).await?.try_into()?
+            }
+            Self::Nats(jetstream, stream) => {
+                jetstream.get_stream(&*stream).await?.cached_info().state.messages
+            }
+            Self::Sqlite(connection, query) => {
                 let query = sqlx::query_scalar::<_, i64>(AssertSqlSafe(query.as_str()));
                 query.fetch_one(connection).await?.try_into()?
             }

@@ -3,9 +3,12 @@
 //! Their addresses come under names of the benchmark's own, so that it cannot wipe a broker that
 //! happens to be in the environment.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
+use futures_util::TryStreamExt;
 use harness::amqp::Census;
-use harness::{Transport, connect_redis};
+use harness::{Transport, connect_redis, nats};
 use sqlx::{Connection, PgConnection};
 use url::Url;
 
@@ -16,7 +19,8 @@ const REDIS_DEFAULT_SNAPSHOTS: &str = "3600 1 300 100 60 10000";
 
 pub fn name(transport: Transport) -> Option<&'static str> {
     match transport {
-        Transport::Memory => None,
+        Transport::Memory | Transport::Sqlite => None,
+        Transport::Nats => Some("nats"),
         Transport::Redis => Some("redis"),
         Transport::Amqp => Some("rabbitmq"),
         Transport::Pgmq => Some("postgres"),
@@ -29,6 +33,8 @@ pub fn url(transport: Transport) -> Result<String> {
         Transport::Redis => variable("BENCH_REDIS_URL"),
         Transport::Amqp => variable("BENCH_AMQP_URL"),
         Transport::Pgmq => database_url("bench"),
+        Transport::Nats => variable("BENCH_NATS_URL"),
+        Transport::Sqlite => Ok(format!("sqlite://{}/bench.db", sqlite_folder()?.display())),
     }
 }
 
@@ -65,6 +71,11 @@ pub async fn set_up(transport: Transport) -> Result<Option<String>> {
                 sqlx::query_scalar("SHOW server_version").fetch_one(&mut postgres).await?;
             format!("PostgreSQL {version}: fsync on, a backlog is analyzed before its drain")
         }
+        Transport::Nats => {
+            let version = nats::connect(&url(transport)?).await?.client().server_info().version;
+            format!("NATS {version}: work queues on disk, every publish acknowledged")
+        }
+        Transport::Sqlite => "SQLite: a send waits for the disk, and a drain does not".into(),
     }))
 }
 
@@ -76,6 +87,19 @@ pub async fn wipe(transport: Transport) -> Result<()> {
             redis::cmd("FLUSHALL").exec_async(&mut connect_redis(&url(transport)?).await?).await?;
         }
         Transport::Amqp => wipe_rabbitmq().await?,
+        Transport::Nats => {
+            let jetstream = nats::connect(&url(transport)?).await?;
+            for stream in jetstream.stream_names().try_collect::<Vec<_>>().await? {
+                jetstream.delete_stream(stream).await?;
+            }
+        }
+        Transport::Sqlite => {
+            let folder = sqlite_folder()?;
+            if folder.exists() {
+                std::fs::remove_dir_all(&folder)?;
+            }
+            std::fs::create_dir(folder)?;
+        }
         Transport::Pgmq => {
             let mut postgres = administer().await?;
             for statement in [
@@ -102,6 +126,11 @@ async fn wipe_rabbitmq() -> Result<()> {
         }
     }
     Ok(connection.close(200, "done".into()).await?)
+}
+
+// Not the temporary folder, which may be in memory.
+fn sqlite_folder() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("sqlite-files"))
 }
 
 async fn administer() -> Result<PgConnection> {

@@ -14,9 +14,9 @@ use crate::proxy::Proxy;
 
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
-/// The brokers that a trial uses: RabbitMQ is paired with Redis where Busway needs a store.
+/// The brokers that a trial uses: RabbitMQ and NATS are paired with Redis where Busway needs a store.
 pub fn brokers_of(trial: &Trial) -> Vec<Transport> {
-    let paired = trial.transport == Transport::Amqp && trial.scenario.needs_store;
+    let paired = matches!(trial.transport, Transport::Amqp | Transport::Nats) && trial.scenario.needs_store;
     [trial.transport].into_iter().chain(paired.then_some(Transport::Redis)).collect()
 }
 

@@ -87,8 +87,8 @@ pub fn choose<'a>(
 type Names = for<'a> fn(&'a str, &Trial) -> Vec<&'a str>;
 
 fn trials(scenario: &Scenario, transport: Transport, size: f64) -> impl Iterator<Item = Trial<'_>> {
-    scenario.entrants.iter().filter_map(move |&(entrant, counts)| {
-        let messages = counts[transport as usize];
+    scenario.entrants.iter().filter_map(move |&(entrant, ref counts)| {
+        let messages = *counts.get(transport as usize)?;
         (messages > 0).then(|| Trial {
             scenario,
             transport,

@@ -5,8 +5,10 @@ use std::time::Duration;
 use harness::{Drive, Handler, Load, Transport, figure};
 
 /// The order of the columns of message counts.
-pub const TRANSPORTS: [Transport; 4] =
-    [Transport::Memory, Transport::Redis, Transport::Amqp, Transport::Pgmq];
+pub const TRANSPORTS: [Transport; 6] = {
+    use Transport::{Amqp, Memory, Nats, Pgmq, Redis, Sqlite};
+    [Memory, Redis, Amqp, Pgmq, Nats, Sqlite]
+};
 
 pub fn transport_name(transport: Transport) -> &'static str {
     match transport {
@@ -14,6 +16,8 @@ pub fn transport_name(transport: Transport) -> &'static str {
         Transport::Redis => "redis",
         Transport::Amqp => "amqp",
         Transport::Pgmq => "pgmq",
+        Transport::Nats => "nats",
+        Transport::Sqlite => "sqlite",
     }
 }
 
@@ -91,7 +95,7 @@ pub struct Scenario {
     /// Whether the program leaves something in the broker first, even where nothing is drained.
     pub prepared: bool,
     pub needs_store: bool,
-    pub entrants: Vec<(Entrant, [u64; 4])>,
+    pub entrants: Vec<(Entrant, Vec<u64>)>,
     pub comparisons: Vec<Comparison>,
 }
 
@@ -117,9 +121,10 @@ impl Scenario {
         }
     }
 
-    /// Enters a system with a count of messages for each of [`TRANSPORTS`]. Zero leaves it out.
-    pub fn run(mut self, entrant: Entrant, messages: [u64; 4]) -> Self {
-        self.entrants.push((entrant, messages));
+    /// Enters a system with a count of messages for each of [`TRANSPORTS`]. Zero leaves it out,
+    /// as it is left out of those past the end.
+    pub fn run(mut self, entrant: Entrant, messages: impl Into<Vec<u64>>) -> Self {
+        self.entrants.push((entrant, messages.into()));
         self
     }
 

@@ -113,6 +113,6 @@ fn ratio(subject: &Trial, comparison: &Comparison, trials: &[Trial]) -> Option<R
 /// How many baselines the subject's own scenario has. Those of another scenario always run.
 fn entered(subject: &Trial, comparison: &Comparison) -> usize {
     let entrants = subject.scenario.entrants.iter().filter(|_| comparison.scenario.is_none());
-    let present = entrants.filter(|(_, counts)| counts[subject.transport as usize] > 0);
+    let present = entrants.filter(|(_, counts)| counts.get(subject.transport as usize) > Some(&0));
     present.filter(|(entrant, _)| comparison.roles.contains(&entrant.role)).count()
 }

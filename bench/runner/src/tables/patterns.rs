@@ -1,13 +1,15 @@
 //! Packing against the peers, and the patterns against Busway's plain rate.
 
-use harness::Drive::{Bulk, Drain, Flow};
+use harness::Drive::{Bulk, Drain, Flow, Latency};
+use harness::figure::P99;
 
 use super::{BUSWAY, K, plain, rate};
-use crate::scenario::{Role, Scenario};
+use crate::scenario::{Comparison, Role, Scenario};
 
 #[rustfmt::skip]
 pub fn scenarios() -> Vec<Scenario> {
     let (packed, best_peer) = (BUSWAY.variant("packed"), rate(&[Role::UntunedPeer, Role::TunedPeer]));
+    let (keyed, of_ordered) = ([100 * K, 20 * K, 15 * K, 6 * K, 15 * K, 10 * K], plain("ordered-1k").target(0.8));
     vec![
         Scenario::new("bulk-packed", Bulk, "one call that sends everything, with packing")
             .run(packed, [0, 600 * K, 300 * K, 0]).compare(best_peer.within("bulk").target(2.0)),
@@ -24,5 +26,16 @@ pub fn scenarios() -> Vec<Scenario> {
             .run(BUSWAY.variant("ordered-100"), [100 * K, 20 * K, 15 * K, 6 * K]).compare(plain("drain")),
         Scenario::new("ordered-100k", Drain, "an ordered endpoint with 100,000 keys").needs_store()
             .run(BUSWAY.variant("ordered-100k"), [100 * K; 4]).compare(plain("drain")),
+        Scenario::new("ordered-1k", Drain, "an ordered endpoint with 1,000 keys").needs_store()
+            .run(BUSWAY.variant("ordered-1k"), keyed),
+
+        Scenario::new("limited-rate", Drain, "a rate that never binds, on 1,000 keys").needs_store()
+            .run(BUSWAY.variant("limited-rate"), keyed).compare(of_ordered),
+        Scenario::new("limited-at-once", Drain, "a concurrency limit that never binds, on 1,000 keys").needs_store()
+            .run(BUSWAY.variant("limited-at-once"), keyed).compare(of_ordered),
+        Scenario::new("limited-all", Drain, "fairness and all three limits, never binding, on 1,000 keys").needs_store()
+            .run(BUSWAY.variant("limited-all"), keyed).compare(of_ordered),
+        Scenario::new("quiet-tenant", Latency, "a quiet tenant behind 100,000 messages that take 100 ms each").needs_store()
+            .run(BUSWAY.variant("quiet-tenant"), [200; 6]).compare(Comparison::of(P99, &[]).target(150.0)),
     ]
 }

@@ -1,7 +1,7 @@
 //! Busway against its peers and the bare clients.
 
 use harness::Drive::{Bulk, Drain, Latency, Send};
-use harness::Transport::{Amqp, Memory, Pgmq, Redis};
+use harness::Transport::{Amqp, Memory, Nats, Pgmq, Redis, Sqlite};
 use harness::figure::{LATENCY, TIME};
 
 use super::{BUSWAY, IDEAL, K, rate, sleep};
@@ -14,6 +14,7 @@ const APALIS: Entrant = Entrant::new("apalis", "apalis", UntunedPeer);
 const APALIS_TUNED: Entrant = tuned("apalis-tuned", "apalis");
 const GRAPHILE: Entrant = Entrant::new("graphile", "graphile", UntunedPeer);
 const GRAPHILE_TUNED: Entrant = tuned("graphile-tuned", "graphile");
+const HONKER: Entrant = Entrant::new("honker", "honker", Raw);
 const RAW: Entrant = Entrant::new("raw", "raw", Raw);
 const RAW_PACKED: Entrant = Entrant::new("raw-packed", "raw", Reference).variant("packed");
 
@@ -28,14 +29,19 @@ const fn tuned(name: &'static str, program: &'static str) -> Entrant {
 pub fn scenarios() -> Vec<Scenario> {
     vec![
         Scenario::new("send", Send, "64 tasks, each awaiting single sends")
-            .run(BUSWAY,           [1000 * K,  150 * K,  25 * K,  35 * K])
-            .run(RUSTSTREAM,       [1000 * K,  150 * K,  25 * K,       0])
+            .run(BUSWAY,           [1000 * K,  150 * K,  25 * K,  35 * K,   60 * K,   40 * K])
+            .run(RUSTSTREAM,       [1000 * K,  150 * K,  25 * K,       0,   60 * K,        0])
             .run(RUSTSTREAM_TUNED, [       0,  150 * K,       0,       0])
-            .run(APALIS,           [       0,        0,       0,   4 * K])
+            .run(APALIS,           [       0,        0,       0,   4 * K,        0,     1500])
             .run(GRAPHILE,         [       0,        0,       0,    1200])
             .run(GRAPHILE_TUNED,   [       0,        0,       0,    1200])
-            .run(RAW,              [       0,  150 * K,  25 * K,  35 * K])
+            .run(RAW,              [       0,  150 * K,  25 * K,  35 * K,   60 * K,        0])
             .run(RAW_PACKED,       [       0,  300 * K,       0,       0])
+            .run(HONKER,           [       0,        0,       0,       0,        0,   40 * K])
+            .compare(rate(ANY_PEER).on(&[Nats]).target(1.0))
+            .compare(rate(&[Raw]).on(&[Nats]).target(0.85))
+            .compare(rate(ANY_PEER).on(&[Sqlite]).target(2.0))
+            .compare(rate(&[Raw]).on(&[Sqlite]).target(1.0))
             .compare(rate(UNTUNED).on(&[Memory]).target(1.0))
             .compare(rate(&[Raw]).on(&[Redis, Amqp]).target(0.95))
             .compare(rate(ANY_PEER).on(&[Pgmq]).target(6.0)),
@@ -53,22 +59,27 @@ pub fn scenarios() -> Vec<Scenario> {
 
         // Untuned, graphile_worker takes 64 waiting jobs at each poll, a second apart.
         Scenario::new("drain", Drain, "a waiting backlog, until the broker holds nothing unsettled")
-            .run(BUSWAY,           [1000 * K,  250 * K,  60 * K,  60 * K])
-            .run(RUSTSTREAM,       [1000 * K,   80 * K,  50 * K,       0])
+            .run(BUSWAY,           [1000 * K,  250 * K,  60 * K,  60 * K,   60 * K,   60 * K])
+            .run(RUSTSTREAM,       [1000 * K,   80 * K,  50 * K,       0,   60 * K,        0])
             .run(RUSTSTREAM_TUNED, [1000 * K,  150 * K,  50 * K,       0])
-            .run(APALIS,           [       0,        0,   5 * K,    2500])
-            .run(APALIS_TUNED,     [       0,        0,  60 * K,       0])
+            .run(APALIS,           [       0,        0,   5 * K,    2500,        0,    2 * K])
+            .run(APALIS_TUNED,     [       0,        0,  60 * K,       0,        0,   20 * K])
             .run(GRAPHILE,         [       0,        0,       0,     128])
             .run(GRAPHILE_TUNED,   [       0,        0,       0,  60 * K])
-            .run(RAW,              [       0,  300 * K,  60 * K,  60 * K])
+            .run(RAW,              [       0,  300 * K,  60 * K,  60 * K,   60 * K,        0])
             .run(RAW_PACKED,       [       0, 1500 * K, 800 * K,       0])
+            .run(HONKER,           [       0,        0,       0,       0,        0,   60 * K])
+            .compare(rate(ANY_PEER).on(&[Nats]).target(1.0))
+            .compare(rate(&[Raw]).on(&[Nats]).target(0.85))
+            .compare(rate(ANY_PEER).on(&[Sqlite]).target(2.0))
+            .compare(rate(&[Raw]).on(&[Sqlite]).target(1.0))
             .compare(rate(UNTUNED).on(&[Memory]).target(1.0))
             .compare(rate(UNTUNED).on(&[Redis]).target(2.0))
             .compare(rate(UNTUNED).on(&[Amqp]).target(1.7))
             .compare(rate(UNTUNED).on(&[Pgmq]).target(15.0))
             .compare(rate(ANY_PEER).on(&[Redis]).target(1.1))
             .compare(rate(ANY_PEER).on(&[Amqp, Pgmq]).target(1.3))
-            .compare(rate(&[Raw])),
+            .compare(rate(&[Raw]).on(&[Redis, Amqp, Pgmq])),
 
         Scenario::new("latency", Latency, "an idle worker, and single messages 10 ms apart")
             .run(BUSWAY,           [40, 40, 40, 40])

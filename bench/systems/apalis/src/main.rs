@@ -2,6 +2,7 @@
 
 mod amqp;
 mod pgmq;
+mod sqlite;
 
 use std::sync::Arc;
 
@@ -16,7 +17,8 @@ fn main() -> Result<()> {
         let system: Arc<dyn System> = match job().transport {
             Transport::Amqp => Arc::new(amqp::Peer),
             Transport::Pgmq => Arc::new(pgmq::Peer::connect().await?),
-            _ => anyhow::bail!("apalis runs here on RabbitMQ and PostgreSQL only"),
+            Transport::Sqlite => Arc::new(sqlite::Peer::connect().await?),
+            _ => anyhow::bail!("apalis runs here on RabbitMQ, PostgreSQL and SQLite only"),
         };
         Ok(system)
     })

@@ -73,6 +73,8 @@ impl System for Busway {
         match job().transport {
             Transport::Redis => Storage::Streams(queues.map(stream).collect()),
             Transport::Pgmq => Storage::Rows(queues.map(rows).collect()),
+            Transport::Nats => Storage::JetStream(format!("busway_queue_{}", job().queue)),
+            Transport::Sqlite => Storage::FileRows("busway_messages".into()),
             Transport::Memory | Transport::Amqp => Storage::plain(),
         }
     }

@@ -4,6 +4,7 @@ mod amqp;
 mod coalesce;
 mod entry;
 mod ideal;
+mod nats;
 mod pgmq;
 mod redis;
 
@@ -71,7 +72,8 @@ fn main() -> Result<()> {
     harness::main(async {
         let system: Arc<dyn System> = match job().transport {
             _ if job().variant == "ideal" => Arc::new(ideal::Ideal),
-            Transport::Memory => anyhow::bail!("there is no bare client for memory"),
+            Transport::Memory | Transport::Sqlite => anyhow::bail!("it has no bare client here"),
+            Transport::Nats => Arc::new(nats::Nats::connect().await?),
             Transport::Redis => Arc::new(Batched::new(redis::Redis::connect().await?)),
             Transport::Amqp => Arc::new(amqp::Amqp::connect().await?),
             Transport::Pgmq => Arc::new(Batched::new(pgmq::Pgmq::connect().await?)),

@@ -1,4 +1,4 @@
-//! ruststream in memory, on Redis (ruststream-fred) and on RabbitMQ (ruststream-lapin).
+//! ruststream in memory, and on Redis, RabbitMQ and NATS through its crates for those.
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -11,6 +11,7 @@ use ruststream::prelude::*;
 use ruststream_fred::pipeline::RedisPipelineSteps;
 use ruststream_fred::{RedisBroker, RedisStream, StreamStart};
 use ruststream_lapin::{LapinBroker, LapinPublish, RabbitQuorumQueue};
+use ruststream_nats::{JetStreamPublish, JetStreamSubject, NatsBroker};
 use serde::{Deserialize, Serialize};
 use tokio::sync::SetOnce;
 
@@ -70,6 +71,7 @@ impl<P: Publisher, Connection: Send + Sync> System for Peer<P, Connection> {
         match job().transport {
             Transport::Redis => start_on_redis().await,
             Transport::Amqp => start_on_rabbitmq().await,
+            Transport::Nats => start_on_nats().await,
             _ => Ok(()),
         }
     }
@@ -104,6 +106,12 @@ fn rabbitmq() -> LapinBroker {
     if tuned() { broker.prefetch(nonzero!(2000)) } else { broker }
 }
 
+fn nats() -> Result<NatsBroker> {
+    let (user, password) = harness::nats::login(&job().url)?;
+    let options = async_nats::ConnectOptions::with_user_and_password(user, password);
+    Ok(NatsBroker::new(&job().url).with_options(options))
+}
+
 fn info() -> AppInfo {
     AppInfo::new("bench", "0")
 }
@@ -135,6 +143,14 @@ async fn start_on_rabbitmq() -> Result<()> {
     .await
 }
 
+async fn start_on_nats() -> Result<()> {
+    keep_running(RustStream::new(info()).with_broker(nats()?, |broker| {
+        let subject = JetStreamSubject::new(&job().queue, &job().queue).durable("workers");
+        broker.include(subscriber(subject, Count).workers(workers()).build());
+    }))
+    .await
+}
+
 async fn connect() -> Result<Arc<dyn System>> {
     Ok(match job().transport {
         Transport::Memory => {
@@ -156,7 +172,13 @@ async fn connect() -> Result<Arc<dyn System>> {
             let publisher = connection.publisher(LapinPublish::default().confirms());
             Arc::new(Peer { publisher, _connection: connection })
         }
-        Transport::Pgmq => anyhow::bail!("ruststream does not run on PostgreSQL"),
+        Transport::Nats => {
+            harness::nats::declare(&harness::nats::connect(&job().url).await?).await?;
+            let connection = nats()?.connect().await?;
+            let publisher = connection.publisher(JetStreamPublish::default());
+            Arc::new(Peer { publisher, _connection: connection })
+        }
+        Transport::Pgmq | Transport::Sqlite => anyhow::bail!("ruststream runs on no database"),
     })
 }
 

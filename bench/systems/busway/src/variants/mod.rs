@@ -6,11 +6,13 @@ mod endpoints;
 mod fan_out;
 mod forward;
 mod idempotent;
+mod limited;
 mod million_delayed;
 mod ordered;
 mod outbox;
 mod packed;
 mod processes;
+mod quiet_tenant;
 mod request;
 mod retry;
 mod saga;
@@ -32,14 +34,19 @@ pub fn named(name: &str) -> Result<Box<dyn Variant>> {
         "fan-out" => Box::new(fan_out::FanOut),
         "forward" => Box::new(forward::Forward),
         "idempotent" => Box::new(idempotent::Idempotent),
+        "limited-all" => Box::new(limited::Limited::All),
+        "limited-at-once" => Box::new(limited::Limited::Concurrency),
+        "limited-rate" => Box::new(limited::Limited::Rate),
         "million-delayed" => Box::new(million_delayed::MillionDelayed),
         "outbox" => Box::new(outbox::Outbox { relayed: false }),
         "outbox-relayed" => Box::new(outbox::Outbox { relayed: true }),
         "ordered-1" => Box::new(ordered::Ordered { keys: 1 }),
         "ordered-100" => Box::new(ordered::Ordered { keys: 100 }),
+        "ordered-1k" => Box::new(ordered::Ordered { keys: 1000 }),
         "ordered-100k" => Box::new(ordered::Ordered { keys: 100_000 }),
         "packed" => Box::new(packed::Packed),
         "processes" => Box::new(processes::Processes),
+        "quiet-tenant" => Box::new(quiet_tenant::QuietTenant),
         "request" => Box::new(request::Requests),
         "retry" => Box::new(retry::Retry),
         "saga" => Box::new(saga::Sagas),
