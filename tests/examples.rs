@@ -148,3 +148,20 @@ fn python_exchanges_a_command_and_an_event_with_the_service_on_each_broker() {
         });
     }
 }
+
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs AMQP_URL, NATS_URL, REDIS_URL and DATABASE_URL"]
+    fn webhooks_keeps_its_limits_on_each_broker() {
+        assert_passes(&mut example("webhooks"));
+        let [amqp, nats, redis, postgres] = &["AMQP_URL", "NATS_URL", "REDIS_URL", "DATABASE_URL"]
+            .map(|name| env::var(name).expect(name));
+        for (broker, store) in
+            [(amqp, redis), (nats, postgres), (redis, redis), (postgres, postgres)]
+        {
+            assert_passes(example("webhooks").args(["--url", broker, "--store", store]));
+        }
+    }
+}

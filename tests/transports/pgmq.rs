@@ -7,7 +7,7 @@ use busway::store::Store;
 use busway::transport::Transport;
 use busway::{BoxError, async_trait};
 use busway_test::conformance::{
-    Fixture, StoreFixture, TransportFixture, packed_suite, patterns_suite, store_suite,
+    Fixture, StoreFixture, TransportFixture, flow_suite, packed_suite, patterns_suite, store_suite,
     stored_bus_suite, transport_suite,
 };
 use url::Url;
@@ -17,6 +17,10 @@ transport_suite! {
     Database { leases_run_out: true, holds_any_bytes: false }
 }
 patterns_suite! {
+    #[ignore = "needs PostgreSQL at DATABASE_URL"]
+    Database
+}
+flow_suite! {
     #[ignore = "needs PostgreSQL at DATABASE_URL"]
     Database
 }

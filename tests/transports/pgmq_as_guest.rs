@@ -9,7 +9,7 @@ use busway::store::Store;
 use busway::transport::Transport;
 use busway::{BoxError, async_trait};
 use busway_test::conformance::{
-    Fixture, StoreFixture, TransportFixture, packed_suite, patterns_suite, store_suite,
+    Fixture, StoreFixture, TransportFixture, flow_suite, packed_suite, patterns_suite, store_suite,
     stored_bus_suite, transport_suite,
 };
 use url::Url;
@@ -29,6 +29,10 @@ mod slow {
         Guest { leases_run_out: true, holds_any_bytes: false }
     }
     patterns_suite! {
+        #[ignore = "needs PostgreSQL at DATABASE_URL"]
+        Guest
+    }
+    flow_suite! {
         #[ignore = "needs PostgreSQL at DATABASE_URL"]
         Guest
     }

@@ -4,7 +4,7 @@ use busway::amqp::AmqpTransport;
 use busway::transport::Transport;
 use busway::{BoxError, async_trait};
 use busway_test::conformance::{
-    Fixture, Paired, TransportFixture, packed_suite, patterns_suite, stored_bus_suite,
+    Fixture, Paired, TransportFixture, flow_suite, packed_suite, patterns_suite, stored_bus_suite,
     transport_suite,
 };
 use lapin::{BasicProperties, Connection};
@@ -20,6 +20,10 @@ mod with_redis {
     use super::*;
 
     patterns_suite! {
+        #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+        Paired<Vhost, crate::redis::Prefix>
+    }
+    flow_suite! {
         #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
         Paired<Vhost, crate::redis::Prefix>
     }
@@ -67,6 +71,10 @@ mod under_policies {
             Hosted { leases_run_out: false, holds_any_bytes: true }
         }
         patterns_suite! {
+            #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+            Paired<Hosted, crate::redis::Prefix>
+        }
+        flow_suite! {
             #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
             Paired<Hosted, crate::redis::Prefix>
         }

@@ -7,7 +7,7 @@ use busway::store::Store;
 use busway::transport::Transport;
 use busway::{BoxError, async_trait};
 use busway_test::conformance::{
-    Fixture, StoreFixture, TransportFixture, packed_suite, patterns_suite, store_suite,
+    Fixture, StoreFixture, TransportFixture, flow_suite, packed_suite, patterns_suite, store_suite,
     stored_bus_suite, transport_suite,
 };
 use url::Url;
@@ -17,6 +17,10 @@ transport_suite! {
     Prefix { leases_run_out: true, holds_any_bytes: true }
 }
 patterns_suite! {
+    #[ignore = "needs Redis at REDIS_URL"]
+    Prefix
+}
+flow_suite! {
     #[ignore = "needs Redis at REDIS_URL"]
     Prefix
 }

@@ -1,7 +1,7 @@
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parse;
-use syn::{DeriveInput, Error, LitStr, Type};
+use syn::{DeriveInput, Error, Ident, LitStr, Member, Type};
 
 use crate::Kind;
 
@@ -11,6 +11,9 @@ pub(crate) struct Attributes {
     pub(crate) sets_its_name: bool,
     pub(crate) to: Option<LitStr>,
     pub(crate) reply: Option<Type>,
+    pub(crate) partition_key: Option<Member>,
+    /// The name of a variant of `Priority`.
+    pub(crate) priority: Option<Ident>,
     pub(crate) aliases: Vec<LitStr>,
     pub(crate) upcasts: Vec<Type>,
 }
@@ -19,6 +22,7 @@ impl Attributes {
     pub(crate) fn parse(input: &DeriveInput, kind: Kind) -> syn::Result<Self> {
         let (mut name, mut to, mut reply, mut aliases, mut upcasts) =
             (None, None, None, vec![], vec![]);
+        let (mut partition_key, mut priority) = (None, None);
         for attribute in input.attrs.iter().filter(|attribute| attribute.path().is_ident("message"))
         {
             attribute.parse_nested_meta(|meta| {
@@ -30,14 +34,19 @@ impl Attributes {
                         Err(meta.error(format_args!("`{setting}` names a type: remove the quotes")))
                     }
                     ("reply", Kind::Command) => set_once(&mut reply, &meta),
+                    ("partition_key", _) if meta.input.peek2(LitStr) => {
+                        Err(meta.error("`partition_key` names a field: remove the quotes"))
+                    }
+                    ("partition_key", _) => set_once(&mut partition_key, &meta),
+                    ("priority", Kind::Command) => set_once(&mut priority, &meta),
                     ("alias", _) => meta.value()?.parse().map(|alias| aliases.push(alias)),
                     ("upcast", _) => meta.value()?.parse().map(|older| upcasts.push(older)),
-                    ("to" | "reply", Kind::Event) => Err(meta.error(format_args!(
+                    ("to" | "reply" | "priority", Kind::Event) => Err(meta.error(format_args!(
                         "an event goes to whoever subscribes: remove `{setting}`, or derive `Command`"
                     ))),
                     _ => Err(meta.error(
-                        "expected `name = \"..\"`, `to = \"..\"`, `reply = Type`, `alias = \"..\"` or \
-                         `upcast = OlderType`",
+                        "expected `name = \"..\"`, `to = \"..\"`, `reply = Type`, `partition_key = field`, \
+                         `priority = \"..\"`, `alias = \"..\"` or `upcast = OlderType`",
                     )),
                 }
             })?;
@@ -47,7 +56,14 @@ impl Attributes {
         let name = name.unwrap_or_else(own_name);
         aliases.iter().chain([&name]).try_for_each(check_wire_name)?;
         to.as_ref().map(check_endpoint).transpose()?;
-        Ok(Self { name, sets_its_name, to, reply, aliases, upcasts })
+        let priority = priority.as_ref().map(variant_of_priority).transpose()?;
+        if let (Some(priority), Some(_)) =
+            (priority.as_ref().filter(|it| *it != "Normal"), &partition_key)
+        {
+            let problem = "a priority would take the message out of the order of its partition key";
+            return Err(Error::new(priority.span(), format_args!("{problem}: remove one of them")));
+        }
+        Ok(Self { name, sets_its_name, to, reply, partition_key, priority, aliases, upcasts })
     }
 }
 
@@ -56,6 +72,14 @@ fn set_once<T: Parse>(setting: &mut Option<T>, meta: &ParseNestedMeta<'_>) -> sy
         Some(_) => Err(meta.error("this is set twice")),
         None => Ok(()),
     }
+}
+
+fn variant_of_priority(word: &LitStr) -> syn::Result<Ident> {
+    let variant =
+        ["High", "Normal", "Low"].into_iter().find(|it| it.eq_ignore_ascii_case(&word.value()));
+    let variant = variant
+        .ok_or_else(|| Error::new(word.span(), "expected \"high\", \"normal\" or \"low\""))?;
+    Ok(Ident::new(variant, word.span()))
 }
 
 fn check_wire_name(name: &LitStr) -> syn::Result<()> {

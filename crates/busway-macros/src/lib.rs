@@ -15,6 +15,8 @@ use attributes::Attributes;
 /// | `name = ".."` | The wire name, which is otherwise the type's own |
 /// | `to = ".."` | The endpoint |
 /// | `reply = Type` | What its handler returns, and `bus.request` gives |
+/// | `partition_key = field` | The field whose `Display` form is its partition key |
+/// | `priority = ".."` | `high`, `normal` or `low`, unless a send gives another |
 /// | `alias = ".."` | An older wire name that its handlers also take |
 /// | `upcast = Older` | An older type that its handlers also take, through `From<Older>` |
 #[proc_macro_derive(Command, attributes(message))]
@@ -26,7 +28,7 @@ pub fn derive_command(input: TokenStream) -> TokenStream {
 
 /// Makes a struct or an enum an event, which goes to each endpoint that subscribes.
 ///
-/// `#[message(..)]` takes `name`, `alias` and `upcast`, as for a [`Command`].
+/// `#[message(..)]` takes `name`, `partition_key`, `alias` and `upcast`, as for a [`Command`].
 #[proc_macro_derive(Event, attributes(message))]
 pub fn derive_event(input: TokenStream) -> TokenStream {
     derive(&parse_macro_input!(input), Kind::Event).unwrap_or_else(Error::into_compile_error).into()
@@ -46,9 +48,18 @@ fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStre
              declare a type for each case",
         ));
     }
-    let Attributes { name, sets_its_name, to, reply, aliases, upcasts } =
+    let Attributes { name, sets_its_name, to, reply, partition_key, priority, aliases, upcasts } =
         Attributes::parse(input, kind)?;
     let reply = reply.map_or(quote!(()), |reply| quote!(#reply));
+    let priority =
+        priority.map(|it| quote!(const PRIORITY: ::busway::Priority = ::busway::Priority::#it;));
+    let partition_key = partition_key.map(|field| {
+        quote! {
+            fn partition_key(&self) -> ::core::option::Option<::std::string::String> {
+                ::core::option::Option::Some(::std::string::ToString::to_string(&self.#field))
+            }
+        }
+    });
     let former_names = (aliases.len() + upcasts.len() > 0).then(|| {
         quote! {
             const ALIASES: &'static [&'static str] = &[#(#aliases),*];
@@ -88,6 +99,8 @@ fn derive(input: &DeriveInput, kind: Kind) -> syn::Result<proc_macro2::TokenStre
                 const NAME: &'static str = #name;
                 const KIND: ::busway::Kind = ::busway::Kind::#kind;
                 type Reply = #reply;
+                #priority
+                #partition_key
                 #former_names
             }
 

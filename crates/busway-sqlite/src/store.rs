@@ -12,7 +12,7 @@ use busway_core::store::{
 use sqlx::SqliteConnection;
 
 use crate::database::{Database, Terms, Work};
-use crate::messages::{self, SqliteReceiver, admin, insert};
+use crate::messages::{self, SqliteReceiver, admin, groups, insert};
 use crate::records;
 use crate::transaction::{self, Spare, SqliteTransaction};
 
@@ -51,6 +51,9 @@ impl SqliteStore {
             }
             Changes::Grouped(list, entries) => {
                 insert::append(on, &messages::grouped(list), entries).await
+            }
+            Changes::Groups(list, changes) => {
+                groups::change(on, &messages::grouped(list), changes).await
             }
         };
         answers.map_err(|error| target.explain(&error))
@@ -124,6 +127,13 @@ impl Store for SqliteStore {
                 let data = (messages::grouped(list), entries.to_vec());
                 let made = database.write(Terms::DURABLE, data, |(queue, entries), on| {
                     Box::pin(insert::append(on, queue, entries))
+                });
+                made.await
+            }
+            (Changes::Groups(list, changes), None) => {
+                let data = (messages::grouped(list), changes.to_vec());
+                let made = database.write(Terms::VOLATILE, data, |(queue, changes), on| {
+                    Box::pin(groups::change(on, queue, changes))
                 });
                 made.await
             }

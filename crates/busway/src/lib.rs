@@ -44,20 +44,21 @@ pub use busway_core::clock::Clock;
 pub use busway_core::endpoint::{
     Attempted, CircuitBreaker, Endpoint, NextAttempt, OuterLayer, Schedule,
 };
-pub use busway_core::envelope::{DeadReason, Envelope, Headers, header};
+pub use busway_core::envelope::{DeadReason, Envelope, Headers, Priority, header};
 pub use busway_core::error::{BoxError, Error};
 pub use busway_core::failure::{permanent, postpone, retry_after, skip};
 pub use busway_core::handler::{
     Batch, Context, Extensions, Extract, FailedAttempt, Handler, Ladder, Next, Saga, SagaState,
     State,
 };
+pub use busway_core::limits::Rate;
 pub use busway_core::memory::{MemoryStore, MemoryTransport};
 pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
 pub use busway_core::send::Outbound;
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
 pub use busway_core::{
-    Bytes, Claim, ClaimState, StoreHandle, Uuid, admin, async_trait, envelope, failure, handler,
-    message, observer, request, send, store, transport,
+    Bytes, Claim, ClaimState, Debouncing, SendingUnique, StoreHandle, Uuid, admin, async_trait,
+    envelope, failure, handler, limits, message, observer, request, send, store, transport,
 };
 pub use busway_macros::{Command, Event};
 #[cfg(feature = "nats")]
@@ -110,7 +111,7 @@ pub mod prelude {
     pub use crate::Tx;
     pub use crate::{
         AnyCommand, AnyEvent, Batch, BoxError, Bus, CircuitBreaker, Command, Context, Endpoint,
-        Event, Handler, Ladder, Saga, SagaState, Schedule, State, Worker,
+        Event, Handler, Ladder, Priority, Rate, Saga, SagaState, Schedule, State, Worker,
     };
 }
 

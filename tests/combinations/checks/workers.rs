@@ -60,17 +60,15 @@ pub(super) fn bounded(run: &Run<'_>) -> Verdict {
     const LATELY: Duration = Duration::from_millis(300);
     const PER_SLOT: usize = 9;
     let slots = run.case.deployments.iter().map(|options| options.concurrency()).max().unwrap_or(0);
-    let fetches = run
-        .record
-        .fetches
-        .iter()
-        .filter(|fetch| fetch.brought > 0 && fetch.held > slots * PER_SLOT);
+    // An endpoint with limits also holds the messages that it is moving into the store.
+    let most = slots * PER_SLOT + if run.case.ever::<crate::options::Limits>() { 512 } else { 0 };
+    let fetches = run.record.fetches.iter().filter(|fetch| fetch.brought > 0 && fetch.held > most);
     for fetch in fetches.filter(|fetch| !run.was_cut_off(fetch.process)) {
         let lately = fetch.at.saturating_sub(LATELY)..fetch.at;
         let own = run.record.finishes.iter().filter(|(_, process)| *process == fetch.process);
         let finished = own.filter(|(at, _)| lately.contains(at)).count();
         ensure!(
-            fetch.held <= slots * PER_SLOT + finished * 2,
+            fetch.held <= most + finished * 2,
             "at {:.3?} a worker with {slots} slots held {} messages",
             fetch.at,
             fetch.held

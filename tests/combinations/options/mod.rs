@@ -6,6 +6,7 @@ mod breaker;
 mod concurrency;
 mod idempotent;
 mod layers;
+mod limits;
 mod on_exhausted;
 mod ordered;
 mod outer_layer;
@@ -30,6 +31,7 @@ pub(crate) use breaker::Breaker;
 pub(crate) use concurrency::Concurrency;
 pub(crate) use idempotent::Idempotent;
 pub(crate) use layers::{Layer, Layers};
+pub(crate) use limits::Limits;
 pub(crate) use on_exhausted::OnExhausted;
 pub(crate) use ordered::Ordered;
 pub(crate) use packing::Packing;
@@ -46,6 +48,7 @@ const ALL: &[(&str, Draw)] = &[
     ("concurrency", draw::<Concurrency>),
     ("idempotent", draw::<Idempotent>),
     ("layers", draw::<Layers>),
+    ("limits", draw::<Limits>),
     ("on_exhausted", draw::<OnExhausted>),
     ("ordered", draw::<Ordered>),
     ("outer layer", draw::<outer_layer::OuterLayer>),

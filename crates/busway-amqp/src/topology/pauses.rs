@@ -8,6 +8,7 @@
 use std::time::Duration;
 
 use busway_core::clock::Clock;
+use busway_core::envelope::Priority;
 use busway_core::transport::BrokerError;
 use futures_util::StreamExt;
 use lapin::Consumer;
@@ -64,7 +65,9 @@ impl Topology {
         let take_effect = async {
             // A worker that misses this finds the change at its next look.
             let _ = self.publisher.announce(names::PAUSES).await;
-            if paused { self.until_let_go(queue).await } else { Ok(()) }
+            // A priority's queue is listed in order to have workers consume it.
+            let stops_workers = paused && Priority::of_queue(queue).0 == Priority::Normal;
+            if stops_workers { self.until_let_go(queue).await } else { Ok(()) }
         };
         if timeout_at(deadline, take_effect).await.is_err() && paused {
             tracing::warn!(

@@ -68,6 +68,12 @@ pub(super) enum Command {
     /// List and cancel the messages that wait under a schedule key
     #[command(subcommand)]
     Scheduled(Scheduled),
+    /// List and remove recurring messages
+    #[command(subcommand)]
+    Schedules(super::schedules::Schedules),
+    /// See why the messages under an endpoint's keys wait, and pause or purge one key
+    #[command(subcommand)]
+    Keys(super::keys::Keys),
     /// Copy events into an endpoint's queue from now on
     Subscribe {
         #[command(flatten)]
@@ -110,6 +116,9 @@ pub(super) enum Command {
         /// For example: billing mail=shop.order_placed,shop.order_paid
         #[arg(value_name = "ENDPOINT[=TYPE,...]")]
         endpoints: Vec<String>,
+        /// Also create their queues for high and low priorities
+        #[arg(long, requires = "endpoints")]
+        priorities: bool,
     },
     /// Check the connection, the versions, and settings that can lose messages
     Doctor,
@@ -256,7 +265,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     .ok_or("give a number with a unit of ms, s, m, h, d or w, such as 15m or 1h30m")
 }
 
-fn count(text: &str) -> Result<usize, &'static str> {
+pub(super) fn count(text: &str) -> Result<usize, &'static str> {
     let count = text.parse::<u32>().ok().filter(|count| *count > 0);
     count.map(|count| count as usize).ok_or("give a whole number from 1 to 4294967295")
 }

@@ -20,12 +20,16 @@ pub(super) async fn setup(
     servers: &Servers,
     out: Output,
     endpoints: &[String],
+    priorities: bool,
 ) -> Result<(), Problem> {
     let queues: Vec<_> = endpoints.iter().map(|endpoint| parse_queue(endpoint)).collect();
     queues.iter().try_for_each(Admin::check_queue)?;
     let admin = servers.connect(Setup::Create).await?;
     for queue in &queues {
         admin.declare(queue).await?;
+        if priorities {
+            admin.declare_priorities(&queue.name).await?;
+        }
     }
     // Printed last, so that a closed pipe leaves nothing undone.
     out.remark("What all endpoints share is set up.");

@@ -2,12 +2,15 @@
 
 mod adopt;
 mod args;
+mod confirm;
 mod contracts;
 mod dead;
 mod doctor;
 mod endpoints;
 mod interrupt;
+mod keys;
 mod output;
+mod schedules;
 mod send;
 mod status;
 mod stored;
@@ -68,8 +71,14 @@ fn exit_code(kind: Kind) -> u8 {
 async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
     let (out, look) = (Output { json }, || servers.connect(Setup::Verify));
     interrupt::listen().map_err(|error| Kind::Other.because(error))?;
-    let reads_the_store =
-        matches!(command, Command::Status { .. } | Command::Scheduled(_) | Command::Sagas { .. });
+    let reads_the_store = matches!(
+        command,
+        Command::Status { .. }
+            | Command::Scheduled(_)
+            | Command::Schedules(_)
+            | Command::Keys(_)
+            | Command::Sagas { .. }
+    );
     if reads_the_store && servers.url().is_some() && servers.store().is_none() {
         out.remark(
             "Without --store, this sees nothing that waits in a store apart from the broker.",
@@ -90,6 +99,8 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
         Command::Scheduled(Scheduled::Cancel { key }) => {
             stored::cancel(&look().await?, out, &key).await
         }
+        Command::Schedules(command) => schedules::run(&look().await?, out, command).await,
+        Command::Keys(command) => keys::run(&look().await?, out, command).await,
         Command::Adopt { from: None, .. } => adopt::list(&servers, out).await,
         Command::Adopt { from: Some(from), into } => {
             adopt::run(&servers, out, &from, into.as_deref()).await
@@ -105,7 +116,9 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
         Command::Resume { endpoint } => {
             endpoints::pause(&look().await?, out, &endpoint, false).await
         }
-        Command::Setup { endpoints } => endpoints::setup(&servers, out, &endpoints).await,
+        Command::Setup { endpoints, priorities } => {
+            endpoints::setup(&servers, out, &endpoints, priorities).await
+        }
         Command::Doctor => doctor::run(&servers, out).await,
         Command::Contracts(contracts) => contracts::run(out, contracts),
         Command::Ui(settings) => ui::run(&servers, out, settings).await,

@@ -66,7 +66,7 @@ pub(super) async fn sagas(
 }
 
 /// `found` has one more than `limit` if there are more.
-fn list<T: Serialize>(
+pub(super) fn list<T: Serialize>(
     out: Output,
     found: Vec<impl Into<T>>,
     limit: usize,

@@ -1,6 +1,7 @@
 //! Inspecting queues, and repairing what is stuck.
 
 mod dead_letter;
+mod keys;
 mod pass;
 mod query;
 mod status;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::backend::deadline::{self, within};
+use crate::envelope::Priority;
 use crate::error::Error;
 use crate::gateway::Gateway;
 use crate::message::Kind;
@@ -19,9 +21,11 @@ use crate::send::{
 };
 use crate::store::{Peek, ReceiverOptions, Scheduled, Store};
 use crate::transport::{Depth, Finding, QueueSpec, Setup, Transport};
-use crate::{adoption, recurring, saga};
+use crate::{adoption, priority, recurring, saga};
 
 pub use crate::adoption::Backlog;
+pub use crate::limits::WaitingKey;
+pub use crate::recurring::RecurringMessage;
 pub use crate::saga::{RunningSaga, SagaId};
 pub use dead_letter::DeadLetter;
 pub use pass::{Action, Pass};
@@ -75,6 +79,7 @@ impl Admin {
     /// Every endpoint that has a queue, by name, with the events that it subscribes to.
     pub async fn endpoints(&self) -> Result<Vec<QueueSpec>, Error> {
         let mut queues = within(deadline::CALL, self.0.gateway.broker().transport.queues()).await?;
+        queues.retain(|queue| priority::is_endpoint(&queue.name));
         queues.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(queues)
     }
@@ -82,18 +87,15 @@ impl Admin {
     /// How many messages an endpoint has.
     pub async fn depth(&self, endpoint: &str) -> Result<Depth, Error> {
         names::check_endpoint(endpoint).map_err(Error::BadName)?;
-        let mut depth =
-            within(deadline::CALL, self.0.gateway.broker().transport.depth(endpoint)).await?;
-        // An ordered endpoint's messages move from its queue into the store, so count those too.
-        if let Some(store) = &self.0.gateway.store {
-            let lined = store.depth_of_lines(endpoint).await?;
-            let add = |own: Option<u64>, lined: Option<u64>| Some(own? + lined.unwrap_or(0));
-            depth.ready += lined.ready;
-            depth.in_flight = add(depth.in_flight, lined.in_flight);
-            depth.delayed = add(depth.delayed, lined.delayed);
-            depth.oldest_ready = depth.oldest_ready.max(lined.oldest_ready);
+        let (broker, mut parts) = (self.0.gateway.broker(), Vec::new());
+        for queue in priority::queues_of(endpoint, &broker.paused().await?) {
+            parts.push(within(deadline::CALL, broker.transport.depth(&queue)).await?);
         }
-        Ok(depth)
+        // An endpoint with order or limits moves its messages into the store, so count those too.
+        if let Some(store) = &self.0.gateway.store {
+            parts.push(Depth { dead: 0, ..store.depth_of_lines(endpoint).await? });
+        }
+        Ok(parts.into_iter().reduce(Depth::plus).unwrap_or_default())
     }
 
     /// An endpoint's dead letters, to narrow down and then list, replay or purge.
@@ -113,6 +115,18 @@ impl Admin {
             .await?)
     }
 
+    /// Every schedule with its next tick, soonest first: those of endpoints, and those that were made
+    /// at run time.
+    pub async fn schedules(&self) -> Result<Vec<RecurringMessage>, Error> {
+        let store = self.0.gateway.store("listing schedules")?;
+        Ok(recurring::list(store, self.0.gateway.clock.now()).await?)
+    }
+
+    /// Removes a schedule that was made at run time, and says whether there was one.
+    pub async fn unschedule(&self, name: impl Display) -> Result<bool, Error> {
+        recurring::stored::unschedule(&self.0, &name.to_string()).await
+    }
+
     /// Moves another bus's messages in the store to this bus, and returns how many it moved.
     ///
     /// Use it when a broker was replaced and its store was kept. [`diagnose`](Self::diagnose) names
@@ -130,6 +144,7 @@ impl Admin {
         }
         let moved = adoption::move_lists(store, from, to).await?;
         recurring::move_ticks(store, from, to).await?;
+        recurring::stored::move_all(store, from, to).await?;
         Ok(moved)
     }
 
@@ -156,6 +171,16 @@ impl Admin {
         Ok(self.0.gateway.broker().declare(queue).await?)
     }
 
+    /// Creates an endpoint's queues for high and low priorities, which a bus that may create things
+    /// does by itself when it first sends with one.
+    pub async fn declare_priorities(&self, endpoint: &str) -> Result<(), Error> {
+        names::check_endpoint(endpoint).map_err(Error::BadName)?;
+        for priority in [Priority::High, Priority::Low] {
+            self.0.gateway.broker().declare(&QueueSpec::new(priority.queue_of(endpoint))).await?;
+        }
+        Ok(())
+    }
+
     /// Refuses a queue whose name, or one of whose events' names, breaks the rules.
     pub fn check_queue(queue: &QueueSpec) -> Result<(), Error> {
         names::check_endpoint(&queue.name).map_err(Error::BadName)?;
@@ -175,7 +200,9 @@ impl Admin {
 
     /// The endpoints that are paused.
     pub async fn paused(&self) -> Result<Vec<String>, Error> {
-        Ok(within(deadline::CALL, self.0.gateway.broker().transport.paused(None)).await?)
+        let mut paused = self.0.gateway.broker().paused().await?;
+        paused.retain(|queue| priority::is_endpoint(queue));
+        Ok(paused)
     }
 
     /// The versions of the broker and the store, their settings that can lose messages, and the

@@ -4,9 +4,11 @@ use std::time::{Duration, SystemTime};
 use super::{Action, DeadLetter, Pass};
 use crate::backend::deadline::{self, within};
 use crate::error::Error;
+use crate::priority::{self, InTurn};
 use crate::send::{Sender, names};
 
-/// Some of an endpoint's dead letters, oldest first: all, until a method narrows them down.
+/// Some of an endpoint's dead letters: all, until a method narrows them down. They come by
+/// priority, and then oldest first.
 #[must_use = "end it with `.list()`, `.replay()` or `.purge()`"]
 pub struct DeadLetters {
     sender: Arc<Sender>,
@@ -111,7 +113,12 @@ impl DeadLetters {
         let cursor = match &self.source {
             Source::Endpoint(endpoint) => {
                 names::check_endpoint(endpoint).map_err(Error::BadName)?;
-                within(deadline::CALL, gateway.broker().transport.dead_letters(endpoint)).await?
+                let (broker, mut cursors) = (gateway.broker(), Vec::new());
+                for queue in priority::queues_of(endpoint, &broker.paused().await?) {
+                    cursors
+                        .push(within(deadline::CALL, broker.transport.dead_letters(&queue)).await?);
+                }
+                Box::new(InTurn::new(cursors))
             }
             Source::WaitingList => {
                 let store = gateway.store("listing parked messages")?;

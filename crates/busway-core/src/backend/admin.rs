@@ -22,8 +22,7 @@ pub trait Admin<Queue: ?Sized + Sync, Listed>: Send + Sync {
     /// Opens a queue's dead letters. A grouped list has none, and is never asked.
     async fn dead_letters(&self, queue: &Queue) -> Result<Box<dyn DeadLetterCursor>, BrokerError>;
 
-    /// The messages of a timed list that still have their key, soonest first. It takes none of
-    /// them, and waits for no transaction.
+    /// Shows what waits in a store's list. It takes nothing, and waits for no transaction.
     async fn peek(&self, _queue: &Queue, _which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
         Err(BrokerError::refused("this backend cannot show the messages that wait in it"))
     }
@@ -123,6 +122,17 @@ impl Depth {
         Self { in_flight: Some(in_flight), delayed: Some(delayed), oldest_ready: oldest, ..self }
     }
 
+    pub(crate) fn plus(self, other: Self) -> Self {
+        let sum = |own: Option<u64>, other: Option<u64>| Some(own? + other.unwrap_or(0));
+        Self {
+            ready: self.ready + other.ready,
+            in_flight: sum(self.in_flight, other.in_flight),
+            delayed: sum(self.delayed, other.delayed),
+            dead: self.dead + other.dead,
+            oldest_ready: self.oldest_ready.max(other.oldest_ready),
+        }
+    }
+
     /// How many are ready, held or delayed, as far as is known.
     pub(crate) fn unfinished(&self) -> u64 {
         self.ready + self.in_flight.unwrap_or(0) + self.delayed.unwrap_or(0)
@@ -133,40 +143,59 @@ impl Depth {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Peek<'a> {
-    /// If set, only the message that has this key.
+    /// If set, only the message that has this key, or those of this group.
     pub key: Option<&'a str>,
+    /// Asks for [groups](Self::groups) in place of messages.
+    pub counts_groups: bool,
     /// The most to give.
     pub max: usize,
 }
 
 impl<'a> Peek<'a> {
-    /// The `max` that are due soonest.
+    /// Of a timed list's messages that still have their key, the `max` that are due soonest.
     pub fn first(max: usize) -> Self {
-        Self { key: None, max }
+        Self { key: None, counts_groups: false, max }
     }
 
-    /// The one that has this key.
+    /// The message of a timed list that has this key.
     pub fn key(key: &'a str) -> Self {
-        Self { key: Some(key), max: 1 }
+        Self::group(key, 1)
+    }
+
+    /// Up to `max` messages from the front of a group. A first that is due or leased may be left out.
+    pub fn group(name: &'a str, max: usize) -> Self {
+        Self { key: Some(name), counts_groups: false, max }
+    }
+
+    /// The `max` largest of a grouped list's named groups whose names contain `text`, largest first.
+    pub fn groups(text: &'a str, max: usize) -> Self {
+        Self { key: Some(text), counts_groups: true, max }
     }
 }
 
-/// A message that can still be cancelled.
+/// A message that waits in a store under a key, or a whole group of such messages.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Scheduled {
-    /// Its schedule key.
+    /// Its schedule key, or its group.
     pub key: String,
     /// When it falls due.
     pub due: SystemTime,
     /// The message.
     pub envelope: Envelope,
+    /// How many messages this stands for.
+    pub count: u64,
 }
 
 impl Scheduled {
     /// A message that waits under `key` until `due`.
     pub fn new(key: String, due: SystemTime, envelope: Envelope) -> Self {
-        Self { key, due, envelope }
+        Self { key, due, envelope, count: 1 }
+    }
+
+    /// A group of `count` messages, with no time and an empty envelope.
+    pub fn group(name: String, count: u64) -> Self {
+        Self { count, ..Self::new(name, SystemTime::UNIX_EPOCH, Envelope::default()) }
     }
 }
 

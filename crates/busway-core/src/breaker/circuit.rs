@@ -37,6 +37,11 @@ impl CircuitBreaker {
     pub fn new(failures: u32, pause: Duration) -> Self {
         Self { failures, pause }
     }
+
+    pub(crate) fn is_valid(self) -> bool {
+        self.failures > 0
+            && (Duration::from_millis(1)..=Duration::from_hours(24)).contains(&self.pause)
+    }
 }
 
 /// Opens after five messages in a row have failed, for ten seconds at a time.

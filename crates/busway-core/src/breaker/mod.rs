@@ -48,7 +48,7 @@ impl<S: Step> Step for Breaker<S> {
     }
 }
 
-fn may_be_an_outage(failure: &Failure) -> bool {
+pub(crate) fn may_be_an_outage(failure: &Failure) -> bool {
     matches!(failure.reason, DeadReason::Failed | DeadReason::TimedOut)
         && matches!(failure.advice, Advice::Climb | Advice::ClimbAfter(_))
 }

@@ -11,10 +11,11 @@ use crate::admin::Admin;
 use crate::endpoint::Endpoint;
 use crate::error::Error;
 use crate::gateway::StoreHandle;
-use crate::message::Command;
+use crate::message::{Command, Message};
+use crate::recurring::{Schedule, stored};
 use crate::relay;
 use crate::request::{Replies, Requesting};
-use crate::send::{Cancelling, Sender, Sending, sending_methods};
+use crate::send::{Cancelling, Draft, Sender, Sending, sending_methods};
 use crate::worker::{Commons, Worker};
 
 pub use builder::{BusBuilder, IntoStore, IntoTransport};
@@ -66,6 +67,41 @@ impl Bus {
     /// it has left for the broker, was cancelled before, or was never sent.
     pub fn cancel(&self, key: impl Display) -> Cancelling<'_> {
         Cancelling::new(&self.0.sender, None, key)
+    }
+
+    /// Sends `message` at each tick of `schedule` from now on, for as long as any bus on this broker
+    /// and store is running. It replaces the schedule that has this name, if there is one.
+    ///
+    /// It needs a store. Of the ticks that are missed while no bus runs, one is sent.
+    ///
+    /// ```
+    /// # use busway::prelude::*;
+    /// #[derive(Serialize, Deserialize, Command)]
+    /// #[message(to = "mail")]
+    /// struct SendDigest(u64);
+    ///
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), BoxError> {
+    /// # let bus = busway::connect("memory:").await?;
+    /// bus.schedule("digest-42", Schedule::cron("0 9 * * *", "Europe/Paris"), SendDigest(42)).await?;
+    /// assert!(bus.unschedule("digest-42").await?);
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub async fn schedule(
+        &self,
+        name: impl Display,
+        schedule: Schedule,
+        message: impl Message,
+    ) -> Result<(), Error> {
+        let (name, draft) = (name.to_string(), Draft::new(&message)?);
+        stored::schedule(&self.0.sender, &name, &schedule, draft).await
+    }
+
+    /// Removes a schedule that [`schedule`](Self::schedule) made, and says whether there was one.
+    /// A tick that is already on its way to the broker still arrives.
+    pub async fn unschedule(&self, name: impl Display) -> Result<bool, Error> {
+        stored::unschedule(&self.0.sender, &name.to_string()).await
     }
 
     /// Starts one endpoint, or an array or `Vec` of them.

@@ -77,6 +77,8 @@ pub(crate) struct Settings {
     pub(crate) timeout: Duration,
     /// Unset where no application code runs, so that no message can be to blame for a crash.
     pub(crate) isolation: Option<Isolation>,
+    /// Keeps the buffer short, so that a message whose turn has come does not wait in it.
+    pub(crate) buffers_briefly: bool,
 }
 
 pub(crate) struct Consumer<P> {

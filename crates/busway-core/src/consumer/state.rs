@@ -129,7 +129,7 @@ impl State {
     pub(super) fn new(settings: Settings) -> Self {
         let now = Instant::now();
         Self {
-            window: Window::new(settings.concurrency, now),
+            window: Window::new(&settings, now),
             settings,
             requested: 0,
             buffered: VecDeque::new(),

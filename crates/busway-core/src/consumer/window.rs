@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::Settings;
 use crate::transport::FETCH_BYTES;
 
 /// The buffer holds about as many messages as the handlers finish in this long.
@@ -19,6 +20,8 @@ const FIRST_FETCH: usize = 8;
 /// leave the messages to other workers.
 pub(super) struct Window {
     concurrency: usize,
+    /// The buffer holds the work of `PERIOD` divided by this.
+    divisor: usize,
     period_began: Instant,
     finished_now: usize,
     finished_before: usize,
@@ -31,9 +34,10 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub(super) fn new(concurrency: usize, now: Instant) -> Self {
+    pub(super) fn new(settings: &Settings, now: Instant) -> Self {
         Self {
-            concurrency,
+            concurrency: settings.concurrency,
+            divisor: if settings.buffers_briefly { 8 } else { 1 },
             period_began: now,
             finished_now: 0,
             finished_before: 0,
@@ -48,7 +52,7 @@ impl Window {
     }
 
     pub(super) fn buffer(&self) -> usize {
-        self.finished_now.max(self.finished_before).min(self.most)
+        (self.finished_now.max(self.finished_before) / self.divisor).min(self.most)
     }
 
     /// The most that the window can grow to, given the size of recent messages.

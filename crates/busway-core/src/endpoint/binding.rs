@@ -14,6 +14,7 @@ use crate::consumer::Status;
 use crate::envelope::{Envelope, MAX_DELAY, header};
 use crate::handler::Registration;
 use crate::idempotency::Marking;
+use crate::limits::{Limiter, Rules};
 use crate::message::Kind;
 use crate::middleware::{NextAttempt, Stack, Steps};
 use crate::retry::{Policy, Role};
@@ -24,6 +25,7 @@ pub(super) struct Binding {
     pub(super) site: Arc<Site>,
     pub(super) policy: Policy,
     pub(super) stack: Stack,
+    pub(super) rules: Rules,
     /// The handler's name and its former ones.
     pub(super) names: Vec<String>,
     reaction: Option<Box<Binding>>,
@@ -43,6 +45,7 @@ impl Binding {
 pub(crate) struct Surroundings<'a> {
     pub(crate) sender: &'a Arc<Sender>,
     pub(crate) circuit: Option<&'a Arc<Circuit>>,
+    pub(crate) limiter: Option<&'a Arc<Limiter>>,
     pub(crate) status: &'a Arc<Status>,
     pub(crate) stop: &'a CancellationToken,
 }
@@ -138,7 +141,13 @@ impl Binder<'_> {
         let retry = own.retry.as_ref().or(handler.retry.as_ref()).unwrap_or(&endpoint.retry);
         let policy = Policy { retry: retry.clone(), role, handler: name, ..self.policy() };
         let every_message = endpoint.marks_every_message();
+        let rules = if is_reaction {
+            Rules::default()
+        } else {
+            own.rules.of_handler(own.message_name, first_name)
+        };
         let steps = Steps {
+            limits: self.worker.limiter.map(|limiter| (Arc::clone(limiter), rules.clone())),
             policy: policy.clone(),
             outer_layers: self.outer_layers.clone(),
             circuit: self.worker.circuit.cloned(),
@@ -147,7 +156,7 @@ impl Binder<'_> {
         };
         let stack = steps.around(&site, call.clone());
         let names = handler.names().map(str::to_owned).collect();
-        Binding { site: Arc::new(site), policy, stack, names, reaction: None }
+        Binding { site: Arc::new(site), policy, stack, rules, names, reaction: None }
     }
 
     fn timeout(&self, own: &Registration, handler: &Registration) -> std::time::Duration {

@@ -75,10 +75,7 @@ impl Check<'_> {
             "a batch is larger than `.concurrency(..)`, which counts messages: raise that",
         );
         self.that(
-            endpoint.breaker.is_none_or(|breaker| {
-                breaker.failures > 0
-                    && (Duration::from_millis(1)..=LONGEST_LEASE).contains(&breaker.pause)
-            }),
+            endpoint.breaker.is_none_or(|breaker| breaker.is_valid()),
             "a circuit breaker needs at least one failure, and a pause from 1 ms to 24 hours",
         );
         if endpoint.ordered {
@@ -88,6 +85,9 @@ impl Check<'_> {
                 exclusive_reader,
                 format_args!("{system} cannot give a queue one reader, which `.ordered()` needs"),
             );
+        }
+        if endpoint.has_limits() {
+            self.has_store("fairness or a limit by key");
         }
         if endpoint.idempotent {
             self.has_store("`.idempotent()`");
@@ -158,6 +158,7 @@ impl Check<'_> {
         if let Some(reaction) = &handler.reaction {
             self.handler(reaction);
             self.that(reaction.reaction.is_none(), "an `on_exhausted` handler cannot have its own");
+            self.that(reaction.rules.is_empty(), "an `on_exhausted` handler cannot have limits");
         }
     }
 

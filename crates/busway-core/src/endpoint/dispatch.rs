@@ -13,6 +13,7 @@ use crate::consumer::Process;
 use crate::envelope::{DeadReason, Envelope, Headers, MAX_HEADER_BYTES, header};
 use crate::failure::{Advice, Failure};
 use crate::gateway::Claim;
+use crate::limits::first_line;
 use crate::message::json;
 use crate::middleware::NextAttempt;
 use crate::observer::Report;
@@ -37,7 +38,9 @@ pub(crate) struct Dispatcher {
 impl Dispatcher {
     pub(crate) fn new(mut endpoint: Endpoint, worker: Surroundings<'_>) -> Self {
         let states = Arc::new(std::mem::take(&mut endpoint.states));
-        let permits = Arc::new(Permits::new(endpoint.slots(), endpoint.marks_every_message()));
+        // An attempt that its limits have let through must not then queue for a slot.
+        let claims_first = endpoint.marks_every_message() && !endpoint.has_limits();
+        let permits = Arc::new(Permits::new(endpoint.slots(), claims_first));
         let sender = worker.sender;
         let outer_layers = NextAttempt::inside(&endpoint.outer_layers);
         let builder =
@@ -56,6 +59,12 @@ impl Dispatcher {
             Ok(()) => Ok(envelope),
             Err(problem) => Err(self.reject(envelope, &malformed(problem), [&self.unhandled])),
         }
+    }
+
+    /// The line in which a message waits for its turn, on an endpoint that has limits.
+    pub(crate) fn line_of(&self, envelope: &Envelope) -> String {
+        let bindings = self.pick(envelope).unwrap_or_default().iter();
+        first_line(envelope, bindings.map(|binding| &binding.stage(envelope).rules))
     }
 
     /// The handlers that a message is for: all of its type, or the one that it names.

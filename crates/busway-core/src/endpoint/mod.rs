@@ -251,6 +251,11 @@ impl Endpoint {
         self.concurrency.unwrap_or(self.largest_batch().saturating_mul(4).max(64))
     }
 
+    /// Whether any handler has fairness or a limit by key.
+    pub(crate) fn has_limits(&self) -> bool {
+        self.handlers.iter().any(|handler| !handler.rules.is_empty())
+    }
+
     /// Whether any handler's attempts end in a commit.
     pub(crate) fn has_transactions(&self) -> bool {
         self.handlers_and_reactions().any(|handler| handler.needs.transaction())

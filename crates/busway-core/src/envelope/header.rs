@@ -57,6 +57,20 @@ pub const FIRST_SETBACK: &str = "busway-first-setback";
 pub const PACK: &str = "busway-pack";
 /// Tells a saga's timeout from one that has since been replaced or cancelled.
 pub const SAGA_TIMEOUT: &str = "busway-saga-timeout";
+/// A command's priority: `high`, `normal` or `low`.
+pub const PRIORITY: &str = "busway-priority";
+/// The line in the store in which a message of an endpoint with limits waits.
+pub const LINE: &str = "busway-line";
+/// How often a limit has held the message back since its last attempt, a blank, and the latest reason.
+pub const HELD: &str = "busway-held";
+/// The record that keeps other messages with its unique key from being sent while it waits.
+pub const UNIQUE: &str = "busway-unique";
+/// The latest time at which a debounced message falls due, however often it is replaced.
+pub const DEBOUNCED_UNTIL: &str = "busway-debounced-until";
+/// The name of the schedule, made at run time, whose tick the message is.
+pub const SCHEDULE: &str = "busway-schedule";
+/// The rule by which that schedule ticks.
+pub const SCHEDULE_RULE: &str = "busway-schedule-rule";
 /// The endpoint that a command in a store's waiting list is for.
 pub const DESTINATION: &str = "busway-destination";
 
@@ -71,6 +85,7 @@ pub const CLEARED_BY_REPLAY: &[&str] = &[
     SUSPECT,
     CRASHES,
     FIRST_SETBACK,
+    HELD,
     EXPIRY_TIME,
 ];
 

@@ -4,6 +4,7 @@ mod dead_reason;
 mod derived;
 pub mod header;
 mod headers;
+mod priority;
 
 use std::time::{Duration, SystemTime};
 
@@ -12,6 +13,7 @@ use jiff::Timestamp;
 
 pub use dead_reason::DeadReason;
 pub use headers::Headers;
+pub use priority::Priority;
 
 /// The largest body that is sent or handled: 8 MiB.
 pub const MAX_BODY_BYTES: usize = 8 << 20;

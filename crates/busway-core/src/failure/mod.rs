@@ -7,7 +7,7 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::envelope::DeadReason;
+use crate::envelope::{DeadReason, Headers};
 use crate::error::BoxError;
 use crate::transport::{BrokerError, BrokerErrorKind};
 
@@ -95,6 +95,8 @@ pub(crate) struct Failure {
     pub(crate) error: Option<Arc<dyn StdError + Send + Sync>>,
     /// The value for the `busway-first-setback` header, if a circuit breaker wants that set.
     pub(crate) setback: Option<u64>,
+    /// The headers to set on a message that a limit holds back. Its wait gets no jitter.
+    pub(crate) held: Option<Box<Headers>>,
 }
 
 impl Failure {
@@ -104,7 +106,7 @@ impl Failure {
             text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES - '…'.len_utf8()));
             text.push('…');
         }
-        Self { reason, advice, text, error: None, setback: None }
+        Self { reason, advice, text, error: None, setback: None, held: None }
     }
 
     /// The text, unless it may quote the message's body.

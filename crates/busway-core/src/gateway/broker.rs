@@ -8,6 +8,7 @@ use parking_lot::RwLock;
 
 use super::coalesce::Batched;
 use crate::backend::deadline::{self, within};
+use crate::envelope::Priority;
 use crate::memory::MemoryTransport;
 use crate::transport::{
     Accepted, BrokerError, BrokerErrorKind, Outgoing, QueueSpec, Setup, Transport,
@@ -52,8 +53,25 @@ impl Broker {
 
     pub(crate) async fn declare(&self, queue: &QueueSpec) -> Result<(), BrokerError> {
         within(deadline::SETUP, self.transport.declare(queue, self.setup)).await?;
+        if Priority::of_queue(&queue.name).0 != Priority::Normal && self.setup == Setup::Create {
+            within(deadline::SETUP, self.announce(&queue.name)).await?;
+        }
         self.declared.write().insert(queue.name.clone());
         Ok(())
+    }
+
+    /// The queues that are paused, and those for priorities that are in use.
+    pub(crate) async fn paused(&self) -> Result<Vec<String>, BrokerError> {
+        within(deadline::CALL, self.transport.paused(None)).await
+    }
+
+    /// Tells every worker that a queue for a priority is in use, by listing it as paused. Workers
+    /// watch that list anyway, so those without priorities pay nothing to hear of one.
+    async fn announce(&self, queue: &str) -> Result<(), BrokerError> {
+        if self.paused().await?.iter().any(|listed| listed == queue) {
+            return Ok(());
+        }
+        self.transport.set_paused(queue, true).await
     }
 
     /// Declares a queue unless this bus already has, so that a command can wait for an endpoint

@@ -23,7 +23,8 @@ impl Gateway {
         self.transactions().and(self.store.as_ref()).ok_or(Error::NeedsTransactions(feature))
     }
 
-    /// Stores parcels in a transaction, and returns whether each cancel among them succeeded.
+    /// Stores parcels in a transaction, and returns whether each cancel or guarded entry among them
+    /// was made.
     ///
     /// They go straight into their queues where those are in the same database, and otherwise
     /// into the waiting list, which is then the outbox.
@@ -36,7 +37,9 @@ impl Gateway {
         let (mut direct, mut keyed, mut changes) = (Vec::new(), Vec::new(), Vec::new());
         for parcel in parcels {
             match parcel {
-                Parcel::Direct(outgoing) if self.broker_shares_database => direct.push(outgoing),
+                Parcel::Direct(outgoing) if self.broker_shares_database => {
+                    direct.push(outgoing.by_priority())
+                }
                 Parcel::Direct(outgoing) => {
                     match outgoing.envelope.headers.get(header::PARTITION_KEY) {
                         Some(key) if outgoing.due == Due::Now => {
@@ -60,14 +63,15 @@ impl Gateway {
                 let list = store.lines_of(OUTBOX_LINES);
                 store.apply_all(Changes::Grouped(&list, batch), Some(connection)).await?;
             }
-            let mut cancelled = Vec::new();
+            let mut made = Vec::new();
             for batch in batches_of_distinct_keys(&changes) {
                 let changes = Changes::Timed(store.bus(), batch);
                 let answers = store.apply_all(changes, Some(connection)).await?;
-                let of_cancels = batch.iter().zip(answers).filter(|(it, _)| it.entry().is_none());
-                cancelled.extend(of_cancels.map(|(_, answer)| answer == Answer::Made));
+                let may_fail = |it: &TimedChange| it.entry().is_none_or(|it| it.guard.is_some());
+                let answers = batch.iter().zip(answers).filter(|(change, _)| may_fail(change));
+                made.extend(answers.map(|(_, answer)| answer == Answer::Made));
             }
-            Ok(cancelled)
+            Ok(made)
         };
         let stored: Result<_, BrokerError> = stored.await;
         if stored.as_ref().is_err_and(|error| error.kind() == BrokerErrorKind::Missing) {

@@ -27,7 +27,9 @@ impl Gateway {
             {
                 positions.push(position);
                 fates.push(match parcel {
-                    Parcel::Direct(outgoing) => Dispatched::Sent(together.add(outgoing)),
+                    Parcel::Direct(outgoing) => {
+                        Dispatched::Sent(together.add(outgoing.by_priority()))
+                    }
                     waiting @ Parcel::Waiting(_) => self.dispatch(waiting),
                 });
             }

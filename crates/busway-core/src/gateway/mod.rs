@@ -6,6 +6,7 @@ mod coalesce;
 mod dispatched;
 mod in_transaction;
 mod key_order;
+mod lines;
 mod replies;
 mod response;
 mod stand_in;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use crate::backend::deadline::{self, within};
 use crate::clock::Clock;
 use crate::error::Error;
-use crate::store::{Store, TimedChange, TimedEntry};
+use crate::store::{Answer, Changes, Store, TimedChange, TimedEntry};
 use crate::transport::{
     Accepted, BrokerError, BrokerErrorKind, Capabilities, Finding, Outgoing, QueueSpec, Setup,
     Transport,
@@ -26,9 +27,10 @@ use crate::transport::{
 pub(crate) use broker::{Broker, Combined, Combiner};
 pub(crate) use claim::mark_if_unclaimed;
 pub use claim::{Claim, ClaimState};
-use coalesce::Coalescer;
+pub(crate) use coalesce::{Batched, Coalescer};
 pub(crate) use dispatched::Dispatched;
 pub(crate) use in_transaction::OUTBOX_LINES;
+pub(crate) use lines::Exit;
 use replies::ReplySender;
 use response::Response;
 pub(crate) use stand_in::{send_singly, stand_in};
@@ -131,6 +133,14 @@ impl Gateway {
         self.store.as_ref().ok_or(Error::NeedsStore(feature))
     }
 
+    /// Makes a batch of changes to the store in a round trip of its own.
+    pub(crate) async fn apply(&self, changes: Changes<'_>) -> Vec<Result<Answer, BrokerError>> {
+        match &self.store {
+            Some(store) => store.apply(changes).await,
+            None => changes.each(Err(BrokerError::refused("the bus has no store"))),
+        }
+    }
+
     /// Creates a queue again, and whatever else may have gone missing with it.
     pub(crate) async fn declare_again(&self, queue: &QueueSpec) -> Result<(), BrokerError> {
         self.broker().prepare_again().await?;
@@ -169,10 +179,12 @@ impl Gateway {
         send: impl FnOnce(Outgoing) -> Response<Accepted>,
     ) -> Dispatched {
         match (parcel, &self.store) {
-            (Parcel::Direct(outgoing), _) => match self.broker().send_at_once(outgoing) {
-                None => Dispatched::Known(Some(Ok(()))),
-                Some(outgoing) => Dispatched::Sent(send(outgoing)),
-            },
+            (Parcel::Direct(outgoing), _) => {
+                match self.broker().send_at_once(outgoing.by_priority()) {
+                    None => Dispatched::Known(Some(Ok(()))),
+                    Some(outgoing) => Dispatched::Sent(send(outgoing)),
+                }
+            }
             (Parcel::Waiting(change), Some(store)) => {
                 Dispatched::Listed(store.change_waiting(change))
             }

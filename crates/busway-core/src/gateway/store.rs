@@ -8,7 +8,7 @@ use super::response::Response;
 use crate::backend::deadline::{self, within};
 use crate::store::{
     Answer, BrokerError, BrokerErrorKind, Capabilities, Changes, Connection, Depth, List, Receiver,
-    ReceiverOptions, RecordChange, RecordKey, Setup, Store, TimedChange,
+    ReceiverOptions, Record, RecordChange, RecordKey, Scan, Scanned, Setup, Store, TimedChange,
 };
 
 const BATCH: usize = 512;
@@ -92,6 +92,44 @@ impl StoreHandle {
         })
     }
 
+    /// Every record of one kind that belongs to `scope`.
+    pub(crate) async fn scan_all(
+        &self,
+        kind: &'static str,
+        scope: &str,
+    ) -> Result<Vec<Scanned>, BrokerError> {
+        let (mut scan, mut records) = (Scan::of(kind, scope, 1000), Vec::new());
+        loop {
+            let page = within(deadline::CALL, self.store.scan(&scan)).await?;
+            records.extend(page.records);
+            scan.after = page.next;
+            if scan.after.is_none() {
+                return Ok(records);
+            }
+        }
+    }
+
+    /// Replaces a record with what `next` makes of it, and tries again if another process came first.
+    pub(crate) async fn update(
+        &self,
+        key: &RecordKey,
+        next: impl Fn(Option<&Record>) -> Record,
+    ) -> Result<Record, BrokerError> {
+        let mut found = self.change(RecordChange::read(key.clone())).await?.found();
+        loop {
+            let record = next(found.as_ref());
+            if found.as_ref() == Some(&record) {
+                return Ok(record);
+            }
+            let expected = found.as_ref().unwrap_or(&record).version;
+            let write = RecordChange::write(key.clone(), record.clone()).expecting(expected);
+            match self.change(write).await? {
+                Answer::Made => return Ok(record),
+                other => found = other.found(),
+            }
+        }
+    }
+
     /// The list in which this bus's messages wait to be relayed to the broker.
     pub(crate) fn waiting_list(&self) -> List {
         List::Timed(self.bus.clone())
@@ -104,6 +142,10 @@ impl StoreHandle {
 
     pub(crate) fn change_waiting(&self, change: TimedChange) -> Response<Answer> {
         self.waiting.submit(change)
+    }
+
+    pub(super) async fn apply(&self, changes: Changes<'_>) -> Answers {
+        self.records.target().0.apply(changes).await
     }
 
     /// Makes a batch of changes in a round trip of its own, and fails if any of them does.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::{Function, Handler};
 use crate::attempt::{Checking, Handling, Input, Layers, Needs, Next};
 use crate::batch::Batching;
+use crate::limits::{LimitOf, Rule, Rules};
 use crate::message::{Kind, Message};
 use crate::retry::RetryPolicy;
 use crate::saga::{KeyOf, Late, SagaStep};
@@ -35,6 +36,7 @@ pub(crate) struct Registration {
     pub(crate) retry: Option<RetryPolicy>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) layers: Layers,
+    pub(crate) rules: Rules,
     /// How many times `starts_saga` or `continues_saga` was called on it.
     pub(crate) saga_keys: usize,
     pub(crate) starts_saga: bool,
@@ -71,6 +73,7 @@ impl<M: Message> Configured<M> {
             retry: None,
             timeout: None,
             layers: Layers::default(),
+            rules: Rules::default(),
             saga_keys: 0,
             starts_saga: false,
             late: Late::DeadLetter,
@@ -110,6 +113,16 @@ impl Registration {
                 self.problems.push("has `.batch(..)` and takes one message: take a `Batch<..>`")
             }
         }
+    }
+
+    pub(super) fn limit_by<M: Message, K: fmt::Display, T: 'static>(
+        &mut self,
+        key: impl Fn(&M) -> K + Send + Sync + 'static,
+        limit: impl LimitOf<M, T>,
+        rule: fn(T) -> Rule,
+    ) {
+        self.problems.extend(limit.fixed().and_then(|limit| rule(limit).problem()));
+        self.rules.add(key, move |message| rule(limit.of(message)));
     }
 
     pub(super) fn join_saga<M: Message, K: fmt::Display>(

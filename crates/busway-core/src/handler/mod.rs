@@ -9,6 +9,8 @@ use std::time::Duration;
 
 use crate::attempt::{Checking, Handling};
 use crate::batch::Batching;
+use crate::breaker::CircuitBreaker;
+use crate::limits::{LimitOf, Rate, Rule};
 use crate::message::Message;
 use crate::retry::RetryPolicy;
 use crate::saga::Late;
@@ -101,6 +103,62 @@ pub trait Handler<M: Message, Arguments>: Sized + Send + 'static {
     /// `Result<bool, E>`. An error is a failed attempt.
     fn skip_if<E>(self, check: impl Function<M, E, Checking>) -> Configured<M> {
         self.configured().with(|handler| handler.add_check(check))
+    }
+
+    /// Has the keys that `key` gives take turns, so that a flood under one does not delay the rest.
+    /// A key that is alone may still use every slot.
+    ///
+    /// Like the limits below, it needs a store, where the endpoint's messages then wait. On an
+    /// ordered endpoint, whose partition keys take turns already, it keeps each key to half of one
+    /// worker's concurrency.
+    ///
+    /// ```
+    /// # use busway::prelude::*;
+    /// # #[derive(Serialize, Deserialize, Command)]
+    /// # struct Hook { tenant: u64, url: String }
+    /// # async fn deliver(_: Hook) {}
+    /// let webhooks = Endpoint::new("webhooks").handle(
+    ///     deliver
+    ///         .fair_by(|hook| hook.tenant)
+    ///         .rate_by(|hook| hook.tenant, Rate::per_second(10))
+    ///         .concurrency_by(|hook| hook.url.clone(), 2)
+    ///         .breaker_by(|hook| hook.url.clone(), CircuitBreaker::default()),
+    /// );
+    /// ```
+    fn fair_by<K: Display>(self, key: impl Fn(&M) -> K + Send + Sync + 'static) -> Configured<M> {
+        self.configured().with(|handler| handler.rules.add(key, |_| Rule::Fair))
+    }
+
+    /// Runs at most `limit` messages with one key at once, across all workers. A constant key makes
+    /// a limit for the whole handler.
+    ///
+    /// A message that has to wait uses no retry and no slot. The permits of a worker that dies come
+    /// back within the endpoint's lease.
+    fn concurrency_by<K: Display>(
+        self,
+        key: impl Fn(&M) -> K + Send + Sync + 'static,
+        limit: impl LimitOf<M, usize>,
+    ) -> Configured<M> {
+        self.configured().with(|handler| handler.limit_by(key, limit, Rule::Concurrency))
+    }
+
+    /// Starts attempts with one key no faster than `rate`, across all workers. Retries count too.
+    fn rate_by<K: Display>(
+        self,
+        key: impl Fn(&M) -> K + Send + Sync + 'static,
+        rate: impl LimitOf<M, Rate>,
+    ) -> Configured<M> {
+        self.configured().with(|handler| handler.limit_by(key, rate, Rule::Rate))
+    }
+
+    /// Gives each key a circuit breaker of its own, which all workers share. While it is open, the
+    /// key's messages wait at no cost in retries, and those of other keys run.
+    fn breaker_by<K: Display>(
+        self,
+        key: impl Fn(&M) -> K + Send + Sync + 'static,
+        breaker: impl LimitOf<M, CircuitBreaker>,
+    ) -> Configured<M> {
+        self.configured().with(|handler| handler.limit_by(key, breaker, Rule::Breaker))
     }
 
     /// Hands a [`Batch`] to the handler once it has `size` messages, or `window` after its first.

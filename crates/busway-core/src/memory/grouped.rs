@@ -1,6 +1,7 @@
+use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -8,10 +9,11 @@ use tokio::time::Instant;
 
 use super::queue::{Queue, State};
 use super::receiver::MemoryReceiver;
+use crate::clock::Clock;
 use crate::envelope::Envelope;
 use crate::store::{
-    BrokerError, Delivery, Depth, GroupedEntry, Outcome, Receipt, Receiver, Renewal, Runtime,
-    Settlement, Successor,
+    Answer, BrokerError, Delivery, Depth, GroupChange, GroupedEntry, Outcome, Peek, Receipt,
+    Receiver, Renewal, Runtime, Scheduled, Settlement, Successor,
 };
 
 /// The header in which the first message of a group carries the group's name through the queue.
@@ -21,8 +23,10 @@ const GROUP: &str = "\0group";
 #[derive(Default)]
 pub(super) struct GroupedList {
     firsts: Arc<Queue>,
-    behind: Mutex<HashMap<String, VecDeque<(Duration, Envelope)>>>,
+    behind: Mutex<Behind>,
 }
+
+type Behind = HashMap<String, VecDeque<(Duration, Envelope)>>;
 
 impl GroupedList {
     pub(super) fn receiver(self: Arc<Self>, lease: Duration) -> Box<dyn Receiver> {
@@ -44,6 +48,62 @@ impl GroupedList {
                 }
             }
         });
+    }
+
+    pub(super) fn change(&self, change: &GroupChange) -> Answer {
+        self.firsts.change(|firsts| {
+            let (mut behind, group, now) = (self.behind.lock(), change.group(), Instant::now());
+            let Some(line) = behind.get_mut(group) else { return Answer::Absent };
+            match change {
+                GroupChange::Advance { first, more, .. } => {
+                    let name = || format!("\0{}", Clock::system().new_id());
+                    let is_first = |it: &&mut Envelope| it.headers.get(GROUP) == Some(group);
+                    let Some(first) = firsts.leased(first).filter(is_first) else {
+                        return Answer::Absent;
+                    };
+                    let mut names = vec![name()];
+                    first.headers.set(GROUP, &names[0]);
+                    for (delay, mut envelope) in line.drain(..line.len().min(*more)) {
+                        envelope.headers.set(GROUP, names.push_mut(name()));
+                        firsts.add(envelope, now, delay);
+                    }
+                    behind.extend(names.into_iter().map(|name| (name, VecDeque::new())));
+                    advance(firsts, &mut behind, group);
+                    Answer::Made
+                }
+                GroupChange::Wake(_) => {
+                    let first = firsts.cancel(group);
+                    first.map(|(_, first)| firsts.add(first, now, Duration::ZERO)).is_some().into()
+                }
+                GroupChange::Clear(_) => {
+                    let had_any = !std::mem::take(line).is_empty();
+                    let first = firsts.cancel(group).and_then(|_| behind.remove(group));
+                    (had_any || first.is_some()).into()
+                }
+            }
+        })
+    }
+
+    pub(super) fn peek(&self, which: Peek<'_>, now: SystemTime) -> Vec<Scheduled> {
+        let (firsts, behind) = (self.firsts.lock(), self.behind.lock());
+        let key = which.key.unwrap_or_default();
+        if which.counts_groups {
+            let named = behind.iter().filter(|(it, _)| !it.starts_with('\0') && it.contains(key));
+            let mut groups = Vec::from_iter(named.map(|(name, line)| (Reverse(line.len()), name)));
+            groups.sort_unstable();
+            let counted = |(Reverse(behind), name): (Reverse<usize>, &String)| {
+                Scheduled::group(name.clone(), behind as u64 + 1)
+            };
+            return groups.into_iter().take(which.max).map(counted).collect();
+        }
+        let first = firsts.keyed(Some(key)).map(|(_, due, first)| (due - Instant::now(), first));
+        let rest = behind.get(key).into_iter().flatten().map(|(delay, next)| (*delay, next));
+        let shown = |(delay, envelope): (Duration, &Envelope)| {
+            let mut envelope = envelope.clone();
+            envelope.headers.remove(GROUP);
+            Scheduled::new(key.to_owned(), now + delay, envelope)
+        };
+        first.chain(rest).take(which.max).map(shown).collect()
     }
 
     pub(super) fn depth(&self) -> Depth {
@@ -82,10 +142,19 @@ impl GroupedList {
                 }
             }
         }
-        match line.pop_front() {
-            Some((delay, next)) => firsts.add(next, now, delay),
-            None => _ = behind.remove(key),
+        advance(firsts, &mut behind, key);
+    }
+}
+
+/// Makes the next message the first of its group, or removes the group if it is empty. A first that
+/// is delayed has the group as its key, by which it can be woken.
+fn advance(firsts: &mut State, behind: &mut Behind, group: &str) {
+    match behind.get_mut(group).and_then(VecDeque::pop_front) {
+        Some((Duration::ZERO, next)) => firsts.add(next, Instant::now(), Duration::ZERO),
+        Some((delay, next)) => {
+            _ = firsts.schedule(Some(group.into()), next, Instant::now() + delay)
         }
+        None => _ = behind.remove(group),
     }
 }
 

@@ -156,6 +156,10 @@ impl State {
         self.leased.get_mut(&receipt.turn).map(|(_, end)| *end = until).is_some()
     }
 
+    pub(super) fn leased(&mut self, receipt: &Receipt) -> Option<&mut Envelope> {
+        self.leased.get_mut(&receipt.turn).map(|(entry, _)| &mut entry.envelope)
+    }
+
     /// Takes out a leased message, if the receipt is still good.
     pub(super) fn remove(&mut self, receipt: &Receipt) -> Option<Envelope> {
         self.leased.remove(&receipt.turn).map(|(entry, _)| entry.envelope)

@@ -113,6 +113,10 @@ impl Store for MemoryStore {
                 self.grouped(list).append(entries);
                 vec![Ok(Answer::Made); entries.len()]
             }
+            (Changes::Groups(list, changes), None) => {
+                let list = self.grouped(list);
+                changes.iter().map(|change| Ok(list.change(change))).collect()
+            }
         }
     }
 
@@ -162,7 +166,10 @@ impl Admin<List, List> for MemoryStore {
 
     async fn peek(&self, list: &List, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
         let (instant, time) = (Instant::now(), self.0.clock.now());
-        let list = self.timed(list.name());
+        let List::Timed(list) = list else {
+            return Ok(self.grouped(list.name()).peek(which, time));
+        };
+        let list = self.timed(list);
         let list = list.lock();
         let scheduled = list.keyed(which.key).take(which.max).map(|(key, due, envelope)| {
             let due = time + due.saturating_duration_since(instant)

@@ -53,6 +53,7 @@ impl MemoryTransaction {
                     answers.push(self.change_timed(self.store.timed(list), change).await);
                 }
             }
+            Changes::Groups(..) => answers.resize(changes.count(), Answer::Absent),
             Changes::Grouped(list, entries) => {
                 self.grouped.push((list.to_owned(), entries.to_vec()));
                 answers.resize(entries.len(), Answer::Made);
@@ -99,7 +100,7 @@ impl MemoryTransaction {
             self.cancelled.extend(stored.map(|stored| (Arc::clone(&list), key.to_owned(), stored)));
         }
         self.timed.extend(change.entry().map(|entry| (list, entry.clone())));
-        if had_key || change.entry().is_some() { Answer::Made } else { Answer::Absent }
+        (had_key || change.entry().is_some()).into()
     }
 }
 

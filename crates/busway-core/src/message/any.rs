@@ -7,6 +7,7 @@ use serde::de::value::{self, MapDeserializer};
 use serde::ser::{Error as _, Serialize, Serializer};
 
 use super::{Command, Event, Kind, Message, json};
+use crate::envelope::{Headers, Priority, header};
 
 /// A message whose type is known only at run time.
 pub trait AnyMessage: Any + Send + Sync {
@@ -18,6 +19,9 @@ pub trait AnyMessage: Any + Send + Sync {
 
     /// The body, or why it cannot be sent.
     fn message_body(&self) -> Result<Bytes, String>;
+
+    /// The headers that its type gives it, if any: its partition key and its priority.
+    fn message_headers(&self) -> Option<Box<Headers>>;
 }
 
 impl<M: Message> AnyMessage for M {
@@ -31,6 +35,14 @@ impl<M: Message> AnyMessage for M {
 
     fn message_body(&self) -> Result<Bytes, String> {
         json::encode(self)
+    }
+
+    fn message_headers(&self) -> Option<Box<Headers>> {
+        let key = self.partition_key();
+        let key = key.as_deref().map(|key| (header::PARTITION_KEY, key));
+        let priority = Some(M::PRIORITY).filter(|it| *it != Priority::Normal);
+        let priority = priority.map(|it| (header::PRIORITY, it.as_str()));
+        key.or(priority).map(|_| Box::new(key.into_iter().chain(priority).collect()))
     }
 }
 

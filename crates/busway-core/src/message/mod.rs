@@ -9,6 +9,7 @@ pub(crate) mod json;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::envelope::Priority;
 use crate::error::BoxError;
 
 pub use any::{AnyCommand, AnyEvent, AnyMessage, AsCommand, AsEvent};
@@ -33,6 +34,14 @@ pub trait Message: Serialize + DeserializeOwned + Send + Sync + 'static {
     const ALIASES: &'static [&'static str] = &[];
     /// What its handler returns, and a request gives. It is `()` unless a command names another.
     type Reply: Serialize + DeserializeOwned + Send + 'static;
+
+    /// The priority of a command, unless its send gives another.
+    const PRIORITY: Priority = Priority::Normal;
+
+    /// Its partition key, unless its send gives another.
+    fn partition_key(&self) -> Option<String> {
+        None
+    }
 
     /// The other wire names that its handlers take: its aliases, and the names of the older types
     /// that it is upcast from.

@@ -19,8 +19,10 @@ use crate::attempt::{Context, Next, Site, Step};
 use crate::breaker::{Breaker, Circuit};
 use crate::failure::Failure;
 use crate::idempotency::{Idempotency, Marking};
+use crate::limits::{Gate, Limiter, Rules};
 use crate::retry::{Policy, Retry, Role};
 use crate::transaction::Commit;
+use crate::unique::FreeUniqueKey;
 
 pub(crate) use catch_panic::CatchPanic;
 use expiry::Expiry;
@@ -32,14 +34,15 @@ pub(crate) use timeout::Timeout;
 use trace::Trace;
 
 /// Every step, outermost first, around users' layers and the handler.
-pub(crate) type Stack =
-    Trace<Outer<Retry<Breaker<CatchPanic<Effects<TakePermit<Expiry<Timeout<Next>>>>>>>>>;
+pub(crate) type Stack = Trace<Outer<Retry<Breaker<Gate<FreeUniqueKey<Attempt>>>>>>;
+type Attempt = CatchPanic<Effects<TakePermit<Expiry<Timeout<Next>>>>>;
 
 /// The settings of one handler's steps.
 pub(crate) struct Steps {
     pub(crate) policy: Policy,
     pub(crate) outer_layers: Option<NextAttempt>,
     pub(crate) circuit: Option<Arc<Circuit>>,
+    pub(crate) limits: Option<(Arc<Limiter>, Rules)>,
     pub(crate) marking: Option<Marking>,
     pub(crate) timeout: Duration,
 }
@@ -51,6 +54,9 @@ impl Steps {
             .layer_fn(|next| Outer::new(self.outer_layers.clone(), self.policy.clone(), next))
             .layer_fn(|next| Retry { policy: self.policy.clone(), next })
             .layer_fn(|next| Breaker { circuit: self.circuit.clone(), next })
+            // Outside the commit, so that a permit is held until the attempt's writes are seen.
+            .layer_fn(|next| Gate { limits: self.limits.clone(), next })
+            .layer_fn(|next| FreeUniqueKey { next })
             .layer_fn(|next| CatchPanic { next })
             .layer_fn(|next| self.effects(site, next))
             .layer_fn(|next| TakePermit { next })

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -16,6 +17,7 @@ use crate::envelope::{Envelope, header};
 use crate::error::Error;
 use crate::gateway::{Claim, ClaimState, StoreHandle};
 use crate::packing::Unpacking;
+use crate::priority::Prioritized;
 use crate::send::{Sender, names};
 use crate::store::{Changes, GroupedEntry};
 use crate::transport::{
@@ -37,6 +39,7 @@ pub(crate) struct Ingester<F> {
     pub(crate) sender: Arc<Sender>,
     pub(crate) status: Arc<Status>,
     pub(crate) settings: Settings,
+    pub(crate) paused: watch::Receiver<Vec<String>>,
     /// Makes sure that a message has an id, or returns the outcome that dead-letters it.
     pub(crate) screen: F,
 }
@@ -104,9 +107,9 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
             return Ok(Stint::NoRoom);
         }
         let options = ReceiverOptions::new(self.settings.lease).with_access(Access::Exclusive);
-        let receiver = gateway.broker().transport.receiver(&self.queue.name, options);
-        let receiver =
-            Unpacking::new(within(deadline::CALL, receiver).await?, &self.queue.name, &self.sender);
+        let (name, options) = (&self.queue.name, (options, self.settings.poll));
+        let receiver = Prioritized::open(&self.sender, name, options, self.paused.clone()).await?;
+        let receiver = Unpacking::new(receiver, name, &self.sender);
         let result = tokio::select! {
             biased;
             () = stop.cancelled() => Ok(()),
@@ -172,7 +175,7 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
 }
 
 /// The group to join: the partition key, or else the id. One that a store cannot hold is hashed.
-fn line_of(envelope: &Envelope) -> String {
+pub(crate) fn line_of(envelope: &Envelope) -> String {
     let key = envelope.headers.get(header::PARTITION_KEY).filter(|key| !key.is_empty());
     let key = key.or(envelope.id()).unwrap_or_default();
     match names::check_key("key", key) {

@@ -6,19 +6,18 @@
 mod allowance;
 mod ingest;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use crate::gateway::{send_singly, stand_in};
+use crate::gateway::Exit;
 use crate::send::Sender;
 use crate::transport::{
-    BrokerError, Delivery, Outcome, Receipt, Receiver, Renewal, Runtime, Settlement, Successor,
+    BrokerError, Delivery, Receipt, Receiver, Renewal, Runtime, Settlement, Successor,
 };
 
-pub(crate) use ingest::Ingester;
+pub(crate) use ingest::{Ingester, line_of};
 
 /// An ordered endpoint's lines in the store, whose dead letters go to the broker like any others.
 pub(crate) struct Ordered {
@@ -42,38 +41,12 @@ impl Receiver for Ordered {
     }
 
     async fn settle(&self, batch: &[Settlement]) -> Result<(), BrokerError> {
-        let dying: Vec<_> =
-            batch.iter().filter(|s| has_dead(&s.outcome)).map(|s| s.receipt.clone()).collect();
-        if dying.is_empty() {
-            return self.lines.settle(batch).await;
-        }
-        // A send does not check the lease, so renew first and skip the messages that were lost.
-        let lost = BTreeSet::from_iter(self.lines.renew(&dying, Runtime::Application).await?.lost);
-        let (mut letters, mut rest) = (Vec::new(), batch.to_vec());
-        rest.retain(|settlement| !lost.contains(&settlement.receipt));
-        for settlement in &mut rest {
-            let Outcome::Replace { original, successors } = &mut settlement.outcome else {
-                continue;
-            };
-            let dead = successors.extract_if(.., |successor| is_dead(successor));
-            letters.extend(dead.map(|letter| stand_in(&self.queue, original, &letter)));
-            if successors.is_empty() {
-                settlement.outcome = Outcome::Done;
-            }
-        }
-        send_singly(&self.sender.gateway, letters).await?;
-        self.lines.settle(&rest).await
+        let exit_of =
+            |it: &Successor| matches!(it, Successor::Dead { .. }).then_some(Exit::ToBroker);
+        self.sender.gateway.settle_lines((&self.queue, &*self.lines), batch, exit_of).await
     }
 
     async fn close(&self) -> Result<(), BrokerError> {
         self.lines.close().await
     }
-}
-
-fn has_dead(outcome: &Outcome) -> bool {
-    matches!(outcome, Outcome::Replace { successors, .. } if successors.iter().any(is_dead))
-}
-
-fn is_dead(successor: &Successor) -> bool {
-    matches!(successor, Successor::Dead { .. })
 }

@@ -1,6 +1,9 @@
-//! Recurring messages. Every worker offers each tick to the store, which accepts only the first.
+//! Recurring messages. Every worker offers each tick of its endpoints' schedules to the store, which
+//! accepts only the first. Schedules that are made at run time are in `stored`.
 
+mod listing;
 mod schedule;
+pub(crate) mod stored;
 mod ticks;
 
 use std::sync::Arc;
@@ -11,6 +14,8 @@ use crate::error::Error;
 use crate::send::{Draft, Options, Sender};
 use crate::store::{Due, TimedEntry};
 
+pub use listing::RecurringMessage;
+pub(crate) use listing::list;
 pub use schedule::Schedule;
 use ticks::Ticks;
 pub(crate) use ticks::move_ticks;

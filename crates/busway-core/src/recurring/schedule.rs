@@ -7,7 +7,8 @@ use jiff::tz::TimeZone;
 
 use crate::envelope::MAX_DELAY;
 
-/// When a recurring message is sent. A mistake in it is an error from `Bus::start`.
+/// When a recurring message is sent. A mistake in it is an error from `Bus::start` or
+/// `Bus::schedule`.
 #[derive(Clone, Debug)]
 pub struct Schedule(Result<Rule, String>);
 
@@ -85,6 +86,17 @@ impl Schedule {
         }
     }
 
+    /// The schedule that gave this [`rule`](Self::rule).
+    pub(super) fn of_rule(rule: &str) -> Self {
+        let millis =
+            rule.strip_prefix("every ").and_then(|it| it.strip_suffix(" ms")?.parse().ok());
+        let (expression, zone) = rule.rsplit_once(" in ").unwrap_or_default();
+        millis.map_or_else(
+            || Self::cron(expression, zone),
+            |it| Self::every(Duration::from_millis(it)),
+        )
+    }
+
     pub(crate) fn problem(&self) -> Option<&str> {
         match &self.0 {
             Err(problem) => Some(problem),
@@ -132,7 +144,7 @@ mod tests {
     }
 
     fn assert_ticks(expression: &str, from: &str, expected: &[&str]) {
-        let schedule = Schedule::cron(expression, "Europe/Paris");
+        let schedule = Schedule::of_rule(&Schedule::cron(expression, "Europe/Paris").rule());
         let mut now = time(from);
         for tick in expected {
             let previous = schedule.latest(now);

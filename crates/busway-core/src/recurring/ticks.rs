@@ -3,13 +3,12 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::backend::deadline::{self, within};
 use crate::gateway::StoreHandle;
 use crate::store::{
-    Answer, BrokerError, Record, RecordChange, RecordKey, Scan, TimedChange, TimedEntry, Version,
+    BrokerError, Record, RecordChange, RecordKey, TimedChange, TimedEntry, Version,
 };
 
-const KIND: &str = "ticks";
+pub(super) const KIND: &str = "ticks";
 
 /// One schedule's record, and the tick that it held when this worker last saw it.
 pub(super) struct Ticks {
@@ -28,7 +27,7 @@ impl Ticks {
         latest: SystemTime,
     ) -> Result<Self, BrokerError> {
         let key = RecordKey::named(KIND, store.bus(), name);
-        let record = update(store, &key, |found| match found {
+        let record = store.update(&key, |found| match found {
             // The first release recorded no rule.
             Some(found) if found.value == rule || found.value.is_empty() => {
                 Record::new(found.version, &rule)
@@ -65,45 +64,17 @@ pub(crate) async fn move_ticks(
     from: &str,
     to: &str,
 ) -> Result<(), BrokerError> {
-    let mut scan = Scan::of(KIND, from, 500);
-    loop {
-        let page = within(deadline::CALL, store.backend().scan(&scan)).await?;
-        for moved in page.records {
-            let merge = |own: Option<&Record>| {
-                let own = own.unwrap_or(&moved.record);
-                Record::new(own.version.max(moved.record.version), &own.value)
-            };
-            update(store, &RecordKey::named(KIND, to, &moved.name), merge).await?;
-            store.change(RecordChange::delete(RecordKey::named(KIND, from, moved.name))).await?;
-        }
-        scan.after = page.next;
-        if scan.after.is_none() {
-            return Ok(());
-        }
+    for moved in store.scan_all(KIND, from).await? {
+        let merge = |own: Option<&Record>| {
+            let own = own.unwrap_or(&moved.record);
+            Record::new(own.version.max(moved.record.version), &own.value)
+        };
+        store.update(&RecordKey::named(KIND, to, &moved.name), merge).await?;
+        store.change(RecordChange::delete(RecordKey::named(KIND, from, moved.name))).await?;
     }
+    Ok(())
 }
 
-/// Replaces a record with what `next` makes of it, and tries again if another process came first.
-async fn update(
-    store: &StoreHandle,
-    key: &RecordKey,
-    next: impl Fn(Option<&Record>) -> Record,
-) -> Result<Record, BrokerError> {
-    let mut found = store.change(RecordChange::read(key.clone())).await?.found();
-    loop {
-        let record = next(found.as_ref());
-        if found.as_ref() == Some(&record) {
-            return Ok(record);
-        }
-        let expected = found.as_ref().unwrap_or(&record).version;
-        let write = RecordChange::write(key.clone(), record.clone()).expecting(expected);
-        match store.change(write).await? {
-            Answer::Made => return Ok(record),
-            other => found = other.found(),
-        }
-    }
-}
-
-fn millis(time: SystemTime) -> Version {
+pub(super) fn millis(time: SystemTime) -> Version {
     time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis()
 }

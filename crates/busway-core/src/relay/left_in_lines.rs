@@ -1,4 +1,5 @@
-//! Moves messages from the store's per-key lines back to the queue once `.ordered()` is removed.
+//! Moves messages from the store's per-key lines back to the queue once an endpoint is no
+//! longer ordered, and has no limits.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,13 +9,14 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::{LEASE, Relay, Source};
 use crate::consumer::{Activity, Status};
 use crate::error::Error;
+use crate::limits::keys::Keys;
 use crate::send::Sender;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// The longest pause while the lines have messages, or cannot be counted.
 const LONGEST_BUSY_PAUSE: Duration = Duration::from_secs(4);
 
-/// Ordered workers may go on filling the lines until a deploy is over, so this looks again and
+/// Older workers may go on filling the lines until a deploy is over, so this looks again and
 /// again. Its pauses double, which costs an endpoint that never had lines next to nothing.
 pub(crate) async fn return_to_queue(sender: Arc<Sender>, endpoint: Arc<Status>) {
     let (mut pause, mut relay) = (FIRST_PAUSE, None);
@@ -46,7 +48,10 @@ async fn look(
     let store = sender.gateway.store("lines")?;
     if store.depth_of_lines(endpoint).await?.unfinished() == 0 {
         *relay = None;
-    } else if relay.is_none() {
+        return Ok(());
+    }
+    Keys { store, endpoint }.wake_all().await?;
+    if relay.is_none() {
         let receiver = store.open_lines(endpoint, LEASE).await?;
         let (source, stop) = (Source::LinesOf(endpoint.to_owned()), CancellationToken::new());
         let consumer = Relay::consumer(sender, source, receiver, &stop);

@@ -13,6 +13,7 @@ use crate::consumer::{Consumer, Process, Settings, Status};
 use crate::envelope::{DeadReason, Envelope, Headers, header};
 use crate::failure::{Advice, Failure};
 use crate::gateway::{OUTBOX_LINES, Parcel};
+use crate::recurring::stored;
 use crate::send::Sender;
 use crate::store::{ReceiverOptions, TimedChange, TimedEntry};
 use crate::transport::{BrokerError, BrokerErrorKind, Due, Outcome, Outgoing, Receiver, Successor};
@@ -43,7 +44,7 @@ pub(crate) async fn start(
     let sender = Arc::clone(sender);
     tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
         if let Some(store) = &sender.gateway.store {
-            adoption::stay_present(store).await;
+            tokio::join!(adoption::stay_present(store), stored::keep_ticking(&sender));
         }
     }));
     Ok(statuses)
@@ -59,7 +60,7 @@ enum Source {
     WaitingList,
     /// The outbox's grouped list, which holds the messages that have a partition key.
     Outbox,
-    /// The grouped list of an endpoint that is no longer ordered.
+    /// The grouped list of an endpoint that is no longer ordered or limited.
     LinesOf(String),
 }
 
@@ -79,6 +80,7 @@ impl Relay {
             shutdown_timeout: LEASE,
             timeout: Duration::from_mins(5),
             isolation: None,
+            buffers_briefly: false,
         };
         let status = Arc::new(Status::new(match &source {
             Source::WaitingList => "waiting list",
@@ -91,7 +93,17 @@ impl Relay {
 
     async fn forward(&self, envelope: Envelope) -> Result<(), BrokerError> {
         let Sender { gateway, routes, .. } = &*self.sender;
+        let is_tick = matches!(self.source, Source::WaitingList)
+            && envelope.headers.get(header::SCHEDULE_RULE).is_some();
+        if let Some(store) = gateway.store.as_ref().filter(|_| is_tick) {
+            let advanced = stored::advance(store, &envelope, gateway.clock.now());
+            if !Box::pin(advanced).await.map_err(BrokerError::unavailable)? {
+                return Ok(());
+            }
+        }
         let mut outgoing = Outgoing::from_waiting(envelope);
+        // Without its rule, a tick that comes back to the waiting list is an ordinary message.
+        outgoing.envelope.headers.remove(header::SCHEDULE_RULE);
         // Delay it, since during a deploy an ordered worker may move it straight back to the store.
         if matches!(self.source, Source::LinesOf(_)) {
             outgoing.due = Due::After(BEFORE_RETURNING);

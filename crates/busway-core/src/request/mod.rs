@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use crate::envelope::{DeadReason, Envelope, header};
+use crate::envelope::{DeadReason, Envelope, Priority, header};
 use crate::error::Error;
 use crate::message::Command;
 use crate::send::{Commands, Sender, Sending};
@@ -64,6 +64,11 @@ impl<'a, C: Command> Requesting<'a, C> {
     /// See [`Sending::to`].
     pub fn to(self, endpoint: impl AsRef<str>) -> Self {
         Self { sending: self.sending.to(endpoint), ..self }
+    }
+
+    /// See [`Sending::priority`].
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { sending: self.sending.priority(priority), ..self }
     }
 
     /// See [`Sending::header`].

@@ -126,6 +126,13 @@ impl Policy {
         if let Some(setback) = failure.setback {
             stamp.set(header::FIRST_SETBACK, setback);
         }
+        if let (Some(held), Advice::Postpone(after)) = (&failure.held, failure.advice) {
+            stamp.merge(held);
+            return Successor::Retry { after: after.min(self.max_delay), stamp };
+        }
+        if envelope.headers.get(header::HELD).is_some() {
+            stamp.push(header::HELD, "");
+        }
         let attempt = envelope.count(self.role.failures_header()).saturating_add(1);
         let rung = || self.retry.wait_after(&FailedAttempt { attempt, envelope, failure });
         let wait = match failure.advice {

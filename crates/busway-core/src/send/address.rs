@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 
 use super::{Cause, Options, Outbound, Sender, names, trace_context};
-use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, header};
+use crate::envelope::{Envelope, Headers, MAX_HEADER_BYTES, Priority, header};
 use crate::error::Error;
 use crate::gateway::{Parcel, add_to_waiting};
 use crate::message::{AnyMessage, Clash, Kind, json};
@@ -19,6 +19,10 @@ pub(crate) struct Draft {
     /// Set if other types of this program have its wire name by accident.
     pub(crate) clash: Option<&'static Clash>,
     body: Bytes,
+    /// The headers that its type gives it.
+    defaults: Option<Box<Headers>>,
+    /// Its own options, as one of the messages of a `send_all`.
+    pub(super) options: Option<Box<Options>>,
 }
 
 impl Draft {
@@ -26,7 +30,8 @@ impl Draft {
         let name = message.message_name();
         let body = message.message_body().map_err(refuse(name, None))?;
         let clash = Clash::of((message as &dyn Any).type_id());
-        Ok(Self { name: name.into(), kind: message.message_kind(), clash, body })
+        let (kind, defaults) = (message.message_kind(), message.message_headers());
+        Ok(Self { name: name.into(), kind, clash, body, defaults, options: None })
     }
 
     /// A message of a type that this program does not have.
@@ -36,13 +41,20 @@ impl Draft {
         names::check_key("type", name)
             .and_then(|()| json::check(&body))
             .map_err(refuse(name, None))?;
-        Ok(Self { name: name.to_owned().into(), kind, clash: None, body })
+        Ok(Self {
+            name: name.to_owned().into(),
+            kind,
+            clash: None,
+            body,
+            defaults: None,
+            options: None,
+        })
     }
 }
 
 impl Sender {
     /// Addresses a message, and decides whether it goes to the broker or first waits in the store.
-    pub(super) fn parcel(
+    pub(crate) fn parcel(
         &self,
         draft: Draft,
         options: &Options,
@@ -79,7 +91,7 @@ impl Sender {
         cause: Option<&Cause<'_>>,
         now: SystemTime,
     ) -> Result<Outgoing, Error> {
-        let Draft { name, kind, clash, body } = draft;
+        let Draft { name, kind, clash, body, defaults, .. } = draft;
         let (name, refuse) = (&*name, refuse(&name, cause));
         options.check(now).map_err(&refuse)?;
         let destination = match (kind, &options.to, clash) {
@@ -105,8 +117,16 @@ impl Sender {
         if let Some(expiry) = options.expiry(now) {
             headers.push_time(header::EXPIRY_TIME, expiry);
         }
+        defaults.iter().for_each(|defaults| headers.merge(defaults));
         headers.merge(&options.headers);
         headers.merge(&options.own_headers);
+        if let Some(key) = headers.get(header::PARTITION_KEY) {
+            names::check_key("partition key", key).map_err(&refuse)?;
+            if headers.get(header::PRIORITY).is_some_and(|it| it != Priority::Normal.as_str()) {
+                let problem = "its priority would take it out of the order of its partition key";
+                return Err(refuse(format!("{problem}: remove one of them")));
+            }
+        }
 
         let mut outgoing = Outgoing::new(destination, options.due, Envelope { headers, body });
         let mut outbound = Outbound::new(&mut outgoing, cause);
@@ -124,7 +144,7 @@ impl Sender {
 }
 
 /// Makes the error for a message that can never be sent, and tells its attempt, if it has one.
-pub(super) fn refuse(message_type: &str, cause: Option<&Cause<'_>>) -> impl Fn(String) -> Error {
+pub(crate) fn refuse(message_type: &str, cause: Option<&Cause<'_>>) -> impl Fn(String) -> Error {
     move |problem| {
         cause.into_iter().for_each(|cause| cause.pending.note_refusal(&problem));
         Error::invalid(message_type, problem)

@@ -9,11 +9,11 @@ use crate::store::Connection;
 /// awaited, and nothing takes effect unless the transaction commits.
 #[must_use = "nothing happens until this is awaited"]
 pub struct InTx<'a, Output> {
-    pub(super) sender: &'a Sender,
-    pub(super) connection: &'a mut Connection,
-    pub(super) parcels: Result<Vec<Parcel>, Error>,
-    /// Makes the output from the answers to the cancels.
-    pub(super) output: fn(Vec<bool>) -> Output,
+    pub(crate) sender: &'a Sender,
+    pub(crate) connection: &'a mut Connection,
+    pub(crate) parcels: Result<Vec<Parcel>, Error>,
+    /// Makes the output from the answers to the cancels and guarded entries.
+    pub(crate) output: fn(Vec<bool>) -> Output,
 }
 
 impl<'a, Output: 'a> IntoFuture for InTx<'a, Output> {

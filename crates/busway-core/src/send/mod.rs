@@ -9,6 +9,7 @@ pub(crate) mod names;
 mod options;
 mod pending;
 mod route;
+mod sendable;
 mod sending;
 mod sent;
 mod trace_context;
@@ -18,7 +19,7 @@ use std::fmt;
 use crate::gateway::Gateway;
 use crate::observer::{Observer, Report};
 
-pub(crate) use address::Draft;
+pub(crate) use address::{Draft, refuse};
 pub use cancelling::Cancelling;
 pub(crate) use cause::Cause;
 pub use in_tx::InTx;
@@ -27,8 +28,9 @@ pub(crate) use layer::SendLayer;
 pub(crate) use options::Options;
 pub(crate) use pending::{CloseOnDrop, PendingSends};
 pub(crate) use route::Routes;
+pub use sendable::Sendable;
 pub(crate) use sending::sending_methods;
-pub use sending::{Addressed, Commands, Events, Many, One, Sending};
+pub use sending::{Addressed, Commands, Events, Many, One, Sending, ToOneQueue};
 pub use sent::Sent;
 
 /// What a `Bus` and a `Context` both send through.

@@ -5,7 +5,7 @@ use crate::envelope::{Headers, MAX_DELAY, MAX_HEADER_BYTES};
 use crate::transport::{Due, QueueName};
 
 /// What the caller asked for, beyond the message itself.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub(crate) to: Option<QueueName>,
     pub(crate) due: Due,
@@ -31,6 +31,20 @@ impl Options {
             return Err("the headers are longer than the limit of 32 KiB".to_owned());
         }
         self.headers.iter().try_for_each(|(name, value)| names::check_header(name, value))
+    }
+
+    /// These options, with each that `own` sets in its place.
+    pub(super) fn overlaid(&self, own: Self) -> Self {
+        let mut both = self.clone();
+        both.headers.merge(&own.headers);
+        both.own_headers.merge(&own.own_headers);
+        Self {
+            to: own.to.or(both.to),
+            due: if own.due == Due::Now { both.due } else { own.due },
+            schedule_key: own.schedule_key,
+            expires_in: own.expires_in.or(both.expires_in),
+            ..both
+        }
     }
 
     pub(super) fn set_delay(&mut self, delay: Duration) {

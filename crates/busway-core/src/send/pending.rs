@@ -45,7 +45,7 @@ impl PendingSends {
         Self(Mutex::new(State::Empty))
     }
 
-    pub(super) fn hold(&self, parcels: impl IntoIterator<Item = Parcel>) -> Result<(), Error> {
+    pub(crate) fn hold(&self, parcels: impl IntoIterator<Item = Parcel>) -> Result<(), Error> {
         self.with(|contents| contents.hold(parcels))
     }
 

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use super::address::refuse;
 use super::{Cause, Draft, InTx, Options, Sender, Sent};
-use crate::envelope::{MAX_HEADER_BYTES, header};
+use crate::envelope::{MAX_HEADER_BYTES, Priority, header};
 use crate::error::Error;
 use crate::gateway::Parcel;
 
@@ -36,10 +36,10 @@ use crate::gateway::Parcel;
 /// ```
 #[must_use = "nothing is sent until this is awaited"]
 pub struct Sending<'a, Kind, Count = One> {
-    sender: &'a Sender,
-    cause: Option<Cause<'a>>,
-    drafts: Result<Count, Error>,
-    options: Options,
+    pub(crate) sender: &'a Sender,
+    pub(crate) cause: Option<Cause<'a>>,
+    pub(crate) drafts: Result<Count, Error>,
+    pub(crate) options: Options,
     kind: PhantomData<Kind>,
 }
 
@@ -55,6 +55,15 @@ pub struct Commands;
 pub trait Addressed {}
 
 impl Addressed for Commands {}
+
+/// The kind of [`Sending`] that can have a priority, or be unique.
+#[diagnostic::on_unimplemented(
+    message = "an event waits in the queue of each subscriber, so it cannot have a priority or be unique",
+    label = "remove this, or send a command"
+)]
+pub trait ToOneQueue {}
+
+impl ToOneQueue for Commands {}
 
 /// Marks a [`Sending`] of events.
 #[derive(Debug)]
@@ -89,7 +98,10 @@ impl Many {
                 format!("one `{name}` header would make all but one of the messages duplicates");
             return Err(refuse(&first.name, cause)(problem));
         }
-        Error::collect(self.0.into_iter().map(|draft| sender.parcel(draft, options, cause)))
+        Error::collect(self.0.into_iter().map(|mut draft| match draft.options.take() {
+            Some(own) => sender.parcel(draft, &options.overlaid(*own), cause),
+            None => sender.parcel(draft, options, cause),
+        }))
     }
 }
 
@@ -111,6 +123,16 @@ impl<'a, Kind, Count> Sending<'a, Kind, Count> {
         Kind: Addressed,
     {
         self.options.to = Some(endpoint.as_ref().into());
+        self
+    }
+
+    /// Puts a command ahead of, or behind, the others that wait for its endpoint. A retry or a
+    /// replay of it keeps that priority.
+    pub fn priority(mut self, priority: Priority) -> Self
+    where
+        Kind: ToOneQueue,
+    {
+        self.options.own_headers.set(header::PRIORITY, priority);
         self
     }
 
@@ -232,13 +254,14 @@ macro_rules! sending_methods {
             self.sending($crate::send::Draft::new(event.as_event()).map($crate::send::One))
         }
 
-        /// Sends many commands in few round trips. They are not stored as one: see
+        /// Sends many commands in few round trips, each with [options](crate::send::Sendable) of its own
+        /// if need be. They are not stored as one: see
         /// [`Error::PartlySent`](crate::error::Error::PartlySent).
         pub fn send_all(
             &self,
-            commands: impl IntoIterator<Item = impl $crate::message::AsCommand>,
+            commands: impl IntoIterator<Item = impl $crate::send::Sendable<$crate::send::Commands>>,
         ) -> $crate::send::Sending<'_, $crate::send::Commands, $crate::send::Many> {
-            let drafts = commands.into_iter().map(|c| $crate::send::Draft::new(c.as_command()));
+            let drafts = commands.into_iter().map(|it| Ok(it.into_one()?.0));
             self.sending($crate::error::Error::collect(drafts).map($crate::send::Many))
         }
 
@@ -246,9 +269,9 @@ macro_rules! sending_methods {
         /// [`Error::PartlySent`](crate::error::Error::PartlySent).
         pub fn publish_all(
             &self,
-            events: impl IntoIterator<Item = impl $crate::message::AsEvent>,
+            events: impl IntoIterator<Item = impl $crate::send::Sendable<$crate::send::Events>>,
         ) -> $crate::send::Sending<'_, $crate::send::Events, $crate::send::Many> {
-            let drafts = events.into_iter().map(|e| $crate::send::Draft::new(e.as_event()));
+            let drafts = events.into_iter().map(|it| Ok(it.into_one()?.0));
             self.sending($crate::error::Error::collect(drafts).map($crate::send::Many))
         }
     };

@@ -1,5 +1,5 @@
 use super::RecordChange;
-use crate::backend::Due;
+use crate::backend::{Due, Receipt};
 use crate::envelope::Envelope;
 
 /// Names a list of messages. Lists of different kinds may have the same name.
@@ -92,5 +92,35 @@ impl GroupedEntry {
     /// An entry for the end of `group`.
     pub fn new(group: String, envelope: Envelope) -> Self {
         Self { group, envelope }
+    }
+}
+
+/// A change to one group of a [grouped list](List::Grouped). The answer is `Made` if it found what
+/// it acts on, and otherwise `Absent`. A crash of the store may undo it.
+#[derive(Clone, Debug)]
+pub enum GroupChange {
+    /// Takes entries from the front of a group, and makes each a group of its own, which has no
+    /// name. They can then be fetched, in order, and so can the group's new first entry.
+    Advance {
+        /// The group.
+        group: String,
+        /// The receipt of its first entry, which stays leased. If that entry is not the first of
+        /// this group, nothing changes.
+        first: Receipt,
+        /// How many entries to take besides the first.
+        more: usize,
+    },
+    /// Makes the first entry of this group due now, if it is waiting out a delay.
+    Wake(String),
+    /// Deletes some of the entries that wait in this group. Repeated until the answer is `Absent`,
+    /// it leaves at most a first entry that is due or leased.
+    Clear(String),
+}
+
+impl GroupChange {
+    /// The group that it changes.
+    pub fn group(&self) -> &str {
+        let (Self::Advance { group, .. } | Self::Wake(group) | Self::Clear(group)) = self;
+        group
     }
 }

@@ -3,9 +3,9 @@
 //! A store offers two primitives, and knows nothing of the features that are built on them:
 //!
 //! - **Records** have a key, a version, a text and an expiry. The core keeps idempotency marks,
-//!   claims, the ticks of recurring messages and sagas in them.
+//!   claims, the ticks of recurring messages, sagas and the use of limits in them.
 //! - **Lists** hold messages, and are read like queues. The core keeps scheduled messages, the
-//!   outbox and an ordered endpoint's messages in them.
+//!   outbox, and the messages that wait for their key's order or limits in them.
 //!
 //! A store's methods may rely on what a transport's do. It reads times from its own clock, never
 //! from the caller's. No text that it is given as a name, a key or a value holds a NUL.
@@ -22,7 +22,7 @@ use async_trait::async_trait;
 
 pub use crate::backend::*;
 pub use capabilities::{Capabilities, Transactions};
-pub use list::{GroupedEntry, List, TimedChange, TimedEntry};
+pub use list::{GroupChange, GroupedEntry, List, TimedChange, TimedEntry};
 pub use record::{Record, RecordChange, RecordKey, RecordName, Version, Write};
 pub use scan::{Page, Scan, Scanned};
 
@@ -94,6 +94,9 @@ pub enum Changes<'a> {
     /// They join in order, so once one has failed, every later one fails too. An open transaction
     /// that has added some holds up nobody.
     Grouped(&'a str, &'a [GroupedEntry]),
+    /// Changes to groups of the [grouped list](List::Grouped) of this name. They are never part of
+    /// a transaction.
+    Groups(&'a str, &'a [GroupChange]),
 }
 
 impl Changes<'_> {
@@ -103,6 +106,7 @@ impl Changes<'_> {
             Self::Records(changes) => changes.len(),
             Self::Timed(_, changes) => changes.len(),
             Self::Grouped(_, entries) => entries.len(),
+            Self::Groups(_, changes) => changes.len(),
         }
     }
 
@@ -133,6 +137,13 @@ impl Answer {
     /// The record, if one was found.
     pub fn found(self) -> Option<Record> {
         if let Self::Found(record) = self { Some(record) } else { None }
+    }
+}
+
+/// Whether a change found what it acts on.
+impl From<bool> for Answer {
+    fn from(found: bool) -> Self {
+        if found { Self::Made } else { Self::Absent }
     }
 }
 

@@ -10,8 +10,9 @@
 //! - After an error the core backs off and calls again, on the same value. A transport
 //!   reconnects on the next call, and has no retry loop of its own.
 //! - After [`BrokerErrorKind::Missing`] the core prepares and declares again.
-//! - A queue's name is an endpoint's (`[a-z][a-z0-9_-]*`, up to 32 bytes).
-//!   Names with a dot are therefore free for a transport's own use.
+//! - A queue's name is an endpoint's (`[a-z][a-z0-9_-]*`, up to 32 bytes), which for a
+//!   [priority](crate::envelope::Priority::queue_of) follows `_high_` or `_low_`. Names with a dot
+//!   are therefore free for a transport's own use.
 
 mod capabilities;
 mod inbox;

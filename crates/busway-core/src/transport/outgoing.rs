@@ -1,6 +1,6 @@
 use super::QueueName;
 use crate::backend::Due;
-use crate::envelope::{Envelope, header};
+use crate::envelope::{Envelope, Priority, header};
 
 /// An envelope on its way to the broker.
 #[derive(Clone, Debug)]
@@ -40,6 +40,16 @@ impl Outgoing {
     /// Whether it goes to an [inbox](Destination::Inbox).
     pub fn is_reply(&self) -> bool {
         matches!(self.destination, Destination::Inbox(_))
+    }
+
+    /// Sends a command that has a priority to its endpoint's queue for that priority.
+    pub(crate) fn by_priority(mut self) -> Self {
+        if let (Destination::Queue(queue), priority @ (Priority::High | Priority::Low)) =
+            (&mut self.destination, self.envelope.priority())
+        {
+            *queue = priority.queue_of(queue).as_str().into();
+        }
+        self
     }
 
     /// A waiting list stores only envelopes, so a command carries its endpoint in a header.

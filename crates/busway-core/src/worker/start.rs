@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -8,17 +9,19 @@ use super::{Health, Worker, pause};
 use crate::adoption;
 use crate::backend::deadline::{self, within};
 use crate::breaker::{Circuit, CircuitState};
-use crate::consumer::{Consumer, Isolation, Settings, Status, Throttle};
+use crate::consumer::{Consumer, Isolation, Process, Settings, Status, Throttle};
 use crate::endpoint::{self, Dispatcher, Endpoint, Surroundings};
 use crate::error::Error;
+use crate::limits::{Intake, Limited, Limiter};
 use crate::message::{Clash, Kind};
 use crate::order::{Ingester, Ordered};
 use crate::packing::Unpacking;
+use crate::priority::Prioritized;
 use crate::relay::left_in_lines;
 use crate::saga::SagaTurns;
 use crate::send::Sender;
 use crate::transaction::Shares;
-use crate::transport::{Receiver, ReceiverOptions};
+use crate::transport::{QueueSpec, Receiver, ReceiverOptions};
 
 /// What the workers of one bus have in common.
 pub(crate) struct Commons {
@@ -41,6 +44,19 @@ struct Starting<'a> {
     stop: CancellationToken,
     /// The tasks beside the consumers, each of which ends once `stop` is cancelled.
     helpers: JoinSet<()>,
+    consumers: JoinSet<Result<(), String>>,
+    paused: watch::Sender<Vec<String>>,
+    /// The statuses of the consumers that only move messages, as the bus's relays do.
+    movers: Vec<Arc<Status>>,
+}
+
+/// Where an endpoint's messages come from.
+struct Opened {
+    /// What its handlers read: its queue, or its lines in the store.
+    receiver: Box<dyn Receiver>,
+    limiter: Option<Arc<Limiter>>,
+    /// Its queue, if its limits have every worker move messages from there into the lines.
+    intake: Option<Box<dyn Receiver>>,
 }
 
 impl Worker {
@@ -57,26 +73,30 @@ impl Worker {
         if !problems.is_empty() {
             return Err(Error::Start(problems));
         }
-        let mut starting =
-            Starting { sender, commons, stop: CancellationToken::new(), helpers: JoinSet::new() };
-        let mut receivers = Vec::new();
+        let mut starting = Starting {
+            sender,
+            commons,
+            stop: CancellationToken::new(),
+            helpers: JoinSet::new(),
+            consumers: JoinSet::new(),
+            paused: watch::Sender::default(),
+            movers: commons.relays.clone(),
+        };
+        let mut opened = Vec::new();
         for endpoint in &mut endpoints {
-            receivers.push(starting.open(endpoint).await?);
+            opened.push(starting.open(endpoint).await?);
         }
         for endpoint in &mut endpoints {
             starting.start_schedules(endpoint).await?;
         }
         let transport = Arc::clone(&sender.gateway.broker().transport);
-        let paused = within(deadline::CALL, transport.paused(None)).await?;
+        starting.paused.send_replace(within(deadline::CALL, transport.paused(None)).await?);
 
-        let consumers: Vec<_> = (endpoints.into_iter().zip(receivers))
-            .map(|(endpoint, receiver)| starting.consumer(endpoint, receiver))
-            .collect();
-        let statuses: Vec<_> = consumers.iter().map(|consumer| consumer.status()).collect();
-        statuses.iter().for_each(|status| sender.routes.note_started(status.name()));
-        let health = Health::new(statuses, &commons.relays, sender);
-        pause::apply(&paused, &consumers);
-        starting.spawn(pause::follow(transport, paused, consumers.clone()));
+        endpoints.iter().for_each(|endpoint| sender.routes.note_started(&endpoint.name));
+        let statuses =
+            endpoints.into_iter().zip(opened).map(|(it, opened)| starting.consume(it, opened));
+        let health = Health::new(statuses.collect(), &starting.movers, sender);
+        starting.spawn(pause::follow(transport, starting.paused.clone()));
         let own_sender = Arc::clone(sender);
         starting.spawn(async move {
             if let Some(store) = &own_sender.gateway.store {
@@ -84,8 +104,7 @@ impl Worker {
             }
         });
 
-        let Starting { stop, helpers, .. } = starting;
-        let consumers: JoinSet<_> = consumers.into_iter().map(Consumer::run).collect();
+        let Starting { stop, helpers, consumers, .. } = starting;
         let task = tokio::spawn(async move {
             let _relaying = bus;
             let results = consumers.join_all().await;
@@ -97,10 +116,9 @@ impl Worker {
 }
 
 impl Starting<'_> {
-    async fn open(&mut self, endpoint: &mut Endpoint) -> Result<Box<dyn Receiver>, Error> {
+    async fn open(&mut self, endpoint: &mut Endpoint) -> Result<Opened, Error> {
         let (sender, queue) = (self.sender, endpoint.name.clone());
-        let broker = sender.gateway.broker();
-        broker.declare(&endpoint.queue()).await?;
+        sender.gateway.broker().declare(&endpoint.queue()).await?;
         for command in endpoint.handlers.iter().filter(|handler| handler.kind != Kind::Event) {
             let id = command.message_type.0;
             command.wire_names.iter().for_each(|name| sender.routes.note_handler(name, id, &queue));
@@ -115,16 +133,40 @@ impl Starting<'_> {
                 );
             }
         }
-        if endpoint.ordered {
-            let store = sender.gateway.store("`.ordered()`")?;
-            let lines = store.open_lines(&queue, endpoint.lease).await?;
-            return Ok(Box::new(Ordered { lines, queue, sender: Arc::clone(sender) }));
+        if !endpoint.ordered && !endpoint.has_limits() {
+            return Ok(Opened {
+                receiver: self.open_queue(endpoint).await?,
+                limiter: None,
+                intake: None,
+            });
         }
+        let lines = sender.gateway.store("lines")?.open_lines(&queue, endpoint.lease).await?;
+        let ordered = endpoint.ordered.then(|| endpoint.slots());
+        let (limiter, sender) =
+            (Limiter::new(sender, &queue, endpoint.lease, ordered), Arc::clone(sender));
+        let (receiver, intake): (Box<dyn Receiver>, _) = if endpoint.ordered {
+            (Box::new(Ordered { lines, queue, sender }), None)
+        } else {
+            let limited = Limited { lines, limiter: Arc::clone(&limiter), queue, sender };
+            (Box::new(limited), Some(self.open_queue(endpoint).await?))
+        };
+        Ok(Opened { receiver, limiter: Some(limiter), intake })
+    }
+
+    fn open_queue(
+        &self,
+        endpoint: &Endpoint,
+    ) -> impl Future<Output = Result<Box<dyn Receiver>, Error>> + use<> {
         let mut options = ReceiverOptions::new(endpoint.lease);
         // A handler has its timeout, and as long again for storing what it sent.
         options.longest_hold = endpoint.longest_timeout() * 2 + Duration::from_mins(1);
-        let receiver = within(deadline::CALL, broker.transport.receiver(&queue, options)).await?;
-        Ok(Box::new(Unpacking::new(receiver, &queue, sender)))
+        let options = (options, endpoint.poll.unwrap_or(self.sender.gateway.capabilities.poll));
+        let (sender, name, paused) =
+            (Arc::clone(self.sender), endpoint.name.clone(), self.paused.subscribe());
+        async move {
+            let receiver = Prioritized::open(&sender, &name, options, paused).await?;
+            Ok(Box::new(Unpacking::new(receiver, &name, &sender)) as _)
+        }
     }
 
     async fn start_schedules(&mut self, endpoint: &mut Endpoint) -> Result<(), Error> {
@@ -136,26 +178,28 @@ impl Starting<'_> {
         Ok(())
     }
 
-    fn consumer(
+    /// Starts an endpoint's consumer and its helpers, and gives its status.
+    fn consume(
         &mut self,
         endpoint: Endpoint,
-        receiver: Box<dyn Receiver>,
-    ) -> Arc<Consumer<Arc<Dispatcher>>> {
+        Opened { receiver, limiter, intake }: Opened,
+    ) -> Arc<Status> {
         let (sender, limits) = (self.sender, &self.sender.gateway.capabilities);
         let mut settings = Settings {
             concurrency: endpoint.slots(),
             batch: endpoint.fetch_batch.unwrap_or(usize::MAX).min(limits.fetch_batch),
-            fetches_in_flight: if endpoint.ordered { 1 } else { limits.fetches_in_flight },
+            fetches_in_flight: limits.fetches_in_flight,
             lease: endpoint.lease,
             poll: endpoint.poll.unwrap_or(limits.poll),
             shutdown_timeout: endpoint.shutdown_timeout,
             timeout: endpoint.longest_timeout(),
             isolation: Some(Arc::clone(&self.commons.isolation)),
+            buffers_briefly: false,
         };
         let (status, own_poll) = (Arc::new(Status::new(&endpoint.name)), endpoint.poll);
         let circuit = endpoint.breaker.map(|it| Circuit::new(it, sender.gateway.clock.clone()));
-        let ingested = endpoint.ordered.then(|| endpoint.queue());
-        if !endpoint.ordered {
+        let (queue, is_ordered) = (endpoint.queue(), endpoint.ordered);
+        if limiter.is_none() {
             self.spawn(left_in_lines::return_to_queue(Arc::clone(sender), Arc::clone(&status)));
         }
         if endpoint.has_transactions() {
@@ -163,26 +207,37 @@ impl Starting<'_> {
         }
         let saga_turns = SagaTurns::new(endpoint.slots());
         let endpoint = endpoint.state(saga_turns).state(self.commons.transactions.share());
-        let surroundings =
-            Surroundings { sender, circuit: circuit.as_ref(), status: &status, stop: &self.stop };
+        let surroundings = Surroundings {
+            sender,
+            circuit: circuit.as_ref(),
+            limiter: limiter.as_ref(),
+            status: &status,
+            stop: &self.stop,
+        };
         let dispatcher = Arc::new(Dispatcher::new(endpoint, surroundings));
 
-        if let Some(queue) = ingested {
+        if let Some(receiver) = intake {
+            self.take_in(queue, receiver, &settings, Arc::clone(&dispatcher));
+            settings.buffers_briefly = true;
+        } else if is_ordered {
             let dispatcher = Arc::clone(&dispatcher);
             let ingester = Ingester {
                 queue,
                 sender: Arc::clone(sender),
                 status: Arc::clone(&status),
                 settings: settings.clone(),
+                paused: self.paused.subscribe(),
                 screen: move |envelope| dispatcher.screen(envelope),
             };
             self.helpers.spawn(ingester.run(self.stop.clone()));
-            // An ordered endpoint's consumer reads the store, so it uses the store's poll interval.
-            if let (None, Ok(store)) = (own_poll, sender.gateway.store("`.ordered()`")) {
-                settings.poll = store.capabilities().poll;
-            }
         }
-        let consumer = Consumer::new(receiver, dispatcher, settings, status, self.stop.clone());
+        if let (Some(_), Some(store)) = (&limiter, &sender.gateway.store) {
+            // This consumer reads the store, and not the broker.
+            settings.fetches_in_flight = 1;
+            settings.poll = own_poll.unwrap_or(store.capabilities().poll);
+        }
+        let consumer =
+            Consumer::new(receiver, dispatcher, settings, Arc::clone(&status), self.stop.clone());
         if let Some(circuit) = circuit {
             let consumer = Arc::clone(&consumer);
             self.spawn(circuit.drive(move |state| {
@@ -194,7 +249,33 @@ impl Starting<'_> {
                 });
             }));
         }
-        consumer
+        self.run(consumer);
+        status
+    }
+
+    fn take_in(
+        &mut self,
+        queue: QueueSpec,
+        receiver: Box<dyn Receiver>,
+        of_endpoint: &Settings,
+        dispatcher: Arc<Dispatcher>,
+    ) {
+        let status = Arc::new(Status::new(&queue.name));
+        self.movers.push(Arc::clone(&status));
+        let sort =
+            move |envelope| dispatcher.screen(envelope).map(|it| (dispatcher.line_of(&it), it));
+        let intake = Intake::new(self.sender, queue, Arc::clone(&status), self.stop.clone(), sort);
+        let settings = Settings {
+            concurrency: Intake::<()>::CONCURRENCY,
+            isolation: None,
+            ..of_endpoint.clone()
+        };
+        self.run(Consumer::new(receiver, intake, settings, status, self.stop.clone()));
+    }
+
+    fn run(&mut self, consumer: Arc<Consumer<impl Process>>) {
+        self.spawn(pause::obey(self.paused.subscribe(), Arc::clone(&consumer)));
+        self.consumers.spawn(consumer.run());
     }
 
     fn spawn(&mut self, task: impl Future<Output = ()> + Send + 'static) {

@@ -11,6 +11,15 @@ pub const SIDE: &str = "faults-side";
 /// A third one, for jobs that keep their order.
 pub const LINE: &str = "faults-line";
 
+/// A fourth one, which holds even and odd jobs to [`AT_ONCE`] and [`PER_SECOND`] each.
+pub const LIMITED: &str = "faults-limited";
+
+/// How many jobs with one key may run at once in the limited endpoint.
+pub const AT_ONCE: usize = 3;
+
+/// How many of them may start in a second.
+pub const PER_SECOND: u32 = 25;
+
 /// The time of day in microseconds, which all the processes of a machine agree on.
 pub fn now() -> u64 {
     UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64

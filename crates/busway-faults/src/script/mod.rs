@@ -12,7 +12,7 @@ mod worker;
 
 pub(crate) use bank::{Credit, Debit};
 pub(crate) use messages::Parcel;
-pub use messages::{Job, LINE, MAIN, Notice, SIDE, Script, now};
+pub use messages::{AT_ONCE, Job, LIMITED, LINE, MAIN, Notice, PER_SECOND, SIDE, Script, now};
 pub(crate) use orders::SETTINGS_VARIABLE;
 pub use orders::{Ending, Line, Order, Settings};
 pub use records::{Record, Run, State, Step};

@@ -31,6 +31,8 @@ pub struct Settings {
     pub banks: bool,
     /// How the third endpoint runs, if it does. It needs a store.
     pub line: Option<Line>,
+    /// If it is set, the worker also has the limited endpoint, and this says whether it has its limits.
+    pub limits: Option<bool>,
     /// Whether each job waits for an [`Order::End`] before it follows its script.
     pub holds: bool,
     /// Whether to log how each attempt ends, and not only trouble.
@@ -56,6 +58,7 @@ impl Settings {
             tick: None,
             banks: false,
             line: None,
+            limits: None,
             holds: false,
             logs_attempts: false,
             acks_early: false,

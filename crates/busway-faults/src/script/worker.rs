@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use busway::{Bus, Endpoint, Health, Ladder, Schedule};
+use busway::{Bus, Endpoint, Handler, Health, Ladder, Rate, Schedule};
 use futures_util::future::join;
 use rustix::time::{ClockId, clock_gettime};
 use tokio::runtime::Handle;
@@ -12,7 +12,10 @@ use tracing_subscriber::prelude::*;
 
 use super::handlers::{self, Shared};
 use super::messages::Tick;
-use super::{LINE, Line, MAIN, Order, Record, SETTINGS_VARIABLE, SIDE, Settings, bank};
+use super::{
+    AT_ONCE, LIMITED, LINE, Line, MAIN, Order, PER_SECOND, Record, SETTINGS_VARIABLE, SIDE,
+    Settings, bank,
+};
 
 /// Is the scripted worker, until SIGTERM.
 pub async fn run() -> Result<()> {
@@ -35,7 +38,18 @@ pub async fn run() -> Result<()> {
         Line::Ordered => endpoint(LINE, &shared).ordered(),
         Line::Unordered => endpoint(LINE, &shared),
     });
-    let worker = bus.start([main, side].into_iter().chain(line)).await?;
+    let limited = shared.settings.limits.map(|has_limits| {
+        let job = handlers::job
+            .fair_by(|job| job.number % 3)
+            .concurrency_by(|job| job.number % 2, AT_ONCE)
+            .rate_by(|job| job.number % 2, Rate::per_second(PER_SECOND));
+        bare_endpoint(LIMITED, &shared).handle(if has_limits {
+            job
+        } else {
+            handlers::job.configured()
+        })
+    });
+    let worker = bus.start([main, side].into_iter().chain(line).chain(limited)).await?;
 
     tokio::spawn(report_changes(worker.health()));
     if shared.settings.leaks {
@@ -53,6 +67,10 @@ pub async fn run() -> Result<()> {
 }
 
 fn endpoint(name: &str, shared: &Arc<Shared>) -> Endpoint {
+    bare_endpoint(name, shared).handle(handlers::job).handle(handlers::parcel)
+}
+
+fn bare_endpoint(name: &str, shared: &Arc<Shared>) -> Endpoint {
     let settings = &shared.settings;
     let endpoint = Endpoint::new(name)
         .concurrency(settings.concurrency)
@@ -60,9 +78,7 @@ fn endpoint(name: &str, shared: &Arc<Shared>) -> Endpoint {
         .poll(settings.poll)
         .shutdown_timeout(settings.shutdown_timeout)
         .retry(Ladder::new(settings.ladder.clone()))
-        .state(Arc::clone(shared))
-        .handle(handlers::job)
-        .handle(handlers::parcel);
+        .state(Arc::clone(shared));
     if settings.idempotent { endpoint.idempotent() } else { endpoint }
 }
 

@@ -3,6 +3,7 @@
 mod audit;
 mod books;
 mod havoc;
+mod limits;
 mod memory;
 mod messages;
 mod order;

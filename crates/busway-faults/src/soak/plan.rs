@@ -91,6 +91,8 @@ pub(super) enum Flaw {
     FiresEarly,
     /// Workers run messages with one key side by side
     NoOrder,
+    /// Workers have no limits by key
+    NoLimits,
     /// One endpoint does nothing for a while, and then catches up
     Stalls,
     /// Workers keep 4 MiB more each second

@@ -17,6 +17,8 @@ pub(super) enum Work {
     ScheduledJobs,
     /// Commands with a partition key.
     OrderedJobs,
+    /// Commands with limits by key.
+    LimitedJobs,
     /// Events.
     Events,
     /// Events with a delay.
@@ -35,6 +37,7 @@ impl fmt::Display for Work {
             Self::DelayedJobs => "delayed jobs",
             Self::ScheduledJobs => "scheduled jobs",
             Self::OrderedJobs => "ordered jobs",
+            Self::LimitedJobs => "limited jobs",
             Self::Events => "events",
             Self::DelayedEvents => "delayed events",
             Self::Transfers => "entries of transfers",

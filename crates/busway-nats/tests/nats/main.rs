@@ -24,11 +24,15 @@ mod slow {
     mod cluster;
     mod competing;
 
-    use busway_test::conformance::{packed_suite, stored_bus_suite};
+    use busway_test::conformance::{flow_suite, packed_suite, stored_bus_suite};
 
     use super::WithStore;
 
     stored_bus_suite!(
+        #[ignore = "needs NATS at NATS_URL"]
+        WithStore
+    );
+    flow_suite!(
         #[ignore = "needs NATS at NATS_URL"]
         WithStore
     );

@@ -25,8 +25,12 @@ pub(super) fn delivery(row: &PgRow) -> sqlx::Result<Delivery> {
     Ok(Delivery::new(envelope(row, 3)?, Receipt::new(entry, reads as u64), redeliveries))
 }
 
-pub(super) fn msg_id(receipt: &Receipt) -> i64 {
+pub(crate) fn msg_id(receipt: &Receipt) -> i64 {
     (receipt.entry >> 64) as i64
+}
+
+pub(crate) fn enqueued_at(receipt: &Receipt) -> Timestamp {
+    Timestamp(receipt.entry as i64)
 }
 
 /// Binds the ids, enqueue times and read counts of `receipts` as `$1`, `$2` and `$3`.
@@ -36,7 +40,7 @@ pub(super) fn query_on<'a>(
 ) -> Query {
     sqlx::query(sql.clone())
         .bind(receipts.clone().map(msg_id).bind_iter())
-        .bind(receipts.clone().map(|receipt| Timestamp(receipt.entry as i64)).bind_iter())
+        .bind(receipts.clone().map(enqueued_at).bind_iter())
         .bind(receipts.map(|receipt| receipt.turn as i32).bind_iter())
 }
 

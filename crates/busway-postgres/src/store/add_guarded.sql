@@ -1,5 +1,10 @@
--- Writes a record as change_named.sql does, and adds a message only if that write was made.
-SELECT ARRAY[made], ARRAY[found_version], ARRAY[found_value],
-    CASE WHEN made THEN (SELECT count(*) FROM busway.change_waiting($9, $10, $11, $12, $13, $14, $15)) END
-FROM busway.change_record($1[1], $2[1], $3[1], $4[1], $5[1], $6[1], $7[1], $8)
+-- Writes records as change_named.sql does, and adds the message of each write that was made. They
+-- are locked in one order everywhere, so that two batches cannot deadlock.
+SELECT array_agg(made ORDER BY n), array_agg(found_version ORDER BY n), array_agg(found_value ORDER BY n),
+    sum(CASE WHEN made THEN (
+        SELECT count(*) FROM busway.change_waiting($9, $10[n:n], $11[n:n], $12[n:n], $13[n:n], $14[n:n], $15[n:n])
+    ) END)
+FROM (SELECT n FROM generate_subscripts($1, 1) AS n ORDER BY $1[n], $3[n] COLLATE "C", n) AS sorted,
+    busway.change_record($1[n], $2[n], $3[n], $4[n], $5[n], $6[n], $7[n], $8)
 WHERE coalesce(busway.database_id() = $16, true)
+HAVING coalesce(busway.database_id() = $16, true)

@@ -1,10 +1,14 @@
 //! A grouped list. Each group is called a line here: its first message is a row of `busway.heads`,
 //! and the rest are rows of `busway.behind`.
 
-use busway_core::store::{BrokerError, Connection, GroupedEntry};
+use busway_core::store::{
+    Answer, BrokerError, Connection, GroupChange, GroupedEntry, Peek, Scheduled,
+};
 use sqlx::postgres::PgBindIterExt;
 
-use crate::database::{Database, TextHeaders, statements};
+use super::waiting;
+use crate::database::{Database, Lane, TextHeaders, limit, statements};
+use crate::queue::row;
 
 pub(super) async fn append(
     database: &Database,
@@ -28,4 +32,49 @@ pub(super) async fn append(
         database.join::<()>(transaction.as_deref_mut(), "put messages in line", query).await?;
     }
     Ok(())
+}
+
+pub(super) async fn change(
+    database: &Database,
+    list: &str,
+    changes: &[GroupChange],
+) -> Result<Vec<Answer>, BrokerError> {
+    let (mut advances, mut others) = (Vec::new(), Vec::new());
+    for (place, change) in changes.iter().enumerate() {
+        match change {
+            GroupChange::Advance { first, more, .. } => advances.push((first, *more, place)),
+            _ => others.push((matches!(change, GroupChange::Clear(_)), place)),
+        }
+    }
+    // A renewal locks rows in this order too, so that the two cannot deadlock.
+    advances.sort_unstable();
+    let query = sqlx::query(include_str!("change_lines.sql"))
+        .bind(list)
+        .bind(advances.iter().map(|it| changes[it.2].group()).bind_iter())
+        .bind(advances.iter().map(|it| row::msg_id(it.0)).bind_iter())
+        .bind(advances.iter().map(|it| row::enqueued_at(it.0)).bind_iter())
+        .bind(advances.iter().map(|it| limit(it.1.min(1 << 20))).bind_iter())
+        .bind(others.iter().map(|it| changes[it.1].group()).bind_iter())
+        .bind(others.iter().map(|it| it.0).bind_iter());
+    let (advanced, made): (Vec<i64>, Vec<bool>) =
+        database.row(Lane::Leases, "change lines", query).await?;
+
+    let mut answers = vec![Answer::Absent; changes.len()];
+    advanced.into_iter().for_each(|nth| answers[advances[nth as usize - 1].2] = Answer::Made);
+    others.into_iter().zip(made).for_each(|((_, place), made)| answers[place] = made.into());
+    Ok(answers)
+}
+
+pub(super) async fn peek(
+    database: &Database,
+    list: &str,
+    which: Peek<'_>,
+) -> Result<Vec<Scheduled>, BrokerError> {
+    let query = |sql| sqlx::query(sql).bind(list).bind(which.key).bind(limit(which.max));
+    if !which.counts_groups {
+        return waiting::read(database, Lane::Admin, query(include_str!("peek_line.sql"))).await;
+    }
+    let longest = query(include_str!("longest_lines.sql"));
+    let lines: Vec<(String, i64)> = database.rows(Lane::Admin, "count lines", longest).await?;
+    Ok(lines.into_iter().map(|(line, count)| Scheduled::group(line, count as u64)).collect())
 }

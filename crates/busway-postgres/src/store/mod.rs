@@ -28,6 +28,7 @@ const SCHEMA: Schema = Schema(&[
     Migration { name: "store_2", sql: include_str!("../../migrations/store_2.sql") },
     Migration { name: "lines_2", sql: include_str!("../../migrations/lines_2.sql") },
     Migration { name: "backlogs_1", sql: include_str!("../../migrations/backlogs_1.sql") },
+    Migration { name: "lines_3", sql: include_str!("../../migrations/lines_3.sql") },
 ]);
 
 /// Busway's store in a PostgreSQL database, with transactions.
@@ -71,7 +72,7 @@ impl PostgresStore {
         }
     }
 
-    /// An entry with a guard has a statement of its own, and the runs between those share one.
+    /// A run of entries with guards shares a statement, and so does a run of other changes.
     async fn change_timed(
         &self,
         list: &str,
@@ -80,12 +81,11 @@ impl PostgresStore {
     ) -> Vec<Result<Answer, BrokerError>> {
         let is_plain = |change: &TimedChange| change.entry().is_none_or(|it| it.guard.is_none());
         let (database, mut answers) = (&self.database, Vec::with_capacity(changes.len()));
-        for run in Vec::from_iter(changes.chunk_by(|a, b| is_plain(a) && is_plain(b))) {
+        for run in Vec::from_iter(changes.chunk_by(|a, b| is_plain(a) == is_plain(b))) {
             let transaction = transaction.as_deref_mut();
-            if let Some(guard) = run[0].entry().and_then(|entry| entry.guard.as_deref()) {
-                answers.push(
-                    waiting::add_guarded(database, list, (&run[0], guard), transaction).await,
-                );
+            if !is_plain(&run[0]) {
+                let whole = waiting::add_guarded(database, list, run, transaction).await;
+                answers.extend(Changes::Timed(list, run).each(whole));
             } else if transaction.is_some() {
                 let whole = waiting::change(database, list, run, transaction).await;
                 answers.extend(Changes::Timed(list, run).each(whole));
@@ -135,6 +135,9 @@ impl Store for PostgresStore {
             Changes::Grouped(list, entries) => {
                 let appended = lines::append(&self.database, list, entries, transaction).await;
                 vec![appended.map(|()| Answer::Made); entries.len()]
+            }
+            Changes::Groups(list, groups) => {
+                changes.each(lines::change(&self.database, list, groups).await)
             }
         }
     }
@@ -186,7 +189,10 @@ impl Admin<List, List> for PostgresStore {
     }
 
     async fn peek(&self, list: &List, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
-        waiting::peek(&self.database, list.name(), which).await
+        match list {
+            List::Timed(name) => waiting::peek(&self.database, name, which).await,
+            List::Grouped(name) => lines::peek(&self.database, name, which).await,
+        }
     }
 
     async fn move_messages(

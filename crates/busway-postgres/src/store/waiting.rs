@@ -26,20 +26,22 @@ pub(super) async fn change(
     Ok(answers(changes, yeses))
 }
 
+/// Adds entries that each have a guard.
 pub(super) async fn add_guarded(
     database: &Database,
     list: &str,
-    (change, guard): (&TimedChange, &RecordChange),
+    changes: &[TimedChange],
     transaction: Option<&mut Connection>,
-) -> Result<Answer, BrokerError> {
-    let RecordKey::Named(key) = &guard.key else {
-        return Err(BrokerError::refused("a guard must have a name"));
-    };
-    let (sql, guard) = (include_str!("add_guarded.sql"), [(&**key, guard.write.as_ref())]);
-    let query =
-        || bind(records::change_named(sql, &guard, false), list, std::slice::from_ref(change));
-    let row = database.join(transaction, CHANGE, query).await?;
-    Ok(records::named_answers(row).next().unwrap_or(Answer::Absent))
+) -> Result<Vec<Answer>, BrokerError> {
+    let guards = changes.iter().map(|change| match change.entry()?.guard.as_deref()? {
+        RecordChange { key: RecordKey::Named(key), write, .. } => Some((&**key, write.as_ref())),
+        _ => None,
+    });
+    let guards: Vec<_> =
+        guards.collect::<Option<_>>().ok_or(BrokerError::refused("a guard must have a name"))?;
+    let sql = include_str!("add_guarded.sql");
+    let query = || bind(records::change_named(sql, &guards, false), list, changes);
+    Ok(records::named_answers(database.join(transaction, CHANGE, query).await?).collect())
 }
 
 /// `yeses` are the places, from 1, of the changes that found an entry under their key.
@@ -71,7 +73,6 @@ pub(super) async fn peek(
     list: &str,
     which: Peek<'_>,
 ) -> Result<Vec<Scheduled>, BrokerError> {
-    const TASK: &str = "list scheduled messages";
     const FIRST: &str = "SELECT key, vt, message, headers FROM busway.waiting \
                          WHERE bus = $1 AND key IS NOT NULL ORDER BY vt LIMIT $2";
     // Unlike `=`, this test of the bus keeps the planner from choosing the index of due times.
@@ -81,6 +82,16 @@ pub(super) async fn peek(
         None => (Lane::Admin, sqlx::query(FIRST).bind(list).bind(limit(which.max))),
         Some(key) => (Lane::Leases, sqlx::query(BY_KEY).bind(list).bind(key)),
     };
+    read(database, lane, query).await
+}
+
+/// Runs a statement whose rows are a key, a due time, a body and headers.
+pub(super) async fn read(
+    database: &Database,
+    lane: Lane,
+    query: Query,
+) -> Result<Vec<Scheduled>, BrokerError> {
+    const TASK: &str = "list waiting messages";
     let read = |row: &PgRow| {
         let due: Timestamp = row.try_get(1)?;
         Ok(Scheduled::new(row.try_get(0)?, due.system_time(), row::envelope(row, 2)?))

@@ -5,7 +5,7 @@ while at <= #ARGV do
   local id, consumer, key, last = ARGV[at], ARGV[at + 1], ARGV[at + 2], at + 3 + ARGV[at + 3]
   table.insert(put_off, bytes_left > 0 and 0 or 1)
   if bytes_left > 0 and deliveries(id, consumer) then
-    local line = find(lines, key) or empty(key)
+    local line = find(lines, own_key(id)) or find(lines, key) or empty(key)
     for i = last, at + 4, -1 do
       line.from = line.from - 1
       redis.call('HSET', behind, place(line, line.from), ARGV[i])

@@ -23,7 +23,7 @@ while has_room() do
   local id, fields = unpack(entry)
   if fields[1] ~= 'line' then fields = { 'line', '\0', 'body', cmsgpack.pack(fields) } end
   -- A retry that has fallen due still has its delay, which it must not wait for again.
-  add(fields[2], id, { unpack(fields, 1, 4) })
+  add(find(lines, own_key(id)) and own_key(id) or fields[2], id, { unpack(fields, 1, 4) })
   after = id
 end
 

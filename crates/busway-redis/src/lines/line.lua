@@ -16,9 +16,18 @@ local function place(line, number)
   return string.format('%d:', number) .. line.key
 end
 
+-- An entry of the stream that has left its line has one of its own, with this key.
+local function own_key(id)
+  return '\0' .. id
+end
+
 -- Makes a message the first of its line. A third field is its delay.
 local function lead(line, payload)
   local fields = cmsgpack.unpack(payload)
+  if fields[2] ~= line.key then
+    fields[2] = line.key
+    payload = cmsgpack.pack(fields)
+  end
   if fields[6] then
     hold(line.key, fields[6], payload)
   else

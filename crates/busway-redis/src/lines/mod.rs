@@ -4,6 +4,7 @@
 //! Lines have no keys of their own, so that a script can name all of its keys beforehand.
 
 mod entry;
+mod groups;
 mod moving;
 mod receiver;
 

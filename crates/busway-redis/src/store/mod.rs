@@ -21,6 +21,7 @@ use crate::server::{Lane, Server, Settings};
 
 /// A script holds up the whole server, so one step of a move takes no more than this many.
 const MOST_MOVED_AT_ONCE: usize = 512;
+const MOST_CHANGED_AT_ONCE: usize = 256;
 
 /// Busway's store on Redis, which has no transactions. Clones share their connections.
 #[derive(Clone, Debug)]
@@ -74,14 +75,20 @@ impl RedisStore {
 
     async fn change_records(&self, changes: &[RecordChange]) -> Vec<Result<Answer, BrokerError>> {
         let server = &self.server;
-        let command = |RecordChange { key, write, .. }: &RecordChange| match key {
-            RecordKey::Hash(hash) => hashed::command(server, *hash, write.as_ref()),
-            RecordKey::Named(key) => named::command(server, named::CHANGE, key, write.as_ref()),
+        // Neighbours of one kind and scope share a script.
+        let runs = changes.chunk_by(|a, b| match (&a.key, &b.key) {
+            (RecordKey::Named(a), RecordKey::Named(b)) => a.kind == b.kind && a.scope == b.scope,
+            _ => false,
+        });
+        let runs = Vec::from_iter(runs.flat_map(|run| run.chunks(MOST_CHANGED_AT_ONCE)));
+        let command = |run: &&[RecordChange]| match &run[0].key {
+            RecordKey::Hash(hash) => hashed::command(server, *hash, run[0].write.as_ref()),
+            RecordKey::Named(_) => named::change(server, run),
         };
-        let mut replies = server.run(Lane::Send, changes.iter().map(command).collect()).await;
+        let mut replies = server.run(Lane::Send, runs.iter().map(command).collect()).await;
 
-        let unfinished = changes.iter().zip(&mut replies).filter_map(|(change, reply)| {
-            let (RecordKey::Hash(hash), Some(write)) = (&change.key, &change.write) else {
+        let unfinished = runs.iter().zip(&mut replies).filter_map(|(run, reply)| {
+            let (RecordKey::Hash(hash), Some(write)) = (&run[0].key, &run[0].write) else {
                 return None;
             };
             hashed::needs_script(write, reply)
@@ -93,11 +100,17 @@ impl RedisStore {
             *first = second;
         }
 
-        let answer = |(change, reply): (&RecordChange, _)| match change.key {
-            RecordKey::Hash(_) => hashed::answer(change.write.is_some(), reply),
-            RecordKey::Named(_) => named::answer(reply),
-        };
-        changes.iter().zip(replies).map(answer).collect()
+        let mut answers = Vec::with_capacity(changes.len());
+        for (run, reply) in runs.into_iter().zip(replies) {
+            match (&run[0].key, reply) {
+                (RecordKey::Named(_), Ok(redis::Value::Array(each))) => {
+                    answers.extend(each.into_iter().map(Ok).map(named::answer));
+                }
+                (_, Err(error)) => answers.resize(answers.len() + run.len(), Err(error)),
+                (_, reply) => answers.push(hashed::answer(run[0].write.is_some(), reply)),
+            }
+        }
+        answers
     }
 }
 
@@ -131,6 +144,7 @@ impl Store for RedisStore {
                 };
                 vec![appended.map(|()| Answer::Made); entries.len()]
             }
+            Changes::Groups(list, groups) => changes.each(self.lines(list).change(groups).await),
         }
     }
 
@@ -168,7 +182,10 @@ impl Admin<List, List> for RedisStore {
     }
 
     async fn peek(&self, list: &List, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
-        waiting::peek(&self.list(list.name()), which).await
+        match list {
+            List::Timed(name) => waiting::peek(&self.list(name), which).await,
+            List::Grouped(name) => self.lines(name).peek(which).await,
+        }
     }
 
     async fn move_messages(

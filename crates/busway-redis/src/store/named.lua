@@ -1,5 +1,6 @@
 -- The last three keys hold one kind of record of one scope.
 local versions, values, expiries = unpack(KEYS, #KEYS - 2)
+local called_at = clock()
 
 local function forget(name)
   redis.call('HDEL', versions, name)
@@ -8,12 +9,12 @@ local function forget(name)
 end
 
 local function has_expired(name)
-  return (tonumber(redis.call('ZSCORE', expiries, name)) or math.huge) < clock()
+  return (tonumber(redis.call('ZSCORE', expiries, name)) or math.huge) < called_at
 end
 
--- Each write deletes a few records that have expired. If all of them expire, so do the keys.
-local function tidy()
-  for _, name in ipairs(redis.call('ZRANGE', expiries, '-inf', clock() - 1, 'BYSCORE', 'LIMIT', 0, 8)) do
+-- Each call deletes a few records that have expired. If all of them expire, so do the keys.
+local function tidy(most)
+  for _, name in ipairs(redis.call('ZRANGE', expiries, '-inf', called_at - 1, 'BYSCORE', 'LIMIT', 0, most)) do
     forget(name)
   end
   local last = redis.call('ZRANGE', expiries, -1, -1, 'WITHSCORES')[2]
@@ -30,11 +31,10 @@ local function change_record(name, expected, version, value, life)
   if version == '' or found and expected ~= '' and found ~= expected then
     return found and { found, redis.call('HGET', values, name) or '' } or {}
   end
-  forget(name)
+  if life == '0' or life == '' or value == '' then forget(name) end
   if life ~= '0' then
     redis.call('HSET', versions, name, version)
     if value ~= '' then redis.call('HSET', values, name, value) end
-    if life ~= '' then redis.call('ZADD', expiries, string.format('%d', clock() + life), name) end
+    if life ~= '' then redis.call('ZADD', expiries, string.format('%d', called_at + life), name) end
   end
-  tidy()
 end

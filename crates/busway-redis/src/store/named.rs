@@ -4,32 +4,42 @@
 
 use std::sync::Arc;
 
-use busway_core::store::{Answer, BrokerError, Page, Record, RecordName, Scan, Scanned, Write};
+use busway_core::store::{
+    Answer, BrokerError, Page, Record, RecordChange, RecordKey, RecordName, Scan, Scanned, Write,
+};
 use redis::Cmd;
 
 use crate::queue::{Queue, key, millis, script};
 use crate::server::{Lane, Reply, Server, parse, unexpected};
 
-pub(super) const CHANGE: &str = script!("allow-oom", "named.lua", "named_change.lua");
-pub(super) const GUARD: &str =
-    script!("allow-oom", "../queue/hold.lua", "named.lua", "named_guard.lua");
+const CHANGE: &str = script!("allow-oom", "named.lua", "named_change.lua");
+const GUARD: &str = script!("allow-oom", "../queue/hold.lua", "named.lua", "named_guard.lua");
 const SCAN: &str = script!("no-writes", "named.lua", "named_scan.lua");
 
-/// A call of [`CHANGE`] or [`GUARD`], with the arguments that describe the record's change.
-pub(super) fn command(
-    server: &Arc<Server>,
-    script: &str,
-    key: &RecordName,
-    write: Option<&Write>,
-) -> Cmd {
+/// Makes changes to records of one kind and scope.
+pub(super) fn change(server: &Arc<Server>, changes: &[RecordChange]) -> Cmd {
+    let mut call = None;
+    for RecordChange { key, write, .. } in changes {
+        if let RecordKey::Named(key) = key {
+            let call = call.get_or_insert_with(|| eval(server, CHANGE, key.kind, &key.scope));
+            describe(call, key, write.as_ref());
+        }
+    }
+    call.unwrap_or_default()
+}
+
+/// The call that adds a message if `write` is made, ready for the message.
+pub(super) fn guard(server: &Arc<Server>, key: &RecordName, write: Option<&Write>) -> Cmd {
+    describe(&mut eval(server, GUARD, key.kind, &key.scope), key, write).take()
+}
+
+fn describe<'a>(call: &'a mut Cmd, key: &RecordName, write: Option<&Write>) -> &'a mut Cmd {
     let or_empty = |number: Option<u128>| number.map(|it| it.to_string()).unwrap_or_default();
-    let mut call = eval(server, script, key.kind, &key.scope);
     call.arg(&key.name)
         .arg(or_empty(write.and_then(|write| write.expected)))
         .arg(or_empty(write.map(|write| write.record.version)))
         .arg(write.map_or("", |write| &write.record.value))
-        .arg(or_empty(write.and_then(|write| Some(millis(write.life?).into()))));
-    call
+        .arg(or_empty(write.and_then(|write| Some(millis(write.life?).into()))))
 }
 
 pub(super) fn answer(reply: Reply) -> Result<Answer, BrokerError> {

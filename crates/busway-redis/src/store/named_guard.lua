@@ -2,5 +2,6 @@
 -- only if the write is made.
 local in_the_way = change_record(unpack(ARGV, 1, 5))
 if in_the_way then return in_the_way end
+tidy(8)
 hold(unpack(ARGV, 6))
 store_held()

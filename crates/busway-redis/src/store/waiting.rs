@@ -57,7 +57,7 @@ pub(super) async fn change(
             let RecordKey::Named(key) = &guard.key else {
                 return vec![Err(BrokerError::refused("a guard must have a name")); changes.len()];
             };
-            let mut call = named::command(&list.server, named::GUARD, key, guard.write.as_ref());
+            let mut call = named::guard(&list.server, key, guard.write.as_ref());
             places.push((GUARDED, guarded.len()));
             guarded.push(call.arg((name, due, payload)).take());
         } else {
@@ -79,7 +79,7 @@ pub(super) async fn change(
             return named::answer(of_guarded[call].clone());
         }
         let made = made[starts[script] + call].as_mut().map_err(|error| error.clone())?;
-        Ok(if made.next().ok_or_else(unexpected)? { Answer::Made } else { Answer::Absent })
+        Ok(made.next().ok_or_else(unexpected)?.into())
     };
     places.into_iter().map(answer).collect()
 }

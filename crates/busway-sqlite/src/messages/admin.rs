@@ -30,7 +30,20 @@ pub(crate) async fn peek(
             Ok(Self(Scheduled::new(row.try_get(2)?, time(row.try_get(3)?), envelope(row)?)))
         }
     }
-    let query = sqlx::query(if which.key.is_some() {
+    if which.counts_groups {
+        let largest = sqlx::query(
+            "SELECT grp, count(*) FROM busway_messages INDEXED BY busway_by_group
+             WHERE queue = ? AND grp NOT NULL AND instr(grp, ?) AND substr(grp, 1, 1) <> char(1)
+             GROUP BY grp ORDER BY 2 DESC, 1 LIMIT ? + 0",
+        );
+        let rows =
+            database.rows(largest.bind(queue).bind(which.key).bind(limit(which.max))).await?;
+        return Ok(rows.into_iter().map(|(name, count)| Scheduled::group(name, count)).collect());
+    }
+    let query = sqlx::query(if queue.starts_with(GROUPED) {
+        "SELECT headers, body, grp, due FROM busway_messages INDEXED BY busway_by_group
+         WHERE queue = ?1 AND grp = ?3 AND state <> 1 ORDER BY rank, id LIMIT ?2 + 0"
+    } else if which.key.is_some() {
         "SELECT headers, body, key, due FROM busway_messages INDEXED BY busway_by_key
          WHERE queue = ?1 AND key = ?3"
     } else {

@@ -10,6 +10,7 @@ macro_rules! with_current {
 pub(crate) mod admin;
 mod envelope;
 mod fetch;
+pub(crate) mod groups;
 pub(crate) mod insert;
 mod receiver;
 mod settle;

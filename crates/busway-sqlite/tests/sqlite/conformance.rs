@@ -6,7 +6,7 @@ use busway::{BoxError, async_trait};
 use busway_sqlite::sqlx::{self, Connection, SqliteConnection};
 use busway_sqlite::{SqliteStore, SqliteTransport};
 use busway_test::conformance::{
-    Fixture, StoreFixture, TransportFixture, packed_suite, patterns_suite, store_suite,
+    Fixture, StoreFixture, TransportFixture, flow_suite, packed_suite, patterns_suite, store_suite,
     stored_bus_suite, transport_suite,
 };
 use tempfile::TempDir;
@@ -15,6 +15,7 @@ transport_suite!(File { leases_run_out: true, holds_any_bytes: true });
 store_suite!(File { transactions: true });
 stored_bus_suite!(File);
 patterns_suite!(File);
+flow_suite!(File);
 
 mod slow {
     use super::*;

@@ -9,6 +9,7 @@
 //! | [`store_suite!`] | [`StoreFixture`] | The `Store` trait: records, lists and transactions |
 //! | [`stored_bus_suite!`] | [`TransportFixture`] with a store | Idempotency, cancelling, schedules |
 //! | [`patterns_suite!`] | The same, declining nothing | Requests, batches, order by key, pausing |
+//! | [`flow_suite!`] | The same | Limits by key, priorities, debouncing |
 //! | [`packed_suite!`] | The same | The bus again, with packing on |
 //!
 //! ```
@@ -81,9 +82,9 @@ pub use run::{Failure, Fixtures, SetUp, run};
 pub use shorthand::StoreExt;
 #[doc(inline)]
 pub use {
-    crate::__packed_suite as packed_suite, crate::__patterns_suite as patterns_suite,
-    crate::__store_suite as store_suite, crate::__stored_bus_suite as stored_bus_suite,
-    crate::__transport_suite as transport_suite,
+    crate::__flow_suite as flow_suite, crate::__packed_suite as packed_suite,
+    crate::__patterns_suite as patterns_suite, crate::__store_suite as store_suite,
+    crate::__stored_bus_suite as stored_bus_suite, crate::__transport_suite as transport_suite,
 };
 
 use support::prelude;

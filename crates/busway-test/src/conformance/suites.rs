@@ -61,6 +61,18 @@ macro_rules! __patterns_suite {
     };
 }
 
+/// Expands to the tests of fairness, limits by key, priorities, debouncing, unique commands and
+/// schedules made at run time, in the module `flow`.
+///
+/// It takes what [`patterns_suite!`](crate::conformance::patterns_suite) takes.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __flow_suite {
+    ($(#[$attribute:meta])* $fixture:ty) => {
+        $crate::__flow_tests!(true [$(#[$attribute])* $fixture]);
+    };
+}
+
 /// Expands to the `bus` and `stored_bus` tests again, in the module `packed`, with senders that pack.
 #[doc(hidden)]
 #[macro_export]

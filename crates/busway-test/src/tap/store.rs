@@ -24,7 +24,7 @@ pub enum StoreCall {
     Upkeep,
     /// Changing the waiting list.
     Schedule,
-    /// Putting messages into their lines.
+    /// Putting messages into their lines, or changing those.
     Append,
     /// Beginning a transaction.
     Begin,
@@ -43,7 +43,7 @@ impl StoreCall {
             }
             _ if in_transaction => return None,
             Changes::Timed(..) => return Some(Self::Schedule),
-            Changes::Grouped(..) => return Some(Self::Append),
+            Changes::Grouped(..) | Changes::Groups(..) => return Some(Self::Append),
             Changes::Records(records) => records,
         };
         let call = |change: &RecordChange| match (&change.key, &change.write) {

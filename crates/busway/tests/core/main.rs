@@ -11,6 +11,7 @@ mod capabilities;
 mod coalescing;
 mod derives;
 mod failed_sends;
+mod flow;
 mod handlers;
 mod health;
 mod layer_calls;

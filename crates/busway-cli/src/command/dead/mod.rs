@@ -3,8 +3,6 @@
 mod print;
 mod walk;
 
-use std::io::{self, IsTerminal};
-
 use busway_core::admin::{Action, Admin};
 use serde_json::json;
 
@@ -96,18 +94,12 @@ async fn change(
 /// Asks, and gives the number that was agreed to.
 async fn confirm_purge(admin: &Admin, letters: &Letters) -> Result<usize, Problem> {
     let walk = Walk::new(admin, letters).await?;
-    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-        return Err(Kind::BadInput.because("there is no terminal to ask on: add --yes to purge"));
-    }
+    super::confirm::need_terminal()?;
     let count = walk.count().await?;
     if count == 0 {
         return Ok(0);
     }
     let source = letters.endpoint.as_deref().unwrap_or("the store");
-    eprint!("Delete {} of {source} for good? [y/N] ", text::counted(count, "dead letter"));
-    let answer = io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(count),
-        _ => Err(Kind::Other.because("nothing was purged")),
-    }
+    super::confirm::deletion(format_args!("{} of {source}", text::counted(count, "dead letter")))?;
+    Ok(count)
 }

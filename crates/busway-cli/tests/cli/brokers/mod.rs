@@ -2,6 +2,7 @@
 
 mod adopt;
 mod dead;
+mod flow;
 mod gate;
 mod operate;
 mod sandbox;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use busway::{Bus, header};
 use fastrand::Rng;
-use futures_util::future::{try_join, try_join_all};
+use futures_util::future::{try_join_all, try_join3};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::kind::Kind;
 use super::ledger::Ledger;
-use crate::script::{Job, LINE, Parcel, Script};
+use crate::script::{Job, LIMITED, LINE, Parcel, Script};
 use crate::soak::{Site, Work, until_accepted};
 
 /// The sender waits while this many messages are unfinished, which bounds memory and backlog.
@@ -60,7 +60,7 @@ impl<'a> Feed<'a> {
     pub(super) async fn run(&self) -> Result<()> {
         let mut rng = self.site.generators();
         let keys = (0..if self.has_store { KEYS } else { 0 }).map(|key| self.line(key, rng()));
-        try_join(try_join_all(keys), self.bulk()).await.map(drop)
+        try_join3(try_join_all(keys), self.bulk(), self.limited(rng())).await.map(drop)
     }
 
     /// Sends each job once the one before it is accepted, which is what gives them an order.
@@ -94,6 +94,27 @@ impl<'a> Feed<'a> {
             if rng.bool() {
                 sleep(Duration::from_millis(rng.u64(..400))).await;
             }
+        }
+        Ok(())
+    }
+
+    /// Sends bursts that are well over the limits, and on average about half of what they allow.
+    async fn limited(&self, mut rng: Rng) -> Result<()> {
+        while self.has_store && Instant::now() < self.end {
+            let mut job = || {
+                let script = match rng.u8(..20) {
+                    0 => Script::Fail(1),
+                    _ => Script::Work(rng.u64(1..50)),
+                };
+                let mut ledger = self.ledger.lock();
+                let number = ledger.expect(Kind::Job(script), Work::LimitedJobs);
+                ledger.limits.expect(number);
+                Job::that(script, number)
+            };
+            let burst = Vec::from_iter((0..120).map(|_| job()));
+            until_accepted(async || self.bus.send_all(burst.clone()).to(LIMITED).await).await?;
+            burst.iter().for_each(|job| self.ledger.lock().accept(job.number));
+            sleep_until(self.end.min(Instant::now() + Duration::from_secs(5))).await;
         }
         Ok(())
     }

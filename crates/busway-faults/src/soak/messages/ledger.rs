@@ -3,6 +3,7 @@ use std::collections::HashMap;
 use super::LADDER;
 use super::kind::Kind;
 use crate::script::{Run, State, now};
+use crate::soak::limits::LimitAudit;
 use crate::soak::{Audit, OrderAudit, Work};
 
 const LAST_ATTEMPT: u32 = LADDER.len() as u32 + 1;
@@ -11,6 +12,7 @@ const LAST_ATTEMPT: u32 = LADDER.len() as u32 + 1;
 pub(super) struct Ledger {
     pub(super) audit: Audit,
     pub(super) order: OrderAudit,
+    pub(super) limits: LimitAudit,
     /// The messages that workers owe something, and whether the broker is known to have each.
     owed: HashMap<u64, (Work, bool)>,
 }
@@ -21,6 +23,7 @@ impl Ledger {
         Self {
             audit: Audit::new(now()),
             order: OrderAudit::new(LAST_ATTEMPT),
+            limits: LimitAudit::default(),
             owed: HashMap::new(),
         }
     }
@@ -40,6 +43,7 @@ impl Ledger {
     pub(super) fn note_run(&mut self, run: &Run) {
         self.audit.note_run(run);
         self.order.note_run(run);
+        self.limits.note_run(run);
         // Pressure can keep the auditor from the dead letters, which is no stall of the workers'.
         let is_given_up = run.state == State::Failed && run.attempt >= LAST_ATTEMPT;
         if is_given_up || !self.audit.is_unfinished(run.number) {

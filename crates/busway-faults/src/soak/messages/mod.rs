@@ -19,7 +19,7 @@ use tokio::time::{sleep, sleep_until};
 use super::havoc::Havoc;
 use super::plan::Flaw;
 use super::{Site, drain};
-use crate::script::{LINE, Line, MAIN, Notice, SIDE, Settings};
+use crate::script::{LIMITED, LINE, Line, MAIN, Notice, SIDE, Settings};
 
 const LADDER: [Duration; 2] = [Duration::from_millis(100), Duration::from_millis(400)];
 
@@ -38,6 +38,7 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
     let acks_early = site.plan.flaw == Some(Flaw::AcksEarly);
     let line = if site.plan.flaw == Some(Flaw::NoOrder) { Line::Unordered } else { Line::Ordered };
     let line = has_store.then_some(line);
+    let limits = has_store.then_some(site.plan.flaw != Some(Flaw::NoLimits));
     let reports = Arc::clone(&ledger);
     let work = async {
         let feed = Feed::new(site, &sender, &ledger, has_store);
@@ -56,7 +57,7 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
     };
     let result = tokio::select! {
         result = havoc.around(
-            |settings| Settings { acks_early, line, ladder: LADDER.into(), ..settings },
+            |settings| Settings { acks_early, line, limits, ladder: LADDER.into(), ..settings },
             move |run| reports.lock().note_run(run),
             || ledger.lock().waiting(),
             work,
@@ -66,14 +67,18 @@ pub(super) async fn soak(site: &Arc<Site>) -> Result<bool> {
     };
 
     let figures = ledger.lock().audit.figures();
-    println!("{havoc}\n{figures}\n{}", ledger.lock().order);
+    let keeps_order_and_limits = {
+        let Ledger { order, limits, .. } = &*ledger.lock();
+        println!("{havoc}\n{figures}\n{order}\n{limits}");
+        order.out_of_order() + limits.over_a_limit() == 0
+    };
     if figures.lost > 0 {
-        for endpoint in [MAIN, SIDE, LINE] {
+        for endpoint in [MAIN, SIDE, LINE, LIMITED] {
             site.say(format_args!("{endpoint} has {:?}", auditor.admin().depth(endpoint).await));
         }
     }
     result.context("the soak was cut short, so unfinished messages show as lost")?;
-    Ok(figures.pass() && ledger.lock().order.out_of_order() == 0 && havoc.is_withstood())
+    Ok(figures.pass() && keeps_order_and_limits && havoc.is_withstood())
 }
 
 /// If the plan asks for that flaw, pauses one endpoint for well over the time that is allowed.
@@ -94,7 +99,7 @@ async fn collect_dead_letters(
 ) -> Infallible {
     loop {
         sleep(Duration::from_secs(2)).await;
-        for endpoint in [MAIN, SIDE, LINE] {
+        for endpoint in [MAIN, SIDE, LINE, LIMITED] {
             let (ledger, teller) = (Arc::clone(ledger), Arc::clone(site));
             let count = move |letter: &DeadLetter| {
                 if letter.reason() != DeadReason::Failed {

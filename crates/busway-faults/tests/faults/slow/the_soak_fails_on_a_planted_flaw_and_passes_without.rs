@@ -16,5 +16,7 @@ async fn scenario(stage: &Stage) -> Result<()> {
     assert!(matches!(soak(&["--flaw", "acks-early"]).await?, (false, Some(true), Some(false), _)));
     assert_eq!(soak(&["--flaw", "fires-early"]).await?, (false, no, yes, no));
     assert_eq!(soak(&["--flaw", "no-order"]).await?, (false, no, no, yes));
+    let unlimited = stage.soak(&["--seconds", "5", "--flaw", "no-limits"]).await?;
+    assert!(!unlimited.passed && unlimited.figure("over a limit") > Some(0));
     Ok(())
 }

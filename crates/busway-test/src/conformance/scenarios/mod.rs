@@ -28,6 +28,7 @@ macro_rules! group {
 
 pub mod bus;
 pub mod bytes;
+pub mod flow;
 pub mod leases;
 pub mod patterns;
 pub mod store;

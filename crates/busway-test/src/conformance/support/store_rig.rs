@@ -3,8 +3,9 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use busway::store::{
-    Answer, Changes, Connection, DeadLetterCursor, Due, GroupedEntry, List, Peek, ReceiverOptions,
-    Record, RecordChange, RecordKey, Scheduled, Setup, Store, TimedChange, TimedEntry,
+    Answer, Changes, Connection, DeadLetterCursor, Due, GroupChange, GroupedEntry, List, Peek,
+    ReceiverOptions, Record, RecordChange, RecordKey, Scheduled, Setup, Store, TimedChange,
+    TimedEntry,
 };
 use busway::{BoxError, ClaimState, Clock};
 use uuid::Uuid;
@@ -159,6 +160,11 @@ impl TestList {
     }
 
     /// The keys that can still be cancelled, soonest first.
+    pub(crate) async fn change_group(&self, change: GroupChange) -> Result<Answer, BoxError> {
+        let (List::Grouped(name) | List::Timed(name)) = &self.list;
+        Ok(super::envelopes::one(self.store.apply(Changes::Groups(name, &[change]), None).await)?)
+    }
+
     pub(crate) async fn keys(&self) -> Result<Vec<String>, BoxError> {
         Ok(self.peek(Peek::first(100)).await?.into_iter().map(|one| one.key).collect())
     }

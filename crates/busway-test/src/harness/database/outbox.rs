@@ -41,6 +41,7 @@ impl Outbox {
             Changes::Records(changes) => Held::Records(changes.into()),
             Changes::Timed(list, changes) => Held::Timed(list.into(), changes.into()),
             Changes::Grouped(list, entries) => Held::Grouped(list.into(), entries.into()),
+            Changes::Groups(..) => return Ok(()),
         };
         self.0.lock().push((key, held));
         Ok(())

@@ -5,6 +5,7 @@ mod a_batch_of_waiting_changes_is_answered_in_order;
 mod a_claim_keeps_others_out_until_its_owner_frees_it;
 mod a_claim_runs_out_unless_it_is_renewed;
 mod a_fetched_message_has_given_up_its_key;
+mod a_group_can_be_counted_woken_and_cleared;
 mod a_lost_lease_cannot_finish_the_first_of_a_group;
 mod a_mark_is_kept_for_its_retention;
 mod a_message_is_cancelled_or_relayed_and_never_both;
@@ -17,6 +18,7 @@ mod a_waiting_message_comes_back_exactly;
 mod a_waiting_message_wakes_the_relay_and_is_never_early;
 mod a_write_is_made_only_over_the_version_that_it_expects;
 mod adding_under_a_key_replaces_what_had_it;
+mod advancing_a_group_lets_its_next_entries_out;
 mod each_bus_has_a_waiting_list_of_its_own;
 mod many_processes_can_prepare_at_once;
 mod moved_messages_keep_their_keys_times_and_order;
@@ -35,6 +37,7 @@ group! {
     a_claim_keeps_others_out_until_its_owner_frees_it,
     a_claim_runs_out_unless_it_is_renewed,
     a_fetched_message_has_given_up_its_key,
+    a_group_can_be_counted_woken_and_cleared,
     a_lost_lease_cannot_finish_the_first_of_a_group,
     a_mark_is_kept_for_its_retention,
     a_message_is_cancelled_or_relayed_and_never_both,
@@ -47,6 +50,7 @@ group! {
     a_waiting_message_wakes_the_relay_and_is_never_early,
     a_write_is_made_only_over_the_version_that_it_expects,
     adding_under_a_key_replaces_what_had_it,
+    advancing_a_group_lets_its_next_entries_out,
     each_bus_has_a_waiting_list_of_its_own,
     many_processes_can_prepare_at_once,
     moved_messages_keep_their_keys_times_and_order,

@@ -1,0 +1,5 @@
+//! Flow control, with the exact times that only a paused clock can show.
+
+mod limits;
+mod refusals;
+mod sends;
