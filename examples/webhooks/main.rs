@@ -66,7 +66,7 @@ async fn main() -> Result<()> {
             up_from: SystemTime::now() + Duration::from_secs(down_for),
         }))
     };
-    bus.send_all(hooks(600, "flood", 4, 20, 0)).await?;
+    bus.send_all(hooks(300, "flood", 4, 20, 0)).await?;
     bus.send_all(hooks(100, "slow", 1, 200, 0)).await?;
     bus.send_all(hooks(50, "dead", 1, 5, 8)).await?;
     for _ in 0..10 {

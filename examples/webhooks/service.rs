@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use busway::prelude::*;
 
-pub(crate) const PER_SECOND: u32 = 40;
+pub(crate) const PER_SECOND: u32 = 20;
 pub(crate) const AT_ONCE: usize = 2;
 pub(crate) const LEASE: Duration = Duration::from_secs(2);
 

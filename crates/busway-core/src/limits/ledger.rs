@@ -85,6 +85,11 @@ impl<A: Account> Ledger<A> {
         async { Ok(*reply.await?.downcast().expect("each change gets its own reply")) }
     }
 
+    /// Whether this is so of an account as this worker last saw it.
+    pub(super) fn remembers(&self, record: &str, is_so: impl FnOnce(&A) -> bool) -> bool {
+        self.0.target().known.lock().1.get(record).is_some_and(|(_, account)| is_so(account))
+    }
+
     pub(super) fn round_trip(&self) -> Duration {
         *self.0.target().round_trip.lock()
     }
@@ -96,7 +101,7 @@ impl<A: Account> Accounts<A> {
     async fn change(&self, name: &str, changes: &[&Change<A>]) -> Result<Vec<Reply>, BrokerError> {
         let (gateway, key) = (&self.sender.gateway, RecordKey::named(A::KIND, &self.scope, name));
         let store = gateway.store("a limit").map_err(BrokerError::refused)?;
-        let (mut version, mut before) = self.known.lock().1.remove(name).unwrap_or_default();
+        let (mut version, mut before) = self.known.lock().1.get(name).cloned().unwrap_or_default();
         loop {
             let (mut after, now) = (before.clone(), now(&gateway.clock));
             let replies = Vec::from_iter(changes.iter().map(|change| change(&mut after, now)));
@@ -117,9 +122,11 @@ impl<A: Account> Accounts<A> {
                 ),
             };
             if stands {
-                if let Some(version) = written.or(version) {
-                    self.known.lock().1.insert(name.to_owned(), (Some(version), after));
-                }
+                let known = &mut self.known.lock().1;
+                match written.or(version) {
+                    Some(version) => known.insert(name.to_owned(), (Some(version), after)),
+                    None => known.remove(name),
+                };
                 return Ok(replies);
             }
             version = found.as_ref().map(|record| record.version);

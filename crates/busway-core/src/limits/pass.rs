@@ -35,6 +35,37 @@ pub(super) struct Held {
     pub(super) wait: Duration,
 }
 
+impl Held {
+    fn by_rate(key: &str, rate: Rate, wait: Micros) -> Self {
+        Self {
+            wait: Duration::from_micros(wait),
+            reason: format!("{key} is at its rate of {rate}"),
+        }
+    }
+}
+
+/// A rate is asked last. Where it is likely to say no, asking it first saves taking a permit only to
+/// give it back.
+async fn held_by_a_contended_rate(
+    limiter: &Limiter,
+    limits: &[Limit],
+    asker: &Asker,
+    ctx: &Context,
+) -> Result<Option<Held>, BrokerError> {
+    let Some(Limit { rule: Rule::Rate(rate), key, record }) = limits.last() else {
+        return Ok(None);
+    };
+    if asker.times_held > 0
+        || !limiter.starts.remembers(record, |it| it.is_contended(ledger::now(ctx.clock())))
+    {
+        return Ok(None);
+    }
+    let (rate, asker) = (*rate, asker.clone());
+    let wait =
+        limiter.starts.update(record, move |it, now| it.hold_back(rate, &asker, now)).await?;
+    Ok(wait.map(|wait| Held::by_rate(key, rate, wait)))
+}
+
 impl<'a> Pass<'a> {
     pub(super) async fn ask(
         limiter: &'a Arc<Limiter>,
@@ -42,6 +73,9 @@ impl<'a> Pass<'a> {
         asker: &Asker,
         ctx: &Context,
     ) -> Result<Result<Self, Held>, BrokerError> {
+        if let Some(held) = held_by_a_contended_rate(limiter, limits, asker, ctx).await? {
+            return Ok(Err(held));
+        }
         let (circuits, permits, starts) = Default::default();
         let mut pass =
             Self { limiter, owner: asker.owner, circuits, permits, starts, room: usize::MAX };
@@ -103,9 +137,7 @@ impl<'a> Pass<'a> {
                         self.room = self.room.min(start.room);
                         self.starts.push((record, rate, start));
                     }
-                    Decision::Wait(wait) => {
-                        return held(wait, format!("{key} is at its rate of {rate}"));
-                    }
+                    Decision::Wait(wait) => return Ok(Some(Held::by_rate(key, rate, wait))),
                 }
                 return Ok(None);
             }

@@ -91,22 +91,38 @@ impl Starts {
         asker: &Asker,
         now: Micros,
     ) -> Decision<Start> {
-        while self.runs.pop_front_if(|run| run.ends.1 <= now).is_some() {}
-        let used: u32 = self.runs.iter().map(|run| run.count).sum();
-        let others_are_first = asker.times_held == 0 && self.appointments.are_pending(now);
-        if used < rate.count && !others_are_first {
-            self.count(rate, now + leeway);
-            let room = if self.appointments.are_pending(now) { 0 } else { rate.count - used - 1 };
-            return Decision::Go(Start { no_later_than: now + leeway, room: room as usize });
+        if let Some(wait) = self.hold_back(rate, asker, now) {
+            return Decision::Wait(wait);
         }
-        let first_end =
-            self.runs.front().filter(|_| used >= rate.count).map_or(now, |run| run.ends.1);
+        self.count(rate, now + leeway);
+        let room = if self.appointments.are_pending(now) { 0 } else { rate.count - self.used() };
+        Decision::Go(Start { no_later_than: now + leeway, room: room as usize })
+    }
+
+    /// How long the message has to wait, unless it could start now.
+    pub(super) fn hold_back(&mut self, rate: Rate, asker: &Asker, now: Micros) -> Option<Micros> {
+        while self.runs.pop_front_if(|run| run.ends.1 <= now).is_some() {}
+        let is_full = self.used() >= rate.count;
+        let others_are_first = asker.times_held == 0 && self.appointments.are_pending(now);
+        if !is_full && !others_are_first {
+            return None;
+        }
+        let first_end = self.runs.front().filter(|_| is_full).map_or(now, |run| run.ends.1);
         // A message that is only a little early for its appointment does not lose its place.
         if asker.times_held % 2 == 1 {
-            return Decision::Wait(first_end - now);
+            return Some(first_end - now);
         }
         let spacing = micros(rate.period + rate.leeway()) / u64::from(rate.count);
-        Decision::Wait(self.appointments.book(asker, (now, first_end), (spacing, micros(HORIZON))))
+        Some(self.appointments.book(asker, (now, first_end), (spacing, micros(HORIZON))))
+    }
+
+    /// Whether messages are waiting for this rate.
+    pub(super) fn is_contended(&self, now: Micros) -> bool {
+        self.appointments.are_pending(now)
+    }
+
+    fn used(&self) -> u32 {
+        self.runs.iter().map(|run| run.count).sum()
     }
 
     /// Takes back a start that was not used, and says whether it still counted.

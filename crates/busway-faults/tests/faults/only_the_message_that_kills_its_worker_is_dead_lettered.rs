@@ -31,11 +31,9 @@ async fn find_the_culprit(stage: &Stage, idempotent: bool) -> Result<()> {
         let others_are_done = stage.journal.has_done((0..=100).filter(|&n| n != CULPRIT));
         Ok(others_are_done && bus.admin().depth(MAIN).await?.dead > 0)
     };
-    // On a loaded machine, RabbitMQ has been seen to need more than the usual number of crashes.
-    let most = if stage.broker == Broker::RabbitMq { 16 } else { 8 };
     let mut crashes = 0;
     loop {
-        assert!(crashes <= most, "the message is still killing workers");
+        assert!(crashes <= 8, "the message is still killing workers");
         let mut worker = stage.spawn(&settings)?;
         tokio::select! {
             status = worker.exit() => assert_eq!(status?.code(), None, "it was not killed"),
