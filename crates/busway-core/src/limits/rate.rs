@@ -15,7 +15,7 @@ const HORIZON: Duration = Duration::from_mins(4);
 
 /// How many attempts may start in any stretch of time of a given length.
 ///
-/// A key that has been idle may use all of them at once. Under a backlog they are spread evenly.
+/// A key that has been idle may use all of them at once. Under a backlog they are spread out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
     count: u32,
@@ -112,7 +112,8 @@ impl Starts {
         if asker.times_held % 2 == 1 {
             return Some(first_end - now);
         }
-        let spacing = micros(rate.period + rate.leeway()) / u64::from(rate.count);
+        // Some appointments come to nothing, so there are more of them than the rate has starts.
+        let spacing = micros(rate.period) * 3 / 4 / u64::from(rate.count);
         Some(self.appointments.book(asker, (now, first_end), (spacing, micros(HORIZON))))
     }
 
