@@ -54,6 +54,51 @@ RETURNS SETOF text LANGUAGE sql STABLE AS $$
     WHERE event = ANY (unsubscribe) AND queue = name
 $$;
 
+-- Creates a queue with its dead-letter queue, and changes its subscriptions. It touches only what
+-- is missing, because pgmq.create on a queue that exists waits for every open sender.
+CREATE FUNCTION busway.declare_queue(
+    name text, subscribe text[] DEFAULT '{}', unsubscribe text[] DEFAULT '{}'
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    missing text;
+BEGIN
+    IF NOT EXISTS (SELECT FROM busway.queue_lacks(name, subscribe, unsubscribe)) THEN
+        RETURN;
+    END IF;
+    PERFORM pg_advisory_xact_lock(hashtext('busway.queue'), hashtext(name));
+
+    -- The catalog is read as a table, since its cache may predate the wait for the lock.
+    FOR missing IN
+        SELECT queue FROM unnest(ARRAY[name, name || '.dead']) AS queue
+        WHERE NOT EXISTS (
+            SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'pgmq' AND tablename = 'q_' || queue
+        )
+    LOOP
+        PERFORM pgmq.create(missing);
+        -- The default compression is most of what a large body costs the server.
+        IF EXISTS (
+            SELECT FROM pg_catalog.pg_settings AS setting
+            WHERE setting.name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)
+        ) THEN
+            EXECUTE format('ALTER TABLE pgmq.%I ALTER message SET COMPRESSION lz4', 'q_' || missing);
+        END IF;
+    END LOOP;
+    INSERT INTO busway.queues VALUES (name) ON CONFLICT DO NOTHING;
+    IF NOT EXISTS (
+        SELECT FROM pg_catalog.pg_trigger
+        WHERE tgrelid = busway.queue_table(name) AND tgname = 'busway_wake'
+    ) THEN
+        EXECUTE format($trigger$
+            CREATE TRIGGER busway_wake AFTER INSERT ON %s REFERENCING NEW TABLE AS added
+            WHEN (current_setting('busway.quiet', true) IS DISTINCT FROM 'on')
+            EXECUTE FUNCTION busway.wake()
+        $trigger$, busway.queue_table(name));
+    END IF;
+
+    INSERT INTO busway.subscriptions SELECT unnest(subscribe), name ON CONFLICT DO NOTHING;
+    DELETE FROM busway.subscriptions WHERE event = ANY (unsubscribe) AND queue = name;
+END $$;
+
 -- Copies messages into `target`, or if that is null into the subscribers of `event_type`. If one
 -- of those queues is missing, it names that queue and stores nothing.
 CREATE FUNCTION busway.enqueue(

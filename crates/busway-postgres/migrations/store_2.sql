@@ -141,10 +141,3 @@ BEGIN
     PERFORM busway.line_up(list, batch.keys, batch.bodies, batch.header_sets);
     RETURN batch.left_any;
 END $$;
-
--- Moves a batch of arrivals into their lines, and says whether more may be left.
-CREATE OR REPLACE FUNCTION busway.admit(list text) RETURNS boolean LANGUAGE sql AS $$
-    SELECT CASE WHEN cardinality(ids) = 0 THEN false
-        ELSE busway.admit_listed(list, ids) OR cardinality(ids) = 1024 END
-    FROM (SELECT ARRAY(SELECT id FROM busway.arrivals WHERE bus = list ORDER BY id LIMIT 1024)) AS listed (ids)
-$$;
