@@ -39,6 +39,10 @@ impl Server {
             }
             created => created,
         };
+        // The loser of a race to create it may be told that its subjects overlap with the winner's.
+        if created.is_err() && self.stream_info(stream).await.is_ok() {
+            return Ok(());
+        }
         unless(code::STREAM_EXISTS, created).map(drop).map_err(|error| {
             let advice = "a cluster needs a running node for each replica: see `?replicas=`";
             BrokerError::new(
