@@ -103,17 +103,21 @@ impl Starts {
     pub(super) fn hold_back(&mut self, rate: Rate, asker: &Asker, now: Micros) -> Option<Micros> {
         while self.runs.pop_front_if(|run| run.ends.1 <= now).is_some() {}
         let is_full = self.used() >= rate.count;
+        let first_end = self.runs.front().filter(|_| is_full).map_or(now, |run| run.ends.1);
+        // Some appointments come to nothing, so there are more of them than the rate has starts.
+        let spacing = micros(rate.period) * 3 / 4 / u64::from(rate.count);
+        // Only a lower rate than this one can have booked so far ahead.
+        if self.appointments.last() > first_end + micros(HORIZON) + spacing {
+            self.appointments = Appointments::default();
+        }
         let others_are_first = asker.times_held == 0 && self.appointments.are_pending(now);
         if !is_full && !others_are_first {
             return None;
         }
-        let first_end = self.runs.front().filter(|_| is_full).map_or(now, |run| run.ends.1);
         // A message that is only a little early for its appointment does not lose its place.
         if asker.times_held % 2 == 1 {
             return Some(first_end - now);
         }
-        // Some appointments come to nothing, so there are more of them than the rate has starts.
-        let spacing = micros(rate.period) * 3 / 4 / u64::from(rate.count);
         Some(self.appointments.book(asker, (now, first_end), (spacing, micros(HORIZON))))
     }
 

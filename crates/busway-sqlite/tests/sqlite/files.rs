@@ -13,7 +13,10 @@ async fn urls_name_the_files_that_people_mean() -> Verdict {
         ("sqlite:my%20bus 100%.db", "my bus 100%.db"),
     ] {
         let store = SqliteStore::connect(url).await?;
-        assert_eq!(format!("{store:?}"), format!("SqliteStore({:?})", here.join(name)));
+        assert_eq!(
+            format!("{store:?}"),
+            format!("SqliteStore {{ database: {:?}, .. }}", here.join(name))
+        );
     }
     let file = File::create().await?;
     let path = file.0.path().join("a büs #1.db");

@@ -96,7 +96,13 @@ impl Sandbox {
             Broker::Redis => self.keys().1.len(),
             Broker::Postgres => execute(&self.url, "SELECT FROM pg_stat_user_tables".into()).await,
             Broker::Nats => self.streams().await.1.len(),
-            Broker::Sqlite => std::fs::read_dir(&self.name).unwrap().count(),
+            Broker::Sqlite => {
+                // SQLite's log and its index come and go with the last connection.
+                let names =
+                    std::fs::read_dir(&self.name).unwrap().map(|it| it.unwrap().file_name());
+                let names = names.map(|name| name.into_string().unwrap());
+                names.filter(|name| !name.ends_with("-wal") && !name.ends_with("-shm")).count()
+            }
         }
     }
 

@@ -112,8 +112,12 @@ impl<'a> Feed<'a> {
                 Job::that(script, number)
             };
             let burst = Vec::from_iter((0..120).map(|_| job()));
-            until_accepted(async || self.bus.send_all(burst.clone()).to(LIMITED).await).await?;
-            burst.iter().for_each(|job| self.ledger.lock().accept(job.number));
+            let send = async |job: Job| {
+                until_accepted(async || self.bus.send(job).to(LIMITED).await).await?;
+                self.ledger.lock().accept(job.number);
+                anyhow::Ok(())
+            };
+            try_join_all(burst.into_iter().map(send)).await?;
             sleep_until(self.end.min(Instant::now() + Duration::from_secs(5))).await;
         }
         Ok(())

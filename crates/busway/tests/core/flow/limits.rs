@@ -176,7 +176,7 @@ async fn of_the_messages_that_wait_only_the_first_asks_again_and_seldom() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_deploy_that_raises_a_rate_is_felt_within_five_minutes() {
+async fn a_deploy_that_raises_a_rate_is_felt_within_minutes() {
     let (bus, starts) = (memory().await, Starts::new());
     bus.send_all((0..100).map(Job)).await.unwrap();
     for (rate, started) in [(Rate::new(1, secs(86_400)), 1), (Rate::per_second(100), 99)] {
