@@ -49,21 +49,22 @@ pub(super) async fn a_file_is_checked_whole_before_it_is_sent(sandbox: &Sandbox)
 pub(super) async fn a_broken_send_accounts_for_every_line(sandbox: &Sandbox) {
     sandbox.run("setup billing").await.succeeds();
     let line = |n| format!("{{\"n\":{n},\"padding\":\"{:1000}\"}}\n", "");
-    let file: String = (1..=3000).map(line).collect();
-    let gate = Gate::new(&sandbox.url, 2_000_000).await;
+    let file: String = (1..=5000).map(line).collect();
+    // The command confirms 2,048 lines before it sends more, so this cuts its second batch.
+    let gate = Gate::new(&sandbox.url, 3_600_000).await;
     let send = busway(gate.url.as_str(), "send billing t --file - --json").spawn().unwrap();
     let (ran, ()) = tokio::join!(finish(send, &file), async {
         gate.shut().await;
         gate.cut();
     });
 
-    let receipt = &ran.fails(5, "Lines not sent: 2049-3000").rows()[0];
+    let receipt = &ran.fails(5, "Lines not sent: 4097-5000").rows()[0];
     let lines = |field: &str| {
         let runs: Vec<(u64, u64)> = serde_json::from_value(receipt[field].clone()).unwrap();
         BTreeSet::from_iter(runs.into_iter().flat_map(|(first, last)| first..=last))
     };
     let (unconfirmed, unsent) = (lines("unconfirmed_lines"), lines("unsent_lines"));
-    let confirmed = &(&BTreeSet::from_iter(1..=3000) - &unconfirmed) - &unsent;
+    let confirmed = &(&BTreeSet::from_iter(1..=5000) - &unconfirmed) - &unsent;
     assert_eq!(receipt["sent"], confirmed.len());
     assert_eq!(&BTreeSet::from_iter(queued(sandbox).await) - &unconfirmed, confirmed);
 }
