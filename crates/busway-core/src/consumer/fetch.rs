@@ -108,10 +108,24 @@ async fn admit(
     let (counts, isolates) =
         (consumer.process.counts_crashes(), consumer.settings.isolation.is_some());
     let is_suspect = |it: &mut _| counts && crashes::count(it) >= crashes::TO_SUSPECT && isolates;
-    let suspects = deliveries.extract_if(.., is_suspect).collect();
+    let suspects = Vec::from_iter(deliveries.extract_if(.., is_suspect));
+    if suspects.iter().any(|suspect| suspect.redeliveries == 0) {
+        Box::pin(settle_originals(consumer)).await;
+    }
     consumer.change(|state| {
         state.admit(requested, (deliveries, suspects), bytes);
         slots::open_lacking(consumer, state);
     });
     found
+}
+
+/// Some brokers deliver a copy before they hear that its original is done. A suspect that killed the
+/// process in between would leave two killers in the queue, so it waits for that news to arrive.
+async fn settle_originals(consumer: &Consumer<impl Process>) {
+    let settled = async {
+        consumer.until(|state| (state.copies() == 0).then_some(())).await;
+        consumer.receiver.flush().await
+    };
+    // What was just fetched is not being renewed yet. If the broker is failing, the next call says so.
+    let _ = tokio::time::timeout(consumer.settings.lease / 3, settled).await;
 }

@@ -29,9 +29,6 @@ use crate::transport::{Delivery, Outcome, Receipt, Settlement};
 const MAX_UNSETTLED: usize = 4096;
 /// How long a suspect is delayed while another endpoint is running one alone.
 const ADJOURNMENT: Duration = Duration::from_secs(1);
-/// How long a suspect's copy waits. Some brokers store the copy before they hear that the original is
-/// done, and a copy that killed the process by then would leave two killers in the queue.
-const HEAD_START: Duration = Duration::from_millis(250);
 
 /// Every message that a consumer holds, by the stage that it has reached.
 pub(super) struct State {
@@ -401,7 +398,7 @@ impl State {
         let crashes = suspect.envelope.crashes();
         let outcome = if suspect.redeliveries > 0 {
             // The copy is sent outside any pack, since a pack's messages share one crash count.
-            crashes::copy(suspect.envelope, HEAD_START)
+            crashes::copy(suspect.envelope, Duration::ZERO)
         } else if crashes < crashes::TO_RUN_ALONE {
             let Suspects { held, company, .. } = &mut self.suspects;
             let own = crashes::company(crashes, self.settings.concurrency);
@@ -447,6 +444,11 @@ impl State {
 
     pub(super) fn unsettled(&self) -> usize {
         self.acks.len() + self.copies.len()
+    }
+
+    /// How many retries, dead letters and releases the broker has yet to store.
+    pub(super) fn copies(&self) -> usize {
+        self.copies.len()
     }
 
     pub(super) fn is_empty(&self) -> bool {

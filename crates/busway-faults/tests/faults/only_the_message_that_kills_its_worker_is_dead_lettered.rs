@@ -31,12 +31,9 @@ async fn find_the_culprit(stage: &Stage, idempotent: bool) -> Result<()> {
         let others_are_done = stage.journal.has_done((0..=100).filter(|&n| n != CULPRIT));
         Ok(others_are_done && bus.admin().depth(MAIN).await?.dead > 0)
     };
-    // RabbitMQ hands a message back as a copy and then an acknowledgement. A crash between the two
-    // leaves two killers, each of which has to be found.
-    let most = if stage.broker == Broker::RabbitMq { 16 } else { 8 };
     let mut crashes = 0;
     loop {
-        assert!(crashes <= most, "the message is still killing workers");
+        assert!(crashes <= 8, "the message is still killing workers");
         let mut worker = stage.spawn(&settings)?;
         tokio::select! {
             status = worker.exit() => assert_eq!(status?.code(), None, "it was not killed"),
