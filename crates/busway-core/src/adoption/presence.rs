@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use crate::backend::fingerprint;
 use crate::gateway::{Claim, StoreHandle};
 use crate::store::{BrokerError, RecordChange};
 
@@ -28,5 +29,5 @@ pub(super) fn renewal(store: &StoreHandle) -> Duration {
 }
 
 fn presence_of(bus: &str) -> Uuid {
-    Uuid::new_v5(&Uuid::NAMESPACE_OID, ["busway", "presence", bus].join("\0").as_bytes())
+    fingerprint(&["busway", "presence", bus])
 }

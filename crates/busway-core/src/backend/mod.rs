@@ -4,6 +4,7 @@ mod admin;
 pub(crate) mod deadline;
 mod due;
 mod error;
+mod fingerprint;
 mod link;
 mod receiver;
 mod setup;
@@ -14,6 +15,7 @@ mod tls;
 pub use admin::{Admin, DeadLetterCursor, Depth, Finding, Peek, Remedy, Scheduled};
 pub use due::Due;
 pub use error::{BrokerError, BrokerErrorKind};
+pub(crate) use fingerprint::fingerprint;
 pub use link::{Lent, Link};
 pub(crate) use receiver::is_full;
 pub use receiver::{

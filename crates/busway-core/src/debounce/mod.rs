@@ -9,9 +9,9 @@ use std::ops::DerefMut;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use uuid::Uuid;
 
 use crate::backend::deadline::{self, within};
+use crate::backend::fingerprint;
 use crate::envelope::{MAX_DELAY, header};
 use crate::error::Error;
 use crate::gateway::{Parcel, add_to_waiting};
@@ -81,7 +81,7 @@ impl<'a, Kind> Debouncing<'a, Kind> {
         let endpoint = outgoing.destination.queue().unwrap_or_default();
         let mut key = format!("debounce/{endpoint}/{message_type}/{key}");
         if names::check_key("key", &key).is_err() {
-            key = format!("debounce/{}", Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes()));
+            key = format!("debounce/{}", fingerprint(&[&key]));
         }
         let list = store.waiting_list();
         let waiting = within(deadline::CALL, store.backend().peek(&list, Peek::key(&key))).await;

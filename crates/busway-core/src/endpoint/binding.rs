@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::Endpoint;
 use crate::attempt::{Next, Permits, Site, States};
+use crate::backend::fingerprint;
 use crate::batch::batched;
 use crate::breaker::Circuit;
 use crate::consumer::Status;
@@ -167,6 +168,5 @@ impl Binder<'_> {
 /// Stored marks derive from this, so it must never change.
 fn identity(endpoint: &str, wire_name: &str, handler: Option<&str>, is_reaction: bool) -> Uuid {
     let stage = if is_reaction { "exhausted" } else { "" };
-    let parts = ["busway", endpoint, wire_name, handler.unwrap_or_default(), stage];
-    Uuid::new_v5(&Uuid::NAMESPACE_OID, parts.join("\0").as_bytes())
+    fingerprint(&["busway", endpoint, wire_name, handler.unwrap_or_default(), stage])
 }

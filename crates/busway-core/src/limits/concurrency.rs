@@ -1,11 +1,16 @@
 //! A limit on the attempts that run at once. Each holds a permit that lapses unless it is renewed.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Account, Micros};
-use super::waiting::{Appointments, Asker, Decision};
+use super::Limiter;
+use super::ledger::{Account, Micros, micros};
+use super::reserve::KEPT_FOR;
+use super::rules::Limit;
+use super::waiting::{Appointments, Asked, Asker, Decision};
+use crate::store::GroupChange;
 
 /// How many lines are woken by name as permits come back. Any others get appointments.
 const MOST_WAITERS: usize = 16;
@@ -14,6 +19,74 @@ const MOST_WAITERS: usize = 16;
 const SHORTEST_NAP: Micros = 10_000;
 const LONGEST_NAP: Micros = 5_000_000;
 const HORIZON: Micros = 60_000_000;
+/// Workers keep at most one in this many of a key's permits between attempts.
+const KEPT_ONE_IN: usize = 8;
+
+/// The right to run one attempt at a time.
+#[derive(Clone, Copy)]
+pub(super) struct Permit {
+    pub(super) owner: u64,
+    /// Until when the worker may pass it on to another attempt, in place of giving it back.
+    pub(super) reusable_until: Micros,
+    /// How many more were free.
+    pub(super) room: usize,
+    /// The limit under which it was given.
+    most: usize,
+}
+
+impl Permit {
+    /// Stands for a permit that has been asked for, and may have been taken.
+    pub(super) fn requested(asker: &Asker) -> Self {
+        Self { owner: asker.owner, reusable_until: 0, room: 0, most: 0 }
+    }
+}
+
+impl Limiter {
+    pub(super) async fn take_permit(
+        &self,
+        Limit { key, record, .. }: &Limit,
+        most: usize,
+        asker: &Asker,
+    ) -> Asked<Permit> {
+        let (asked, lease) = (self.now(), micros(self.lease));
+        let fits = |permit: &mut Permit| asked < permit.reusable_until && permit.most == most;
+        let kept = self.reserve.lock().permits.get_mut(record).and_then(|it| it.pop_if(fits));
+        if let Some(permit) = kept {
+            return Ok(Ok(permit));
+        }
+        let (owner, asker) = (asker.owner, asker.clone());
+        let decision =
+            self.permits.update(record, move |it, now| it.take(most, lease, &asker, now)).await?;
+        let room = decision.or_held(|| format!("{key} is at its concurrency of {most}"));
+        Ok(room.map(|room| {
+            // An attempt needs five sixths of the lease to be left, for its first renewal.
+            let reusable_for = micros(KEPT_FOR).min(lease / 8);
+            let is_ample = most - room <= most / KEPT_ONE_IN;
+            Permit {
+                owner,
+                reusable_until: if is_ample { asked + reusable_for } else { 0 },
+                room,
+                most,
+            }
+        }))
+    }
+
+    /// Frees a permit at once. The future then wakes the line that is next for one.
+    pub(super) fn free_permit(
+        self: &Arc<Self>,
+        record: &str,
+        owner: u64,
+        was_used: bool,
+    ) -> impl Future<Output = ()> + use<> {
+        let freed = self.permits.update(record, move |it, now| it.free(owner, was_used, now));
+        let limiter = Arc::clone(self);
+        async move {
+            if let Ok(Some(line)) = freed.await {
+                drop(limiter.changes.submit(GroupChange::Wake(line)));
+            }
+        }
+    }
+}
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Permits {
@@ -33,13 +106,7 @@ struct Holder {
 
 impl Permits {
     /// If it gives a permit, it says how many more are free.
-    pub(super) fn take(
-        &mut self,
-        most: usize,
-        lease: Micros,
-        asker: &Asker,
-        now: Micros,
-    ) -> Decision<usize> {
+    fn take(&mut self, most: usize, lease: Micros, asker: &Asker, now: Micros) -> Decision<usize> {
         // The owner is already here if an earlier write was made and its answer was lost.
         self.holders.retain(|holder| holder.until > now && holder.owner != asker.owner);
         if self.holders.len() < most {
@@ -75,7 +142,7 @@ impl Permits {
     }
 
     /// Gives a permit back, and returns the line whose turn it is.
-    pub(super) fn free(&mut self, owner: u64, was_used: bool, now: Micros) -> Option<String> {
+    fn free(&mut self, owner: u64, was_used: bool, now: Micros) -> Option<String> {
         let holder = self.holders.extract_if(.., |holder| holder.owner == owner).next()?;
         if was_used {
             self.usual_hold = (self.usual_hold * 3 + now.saturating_sub(holder.since)) / 4;

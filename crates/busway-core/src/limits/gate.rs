@@ -5,16 +5,15 @@ use std::time::Duration;
 
 use futures_util::future::Either;
 
-use super::pass::{Held, Pass};
+use super::pass::Pass;
 use super::rules::Limit;
-use super::waiting::Asker;
+use super::waiting::{Asked, Asker, Held};
 use super::{Limiter, Rules, line};
 use crate::attempt::{Context, Step};
 use crate::consumer::Activity;
 use crate::envelope::{DeadReason, Headers, header};
 use crate::failure::{Advice, Failure, try_again_soon};
 use crate::order;
-use crate::store::BrokerError;
 
 const WHILE_STORE_FAILS: Duration = Duration::from_secs(1);
 /// Resuming a key wakes its lines, so this is only for a wake-up that was lost.
@@ -105,7 +104,7 @@ async fn ask<'a>(
     limits: &'a [Limit],
     asker: &Asker,
     ctx: &Context,
-) -> Result<Result<Pass<'a>, Held>, BrokerError> {
+) -> Asked<Pass<'a>> {
     let paused = limiter.paused.current(ctx).await?;
     let of_order =
         limiter.ordered.filter(|_| !paused.is_empty()).map(|_| line::fit_key(asker.line.clone()));
@@ -113,7 +112,7 @@ async fn ask<'a>(
     if let Some(key) = keys.find(|key| paused.contains(*key)) {
         return Ok(Err(Held { reason: format!("{key} is paused"), wait: WHILE_PAUSED }));
     }
-    Pass::ask(limiter, limits, asker, ctx).await
+    Pass::ask(limiter, limits, asker).await
 }
 
 /// Has the message sleep in its place.

@@ -1,9 +1,8 @@
 //! The names of lines: the keys of their messages, and then a handler's label and a priority.
 
-use uuid::Uuid;
-
 use super::rules::Limit;
 use super::{Rule, Rules};
+use crate::backend::fingerprint;
 use crate::envelope::Envelope;
 
 const BETWEEN_KEYS: char = '\u{1f}';
@@ -67,7 +66,6 @@ fn name<'a>(keys: impl IntoIterator<Item = &'a str>, label: &str, envelope: &Env
 }
 
 fn shortened(text: &str, room: usize) -> String {
-    let hash =
-        format!("…{:016x}", Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()).as_u128() as u64);
+    let hash = format!("…{:016x}", fingerprint(&[text]).as_u128() as u64);
     [&text[..text.floor_char_boundary(room.saturating_sub(hash.len()))], &hash].concat()
 }

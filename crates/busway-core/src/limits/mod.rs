@@ -7,7 +7,8 @@
 //! its line, which lets the next one up (`turns`). One that may not goes on being the first of a line
 //! for exactly its keys, and sleeps there, so those behind it cost nothing.
 //!
-//! The records alone keep the limits. The lines only make waiting cheap and fair.
+//! The records alone keep the limits. The lines only make waiting cheap and fair, and a worker's
+//! `reserve` only saves round trips.
 
 mod breaker;
 mod concurrency;
@@ -19,6 +20,7 @@ mod line;
 mod pass;
 mod paused;
 mod rate;
+mod reserve;
 mod rules;
 mod turns;
 mod waiting;
@@ -26,6 +28,9 @@ mod waiting;
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+
+use crate::clock::Clock;
 use crate::gateway::Coalescer;
 use crate::send::Sender;
 
@@ -43,9 +48,11 @@ pub(crate) struct Limiter {
     /// For an ordered endpoint, whose lines are those of its partition keys, its concurrency.
     ordered: Option<usize>,
     lease: Duration,
+    clock: Clock,
     circuits: ledger::Ledger<breaker::Circuit>,
     permits: ledger::Ledger<concurrency::Permits>,
     starts: ledger::Ledger<rate::Starts>,
+    reserve: Mutex<reserve::Reserve>,
     paused: paused::PausedKeys,
     turns: turns::Turns,
     changes: Coalescer<turns::Changing>,
@@ -63,12 +70,18 @@ impl Limiter {
         Arc::new(Self {
             ordered,
             lease,
+            clock: sender.gateway.clock.clone(),
             circuits: ledger::Ledger::new(sender, &list),
             permits: ledger::Ledger::new(sender, &list),
             starts: ledger::Ledger::new(sender, &list),
+            reserve: Mutex::default(),
             paused: paused::PausedKeys::default(),
             turns: turns::Turns::default(),
             changes: turns::Changing::coalescer(sender, list),
         })
+    }
+
+    fn now(&self) -> ledger::Micros {
+        ledger::now(&self.clock)
     }
 }

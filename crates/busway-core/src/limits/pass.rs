@@ -3,67 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, join_all};
-use uuid::Uuid;
+use futures_util::future::join_all;
 
 use super::breaker::Through;
-use super::ledger::{self, Micros, micros};
+use super::concurrency::{Permit, Permits};
+use super::ledger::{Micros, micros};
 use super::rate::Start;
 use super::rules::Limit;
-use super::waiting::{Asker, Decision};
+use super::waiting::{Asked, Asker};
 use super::{Limiter, Rate, Rule};
 use crate::attempt::Context;
 use crate::breaker::{CircuitBreaker, may_be_an_outage};
-use crate::envelope::header;
-use crate::failure::{Advice, Failure};
-use crate::store::{BrokerError, GroupChange};
+use crate::failure::Failure;
 
 /// Dropping it gives back whatever it has, as for an attempt that never ran.
 pub(super) struct Pass<'a> {
     limiter: &'a Arc<Limiter>,
-    owner: u64,
     circuits: Vec<(&'a str, CircuitBreaker, Through)>,
-    permits: Vec<&'a str>,
+    permits: Vec<(&'a str, Permit)>,
     starts: Vec<(&'a str, Rate, Start)>,
     /// How many more messages with these keys could start now.
     pub(super) room: usize,
-}
-
-/// Why a message may not run yet, and when it is to ask again.
-pub(super) struct Held {
-    pub(super) reason: String,
-    pub(super) wait: Duration,
-}
-
-impl Held {
-    fn by_rate(key: &str, rate: Rate, wait: Micros) -> Self {
-        Self {
-            wait: Duration::from_micros(wait),
-            reason: format!("{key} is at its rate of {rate}"),
-        }
-    }
-}
-
-/// A rate is asked last. Where it is likely to say no, asking it first saves taking a permit only to
-/// give it back.
-async fn held_by_a_contended_rate(
-    limiter: &Limiter,
-    limits: &[Limit],
-    asker: &Asker,
-    ctx: &Context,
-) -> Result<Option<Held>, BrokerError> {
-    let Some(Limit { rule: Rule::Rate(rate), key, record }) = limits.last() else {
-        return Ok(None);
-    };
-    if asker.times_held > 0
-        || !limiter.starts.remembers(record, |it| it.is_contended(ledger::now(ctx.clock())))
-    {
-        return Ok(None);
-    }
-    let (rate, asker) = (*rate, asker.clone());
-    let wait =
-        limiter.starts.update(record, move |it, now| it.hold_back(rate, &asker, now)).await?;
-    Ok(wait.map(|wait| Held::by_rate(key, rate, wait)))
 }
 
 impl<'a> Pass<'a> {
@@ -71,25 +31,27 @@ impl<'a> Pass<'a> {
         limiter: &'a Arc<Limiter>,
         limits: &'a [Limit],
         asker: &Asker,
-        ctx: &Context,
-    ) -> Result<Result<Self, Held>, BrokerError> {
-        if let Some(held) = held_by_a_contended_rate(limiter, limits, asker, ctx).await? {
+    ) -> Asked<Self> {
+        // A rate is asked last. Where it is likely to say no, a look at it saves taking a permit
+        // only to give it back.
+        if let Some(last @ Limit { rule: Rule::Rate(rate), .. }) = limits.last()
+            && let Err(held) = limiter.look_at_contended_rate(last, *rate, asker).await?
+        {
             return Ok(Err(held));
         }
         let (circuits, permits, starts) = Default::default();
-        let mut pass =
-            Self { limiter, owner: asker.owner, circuits, permits, starts, room: usize::MAX };
+        let mut pass = Self { limiter, circuits, permits, starts, room: usize::MAX };
         // The attempt must start within each rate's leeway, so a slow answer is asked for again.
         let rates = limits.iter().filter(|limit| matches!(limit.rule, Rule::Rate(_))).count();
         let mut leeway = limiter.starts.round_trip() * 4 * rates as u32;
         let mut unasked = limits;
         loop {
             for limit in unasked {
-                if let Some(held) = pass.take(limit, asker.clone(), leeway).await? {
+                if let Err(held) = pass.take(limit, asker, leeway).await? {
                     return Ok(Err(held));
                 }
             }
-            let now = ledger::now(ctx.clock());
+            let now = limiter.now();
             if pass.starts.iter().all(|(.., start)| now <= start.no_later_than) {
                 pass.use_starts(now);
                 return Ok(Ok(pass));
@@ -100,63 +62,36 @@ impl<'a> Pass<'a> {
         }
     }
 
-    async fn take(
-        &mut self,
-        limit: &'a Limit,
-        asker: Asker,
-        leeway: Duration,
-    ) -> Result<Option<Held>, BrokerError> {
-        let (Limit { rule, key, record }, limiter) = (limit, self.limiter);
-        let held = |wait, reason| Ok(Some(Held { wait: Duration::from_micros(wait), reason }));
-        let most = match (*rule, limiter.ordered) {
-            (Rule::Fair, None) => return Ok(None),
+    async fn take(&mut self, limit: &'a Limit, asker: &Asker, leeway: Duration) -> Asked<()> {
+        let (record, limiter) = (&*limit.record, self.limiter);
+        match (limit.rule, limiter.ordered) {
+            (Rule::Fair, None) => Ok(Ok(())),
             // Partition keys take turns there, so a key with many of them is kept from every slot.
-            (Rule::Fair, Some(slots)) => slots.div_ceil(2),
-            (Rule::Concurrency(most), _) => most,
+            (Rule::Fair, Some(slots)) => self.take_permit(limit, slots.div_ceil(2), asker).await,
+            (Rule::Concurrency(most), _) => self.take_permit(limit, most, asker).await,
             (Rule::Breaker(breaker), _) => {
-                match limiter
-                    .circuits
-                    .update(record, move |it, now| it.ask(breaker, &asker, now))
-                    .await?
-                {
-                    Decision::Go(through) => self.circuits.push((record, breaker, through)),
-                    Decision::Wait(wait) => {
-                        return held(wait, format!("the circuit of {key} is open"));
-                    }
-                }
-                return Ok(None);
+                let through = limiter.ask_circuit(limit, breaker, asker).await?;
+                Ok(through.map(|through| self.circuits.push((record, breaker, through))))
             }
             (Rule::Rate(rate), _) => {
-                let leeway = micros(leeway.max(rate.leeway()));
-                match limiter
-                    .starts
-                    .update(record, move |it, now| it.take(rate, leeway, &asker, now))
-                    .await?
-                {
-                    Decision::Go(start) => {
-                        self.room = self.room.min(start.room);
-                        self.starts.push((record, rate, start));
-                    }
-                    Decision::Wait(wait) => return Ok(Some(Held::by_rate(key, rate, wait))),
-                }
-                return Ok(None);
-            }
-        };
-        // It is listed first, since the permit may be taken although the answer is lost.
-        self.permits.push(record);
-        let lease = micros(limiter.lease);
-        match limiter
-            .permits
-            .update(record, move |it, now| it.take(most, lease, &asker, now))
-            .await?
-        {
-            Decision::Go(room) => self.room = self.room.min(room),
-            Decision::Wait(wait) => {
-                self.permits.pop();
-                return held(wait, format!("{key} is at its concurrency of {most}"));
+                let start = limiter.take_start(limit, rate, leeway, asker).await?;
+                Ok(start.map(|start| {
+                    self.room = self.room.min(start.room);
+                    self.starts.push((record, rate, start));
+                }))
             }
         }
-        Ok(None)
+    }
+
+    async fn take_permit(&mut self, limit: &'a Limit, most: usize, asker: &Asker) -> Asked<()> {
+        // It is listed first, since the permit may be taken although the answer is lost.
+        self.permits.push((&limit.record, Permit::requested(asker)));
+        let permit = self.limiter.take_permit(limit, most, asker).await?;
+        self.permits.pop();
+        Ok(permit.map(|permit| {
+            self.room = self.room.min(permit.room);
+            self.permits.push((&limit.record, permit));
+        }))
     }
 
     /// Whether the attempt tries an open circuit. The rest of its line then waits for its result.
@@ -166,14 +101,13 @@ impl<'a> Pass<'a> {
 
     /// Keeps renewing the permits, and returns only when they can no longer be counted on.
     pub(super) async fn keep(&self) {
-        let (owner, lease) = (self.owner, self.limiter.lease);
+        let lease = self.limiter.lease;
+        let renew_one = |&(record, Permit { owner, .. }): &(&str, Permit)| {
+            let renew = move |it: &mut Permits, now| it.renew(owner, now + micros(lease));
+            self.limiter.permits.update(record, renew)
+        };
         let renew = async || loop {
-            let renew = move |it: &mut super::concurrency::Permits, now| {
-                it.renew(owner, now + micros(lease))
-            };
-            let each = Vec::from_iter(
-                self.permits.iter().map(|it| self.limiter.permits.update(it, renew)),
-            );
+            let each = Vec::from_iter(self.permits.iter().map(renew_one));
             if let Ok(kept) = join_all(each).await.into_iter().collect::<Result<Vec<_>, _>>() {
                 return !kept.contains(&false);
             }
@@ -194,47 +128,33 @@ impl<'a> Pass<'a> {
         ctx: &Context,
         mut result: Result<(), Failure>,
     ) -> Result<(), Failure> {
+        let limiter = self.limiter;
         let has_succeeded = result.is_ok() && ctx.skipped().is_none();
         let mut failure = result.as_mut().err().filter(|failure| may_be_an_outage(failure));
         let shows_something = has_succeeded || failure.is_some();
         while let Some((record, breaker, through)) = self.circuits.pop_if(|_| shows_something) {
-            let circuits = &self.limiter.circuits;
-            // A result that the store does not take is lost, and the next attempt has another.
-            let Some(failure) = &mut failure else {
-                if through != Through::Healthy {
-                    let _ = circuits
-                        .update(record, move |it, now| it.record_success(through, now))
-                        .await;
-                }
-                continue;
-            };
-            let nanos =
-                ctx.headers().get(header::FIRST_SETBACK).and_then(|it| it.parse::<u64>().ok());
-            let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, ctx.id().as_bytes()).as_u128() as u64;
-            let message = (id, nanos.map(|nanos| nanos / 1000));
-            failure.setback = nanos.is_none().then(|| ledger::now(ctx.clock()) * 1000);
-            if let Ok(true) = circuits
-                .update(record, move |it, now| it.record_failure(breaker, message, now))
-                .await
-            {
-                failure.advice = Advice::Postpone(breaker.pause);
+            match &mut failure {
+                Some(failure) => limiter.record_failure(record, breaker, ctx, failure).await,
+                None => limiter.record_success(record, through).await,
             }
         }
-        join_all(self.free_permits(true)).await;
+        let now = limiter.now();
+        for (record, permit) in self.permits.extract_if(.., |(_, it)| now < it.reusable_until) {
+            limiter
+                .keep(|reserve| reserve.permits.entry(record.to_owned()).or_default().push(permit));
+        }
+        self.free_permits(true).await;
         result
     }
 
     /// From here on the starts count, even if the attempt is cancelled. The leeway that a slow store
     /// needed would cost a key that is at its rate a part of it, so what was not used is returned.
     fn use_starts(&mut self, now: Micros) {
+        let starts = &self.limiter.starts;
         for (record, rate, start) in self.starts.drain(..) {
             let (latest, enough) = (now + micros(rate.leeway()), micros(rate.leeway()));
             if start.room == 0 && latest + enough < start.no_later_than {
-                drop(
-                    self.limiter
-                        .starts
-                        .update(record, move |it, _| it.bring_forward(rate, start, latest)),
-                );
+                drop(starts.update(record, move |it, _| it.bring_forward(rate, start, latest)));
             }
         }
     }
@@ -245,19 +165,13 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// The permits are freed at once. Each future then wakes the line that is next for one.
-    fn free_permits(&mut self, was_used: bool) -> Vec<BoxFuture<'static, ()>> {
-        let free = |record| -> BoxFuture<'static, ()> {
-            let (limiter, owner) = (Arc::clone(self.limiter), self.owner);
-            let freed =
-                limiter.permits.update(record, move |it, now| it.free(owner, was_used, now));
-            Box::pin(async move {
-                if let Ok(Some(line)) = freed.await {
-                    drop(limiter.changes.submit(GroupChange::Wake(line)));
-                }
-            })
-        };
-        std::mem::take(&mut self.permits).into_iter().map(free).collect()
+    fn free_permits(&mut self, was_used: bool) -> impl Future<Output = Vec<()>> + use<> {
+        let limiter = self.limiter;
+        join_all(
+            self.permits
+                .drain(..)
+                .map(|(record, it)| limiter.free_permit(record, it.owner, was_used)),
+        )
     }
 }
 
@@ -270,7 +184,7 @@ impl Drop for Pass<'_> {
         if let (false, Ok(runtime)) =
             (self.permits.is_empty(), tokio::runtime::Handle::try_current())
         {
-            runtime.spawn(join_all(self.free_permits(false)));
+            runtime.spawn(self.free_permits(false));
         }
     }
 }

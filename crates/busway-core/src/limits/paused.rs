@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use uuid::Uuid;
 
 use crate::attempt::Context;
+use crate::backend::fingerprint;
 use crate::gateway::StoreHandle;
 use crate::store::{BrokerError, Record, RecordChange, RecordKey};
 
@@ -72,7 +72,7 @@ pub(super) async fn set(
         };
         // Two operators who both find no record must not write the same version.
         let value = serde_json::json!(keys).to_string();
-        Record::new(Uuid::new_v5(&Uuid::NAMESPACE_OID, value.as_bytes()).as_u128(), value)
+        Record::new(fingerprint(&[&value]).as_u128(), value)
     };
     store.update(&record_of(store, endpoint), change).await.map(drop)
 }

@@ -2,16 +2,23 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Limiter;
 use super::ledger::{Account, Micros, micros};
-use super::waiting::{Appointments, Asker, Decision};
+use super::reserve::KEPT_FOR;
+use super::rules::Limit;
+use super::waiting::{Appointments, Asked, Asker, Decision};
 
 /// Starts that are close together are counted together, in about this many runs for each period.
 const RUNS: u64 = 64;
 const HORIZON: Duration = Duration::from_mins(4);
+/// A worker takes starts in blocks only while a key uses less than one in this many of its rate.
+const BLOCKS_BELOW_ONE_IN: u32 = 16;
+const LARGEST_BLOCK: u32 = 256;
 
 /// How many attempts may start in any stretch of time of a given length.
 ///
@@ -52,6 +59,10 @@ impl Rate {
     pub(super) fn leeway(self) -> Duration {
         (self.period / 50).min(Duration::from_secs(1))
     }
+
+    fn holding(self, key: &str) -> String {
+        format!("{key} is at its rate of {self}")
+    }
 }
 
 impl fmt::Display for Rate {
@@ -83,24 +94,89 @@ pub(super) struct Start {
     pub(super) room: usize,
 }
 
-impl Starts {
-    pub(super) fn take(
-        &mut self,
+/// Several starts that were counted together.
+pub(super) struct Block {
+    rate: Rate,
+    start: Start,
+    count: u32,
+}
+
+impl Block {
+    pub(super) fn lasts_past(&self, time: Micros) -> bool {
+        self.count > 0 && time < self.start.no_later_than
+    }
+
+    fn take(&mut self) -> Start {
+        self.count -= 1;
+        self.start
+    }
+}
+
+impl Limiter {
+    pub(super) async fn take_start(
+        self: &Arc<Self>,
+        Limit { key, record, .. }: &Limit,
         rate: Rate,
-        leeway: Micros,
+        leeway: Duration,
         asker: &Asker,
-        now: Micros,
-    ) -> Decision<Start> {
+    ) -> Asked<Start> {
+        let now = self.now();
+        let fits = |block: &&mut Block| block.rate == rate && block.lasts_past(now);
+        let kept = self.reserve.lock().starts.get_mut(record).filter(fits).map(Block::take);
+        if let Some(start) = kept {
+            return Ok(Ok(start));
+        }
+        let (leeway, asker) = (micros(leeway.max(rate.leeway())), asker.clone());
+        let decision =
+            self.starts.update(record, move |it, now| it.take(rate, leeway, &asker, now)).await?;
+        Ok(decision.or_held(|| rate.holding(key)).map(|mut block| {
+            let start = block.take();
+            if block.count > 0 {
+                self.keep(|reserve| _ = reserve.starts.insert(record.clone(), block));
+            }
+            start
+        }))
+    }
+
+    /// Asks a rate that others are waiting for whether it would say no, and takes nothing.
+    pub(super) async fn look_at_contended_rate(
+        &self,
+        Limit { key, record, .. }: &Limit,
+        rate: Rate,
+        asker: &Asker,
+    ) -> Asked<()> {
+        let is_contended = |it: &Starts| it.appointments.are_pending(self.now());
+        if asker.times_held > 0 || !self.starts.remembers(record, is_contended) {
+            return Ok(Ok(()));
+        }
+        let asker = asker.clone();
+        let wait =
+            self.starts.update(record, move |it, now| it.hold_back(rate, &asker, now)).await?;
+        Ok(wait.map_or(Decision::Go(()), Decision::Wait).or_held(|| rate.holding(key)))
+    }
+}
+
+impl Starts {
+    fn take(&mut self, rate: Rate, leeway: Micros, asker: &Asker, now: Micros) -> Decision<Block> {
         if let Some(wait) = self.hold_back(rate, asker, now) {
             return Decision::Wait(wait);
         }
-        self.count(rate, now + leeway);
-        let room = if self.appointments.are_pending(now) { 0 } else { rate.count - self.used() };
-        Decision::Go(Start { no_later_than: now + leeway, room: room as usize })
+        let is_contended = self.appointments.are_pending(now);
+        // A block counts for up to two periods, which a key that needs its rate would feel.
+        let share = rate.count / BLOCKS_BELOW_ONE_IN;
+        let block = (share / 8).min(LARGEST_BLOCK);
+        let (count, lasts) = match block > 1 && !is_contended && self.used() + block <= share {
+            true => (block, leeway.max(micros(KEPT_FOR.min(rate.period)))),
+            false => (1, leeway),
+        };
+        self.count(rate, now + lasts, count);
+        let room = if is_contended { 0 } else { rate.count - self.used() };
+        let start = Start { no_later_than: now + lasts, room: room as usize };
+        Decision::Go(Block { rate, start, count })
     }
 
     /// How long the message has to wait, unless it could start now.
-    pub(super) fn hold_back(&mut self, rate: Rate, asker: &Asker, now: Micros) -> Option<Micros> {
+    fn hold_back(&mut self, rate: Rate, asker: &Asker, now: Micros) -> Option<Micros> {
         while self.runs.pop_front_if(|run| run.ends.1 <= now).is_some() {}
         let is_full = self.used() >= rate.count;
         let first_end = self.runs.front().filter(|_| is_full).map_or(now, |run| run.ends.1);
@@ -121,11 +197,6 @@ impl Starts {
         Some(self.appointments.book(asker, (now, first_end), (spacing, micros(HORIZON))))
     }
 
-    /// Whether messages are waiting for this rate.
-    pub(super) fn is_contended(&self, now: Micros) -> bool {
-        self.appointments.are_pending(now)
-    }
-
     fn used(&self) -> u32 {
         self.runs.iter().map(|run| run.count).sum()
     }
@@ -142,16 +213,16 @@ impl Starts {
     /// Counts a start from `latest`, now that it is known to be no later than that.
     pub(super) fn bring_forward(&mut self, rate: Rate, start: Start, latest: Micros) {
         if self.give_back(rate, start) {
-            self.count(rate, latest);
+            self.count(rate, latest, 1);
         }
     }
 
-    fn count(&mut self, rate: Rate, from: Micros) {
+    fn count(&mut self, rate: Rate, from: Micros, count: u32) {
         let (end, span) = (from + micros(rate.period), micros(rate.period) / RUNS);
         let place = self.runs.partition_point(|run| run.ends.0 <= end);
         match self.runs.range_mut(..place).next_back().filter(|run| end <= run.ends.0 + span) {
-            Some(run) => (run.ends.1, run.count) = (run.ends.1.max(end), run.count + 1),
-            None => self.runs.insert(place, Run { ends: (end, end), count: 1 }),
+            Some(run) => (run.ends.1, run.count) = (run.ends.1.max(end), run.count + count),
+            None => self.runs.insert(place, Run { ends: (end, end), count }),
         }
     }
 }

@@ -5,9 +5,8 @@ use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use uuid::Uuid;
-
 use super::{Rate, line};
+use crate::backend::fingerprint;
 use crate::breaker::CircuitBreaker;
 use crate::envelope::{DeadReason, Envelope};
 use crate::failure::{Advice, Failure};
@@ -128,8 +127,7 @@ impl Rules {
 
     /// The same rules, for the handler of this message type and first name.
     pub(crate) fn of_handler(&self, message_type: &str, handler: Option<&str>) -> Self {
-        let name = [message_type, handler.unwrap_or_default()].join("\0");
-        let hash = Uuid::new_v5(&Uuid::NAMESPACE_OID, name.as_bytes());
+        let hash = fingerprint(&[message_type, handler.unwrap_or_default()]);
         Self { label: format!("{:08x}", hash.as_u128() as u32), ..self.clone() }
     }
 

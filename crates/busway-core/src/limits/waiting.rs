@@ -1,8 +1,11 @@
 //! How long a message that a limit holds back is to sleep.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Micros;
+use crate::store::BrokerError;
 
 /// A limit's answer to a message.
 pub(super) enum Decision<T> {
@@ -10,6 +13,24 @@ pub(super) enum Decision<T> {
     /// Ask again after this long.
     Wait(Micros),
 }
+
+impl<T> Decision<T> {
+    pub(super) fn or_held(self, reason: impl FnOnce() -> String) -> Result<T, Held> {
+        match self {
+            Self::Go(granted) => Ok(granted),
+            Self::Wait(wait) => Err(Held { reason: reason(), wait: Duration::from_micros(wait) }),
+        }
+    }
+}
+
+/// Why a message may not run yet, and when it is to ask again.
+pub(super) struct Held {
+    pub(super) reason: String,
+    pub(super) wait: Duration,
+}
+
+/// What came of asking the store for a limit.
+pub(super) type Asked<T> = Result<Result<T, Held>, BrokerError>;
 
 /// What a limit needs to know of the message that asks.
 #[derive(Clone)]

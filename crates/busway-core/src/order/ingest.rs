@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
 use super::allowance::Allowance;
 use crate::backend::deadline::{self, Backoff, within};
+use crate::backend::fingerprint;
 use crate::consumer::{Activity, Settings, Status};
 use crate::envelope::{Envelope, header};
 use crate::error::Error;
@@ -96,8 +96,7 @@ impl<F: Fn(Envelope) -> Result<Envelope, Outcome>> Ingester<F> {
     ) -> Result<Stint, Error> {
         let gateway = &self.sender.gateway;
         let list = self.store()?.lines_of(&self.queue.name);
-        let key =
-            Uuid::new_v5(&Uuid::NAMESPACE_OID, ["busway", "ingest", &list].join("\0").as_bytes());
+        let key = fingerprint(&["busway", "ingest", &list]);
         let mut claim = Claim::new(self.store()?, key, gateway.clock.new_id());
         if claim.take(self.settings.lease).await? != ClaimState::Claimed {
             return Ok(Stint::Taken);
@@ -180,6 +179,6 @@ pub(crate) fn line_of(envelope: &Envelope) -> String {
     let key = key.or(envelope.id()).unwrap_or_default();
     match names::check_key("key", key) {
         Ok(()) => key.to_owned(),
-        Err(_) => Uuid::new_v5(&Uuid::NAMESPACE_OID, key.as_bytes()).to_string(),
+        Err(_) => fingerprint(&[key]).to_string(),
     }
 }

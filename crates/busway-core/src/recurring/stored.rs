@@ -7,10 +7,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use uuid::Uuid;
-
 use super::Schedule;
 use super::ticks::millis;
+use crate::backend::fingerprint;
 use crate::envelope::{Envelope, header};
 use crate::error::Error;
 use crate::gateway::{Claim, ClaimState, StoreHandle};
@@ -65,15 +64,15 @@ impl Tick {
         let headers = BTreeMap::from_iter(self.message.headers.iter());
         let value =
             serde_json::json!([headers, String::from_utf8_lossy(&self.message.body)]).to_string();
-        let hash = Uuid::new_v5(&Uuid::NAMESPACE_OID, value.as_bytes()).as_u128();
+        let hash = fingerprint(&[&value]).as_u128();
         Record::new(hash << 64 | millis(self.time), value)
     }
 
     /// Makes this the waiting tick, if the schedule's record is absent or has that version.
     async fn store(&self, store: &StoreHandle, expected: Version) -> Result<Answer, BrokerError> {
         let (name, mut message) = (self.name(), self.message.clone());
-        let seed = format!("busway\0{}\0{name}\0{}", store.bus(), millis(self.time));
-        message.headers.push_id(header::ID, Uuid::new_v5(&Uuid::NAMESPACE_OID, seed.as_bytes()));
+        let seed = ["busway", store.bus(), name, &millis(self.time).to_string()];
+        message.headers.push_id(header::ID, fingerprint(&seed));
         message.headers.push_time(header::TIME, self.time);
         let write = RecordChange::write(record_key(store, name), self.record()).expecting(expected);
         let entry = TimedEntry::new(Some(entry_key(name)), Due::At(self.time), message);
@@ -162,8 +161,7 @@ pub(crate) async fn advance(
 pub(crate) async fn keep_ticking(sender: &Sender) {
     let Some(store) = &sender.gateway.store else { return };
     let (period, clock) = (store.capabilities().poll * 60, &sender.gateway.clock);
-    let key =
-        Uuid::new_v5(&Uuid::NAMESPACE_OID, ["busway", KIND, store.bus()].join("\0").as_bytes());
+    let key = fingerprint(&["busway", KIND, store.bus()]);
     let mend = async || {
         // The claim lapses, so that one process of the bus does this in each period.
         if Claim::new(store, key, clock.new_id()).take_until_it_lapses(period).await?

@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use crate::attempt::{Context, Extract, Needs, Skipped};
+use crate::backend::fingerprint;
 use crate::envelope::header;
 use crate::error::{BoxError, Error};
 use crate::message::{AsCommand, json};
@@ -134,8 +134,7 @@ impl<S: SagaState> Saga<S> {
     }
 
     fn timeout_key(&self, name: &str) -> String {
-        let parts = ["busway", &self.id.name, &self.id.key, name].join("\0");
-        format!("saga:{}", Uuid::new_v5(&Uuid::NAMESPACE_OID, parts.as_bytes()))
+        format!("saga:{}", fingerprint(&["busway", &self.id.name, &self.id.key, name]))
     }
 }
 

@@ -12,6 +12,7 @@ use futures_util::future::{BoxFuture, Either};
 use uuid::Uuid;
 
 use crate::attempt::{Context, Step};
+use crate::backend::fingerprint;
 use crate::envelope::{Envelope, header};
 use crate::error::Error;
 use crate::failure::{Failure, try_again_soon};
@@ -66,7 +67,7 @@ impl<'a, Kind> Sending<'a, Kind> {
 
             let endpoint = outgoing.destination.queue().unwrap_or_default();
             let parts = [endpoint, outgoing.envelope.message_type().unwrap_or_default(), &key];
-            let name = Uuid::new_v5(&Uuid::NAMESPACE_OID, parts.join("\0").as_bytes()).to_string();
+            let name = fingerprint(&parts).to_string();
             outgoing.envelope.headers.push(header::UNIQUE, &name);
             let (key, owner, due) = (key_of(store, &name), owner(&outgoing.envelope), outgoing.due);
             let guard = RecordChange::write(key.clone(), Record::new(owner, ""));
@@ -137,5 +138,5 @@ fn key_of(store: &StoreHandle, name: &str) -> RecordKey {
 }
 
 fn owner(message: &Envelope) -> Version {
-    Uuid::new_v5(&Uuid::NAMESPACE_OID, message.id().unwrap_or_default().as_bytes()).as_u128()
+    fingerprint(&[message.id().unwrap_or_default()]).as_u128()
 }

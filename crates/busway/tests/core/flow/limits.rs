@@ -39,7 +39,9 @@ fn most_within(stretch: Duration, starts: &[(u32, Instant)]) -> usize {
 
 #[tokio::test(start_paused = true)]
 async fn a_rate_is_never_passed_and_is_reached_within_a_tenth() {
-    for (count, period) in [(1, secs(1)), (10, secs(1)), (200, secs(1)), (30, secs(60))] {
+    for (count, period) in
+        [(1, secs(1)), (10, secs(1)), (200, secs(1)), (600, secs(1)), (30, secs(60))]
+    {
         let starts = Starts::new();
         let limited = || taking(millis(20), &starts).rate_by(|_| "all", Rate::new(count, period));
         let (bus, _workers) = three_workers(|| jobs().handle(limited())).await;
@@ -50,6 +52,27 @@ async fn a_rate_is_never_passed_and_is_reached_within_a_tenth() {
         assert_eq!(most_within(period, &starts), count as usize);
         assert!(starts.len() as u32 >= count * 9, "{} at {count} in {period:?}", starts.len());
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_idle_workers_kept_of_a_limit_is_soon_there_for_a_busy_one() {
+    let (rig, starts) = (Rig::new(), Starts::new());
+    let endpoint = || {
+        let handler = taking(millis(100), &starts).concurrency_by(|_| "all", 32);
+        jobs().handle(handler.rate_by(|_| "all", Rate::per_second(1000)))
+    };
+    let bus = rig.bus().await;
+    let first = bus.start(endpoint()).await.unwrap();
+    bus.send_all((0..4).map(Job)).await.unwrap();
+    sleep(millis(150)).await;
+    first.shutdown().await.unwrap();
+
+    let _second = rig.bus().await.start(endpoint()).await.unwrap();
+    bus.send_all((0..2000).map(Job)).await.unwrap();
+    sleep(secs(2)).await;
+    assert!((28..=32).contains(&most_within(millis(100), &starts.take())));
+    sleep(secs(1)).await;
+    assert_eq!(most_within(millis(100), &starts.take()), 32);
 }
 
 #[tokio::test(start_paused = true)]
