@@ -152,15 +152,40 @@ fn python_exchanges_a_command_and_an_event_with_the_service_on_each_broker() {
 mod slow {
     use super::*;
 
+    fn sqlite_in(folder: &tempfile::TempDir) -> String {
+        format!("sqlite://{}", folder.path().join("bus.db").display())
+    }
+
+    #[test]
+    #[ignore = "needs NATS_URL and DATABASE_URL"]
+    fn the_examples_are_right_on_nats_and_sqlite() {
+        let [nats, postgres] = ["NATS_URL", "DATABASE_URL"].map(|name| env::var(name).expect(name));
+        let folder = tempfile::tempdir().unwrap();
+        let sqlite = sqlite_in(&folder);
+        for (broker, store) in [(&nats, &postgres), (&sqlite, &sqlite)] {
+            assert_passes(example("orders").args(["--url", broker, "--orders", "300"]));
+            assert_passes(example("bank").args(["--url", broker, "--store", &postgres]));
+            for name in ["seat_hold", "booking"] {
+                assert_passes(example(name).args(["--url", broker, "--store", store]));
+            }
+        }
+    }
+
     #[test]
     #[ignore = "needs AMQP_URL, NATS_URL, REDIS_URL and DATABASE_URL"]
     fn webhooks_keeps_its_limits_on_each_broker() {
         assert_passes(&mut example("webhooks"));
         let [amqp, nats, redis, postgres] = &["AMQP_URL", "NATS_URL", "REDIS_URL", "DATABASE_URL"]
             .map(|name| env::var(name).expect(name));
-        for (broker, store) in
-            [(amqp, redis), (nats, postgres), (redis, redis), (postgres, postgres)]
-        {
+        let folder = tempfile::tempdir().unwrap();
+        let sqlite = &sqlite_in(&folder);
+        for (broker, store) in [
+            (amqp, redis),
+            (nats, postgres),
+            (redis, redis),
+            (postgres, postgres),
+            (sqlite, sqlite),
+        ] {
             assert_passes(example("webhooks").args(["--url", broker, "--store", store]));
         }
     }

@@ -15,7 +15,7 @@ use crate::support::shop::{self, counts};
 const TOKEN: &str = "0123456789abcdef";
 
 /// What the page itself sends from this machine: a POST if there is a body.
-fn request(path: &str, body: Option<Value>) -> Request<Body> {
+pub(crate) fn request(path: &str, body: Option<Value>) -> Request<Body> {
     let request = Request::builder().uri(path).method(if body.is_some() { "POST" } else { "GET" });
     (request.header("host", "localhost:8640").header("x-busway", "1"))
         .header("content-type", "application/json")
@@ -45,7 +45,7 @@ async fn answer(router: &Router, request: Request<Body>) -> Response {
     router.clone().oneshot(request).await.unwrap()
 }
 
-async fn json(router: &Router, request: Request<Body>) -> Value {
+pub(crate) async fn json(router: &Router, request: Request<Body>) -> Value {
     let body = to_bytes(answer(router, request).await.into_body(), usize::MAX).await.unwrap();
     serde_json::from_slice(&body).unwrap_or_else(|_| panic!("{body:?}"))
 }

@@ -7,6 +7,7 @@ mod a_message_that_can_never_be_sent_is_parked_and_blocks_nothing;
 mod a_transaction_on_another_database_is_refused;
 mod an_open_transaction_neither_hides_nor_holds_up_a_later_one;
 mod an_outage_parks_nothing;
+mod debounced_and_unique_sends_stand_only_if_they_commit;
 mod two_hundred_open_transactions_do_not_wait_for_each_other;
 mod what_a_transaction_sends_leaves_only_if_it_commits;
 mod what_was_committed_is_sent_after_a_restart;
@@ -18,6 +19,7 @@ tests! {
         a_message_that_can_never_be_sent_is_parked_and_blocks_nothing,
         a_transaction_on_another_database_is_refused,
         an_open_transaction_neither_hides_nor_holds_up_a_later_one,
+        debounced_and_unique_sends_stand_only_if_they_commit,
         what_a_transaction_sends_leaves_only_if_it_commits,
         what_was_committed_is_sent_after_a_restart,
     ]

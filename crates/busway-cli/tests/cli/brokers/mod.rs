@@ -1,6 +1,7 @@
 //! Each scenario runs the command against each real broker.
 
 mod adopt;
+mod dashboard;
 mod dead;
 mod flow;
 mod gate;
@@ -39,6 +40,7 @@ scenarios! {
         operate::an_endpoint_is_paused_and_the_doctor_says_so,
         operate::scheduled_messages_are_listed_and_cancelled,
         dead::dead_letters_are_listed_shown_replayed_and_purged,
+        dashboard::the_dashboard_counts_and_replays_dead_letters,
         send::a_file_is_checked_whole_before_it_is_sent,
     ]
     on_servers: [

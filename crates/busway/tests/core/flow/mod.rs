@@ -2,4 +2,5 @@
 
 mod limits;
 mod refusals;
+mod scale;
 mod sends;

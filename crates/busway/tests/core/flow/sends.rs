@@ -102,23 +102,3 @@ async fn a_handler_debounces_and_sends_uniquely_only_if_it_succeeds() {
     sleep(secs(60)).await;
     assert_eq!(notes.take(), [Job(1), Job(12)]);
 }
-
-#[tokio::test(start_paused = true)]
-async fn a_thousand_schedules_tick_once_each_among_three_buses_and_can_end_themselves() {
-    let (rig, notes) = (Rig::new(), Notes::<Job>::new());
-    let buses = [rig.bus().await, rig.bus().await, rig.bus().await];
-    let digest = async |job: Job, bus: State<Bus>, notes: State<Notes<Job>>| {
-        notes.push(job);
-        if job.0 >= 10 { bus.unschedule(job.0).await.map(drop) } else { Ok(()) }
-    };
-    let endpoint = jobs().state(buses[0].clone()).state(notes.clone()).handle(digest);
-    let _worker = buses[1].start(endpoint).await.unwrap();
-    for customer in 0..1000 {
-        buses[2].schedule(customer, Schedule::every(secs(60)), Job(customer)).await.unwrap();
-    }
-    sleep(secs(60) + millis(1)).await;
-    assert_eq!(notes.take().len(), 1000);
-    sleep(secs(180)).await;
-    assert_eq!(notes.take().len(), 30);
-    assert_eq!(buses[0].admin().schedules().await.unwrap().len(), 10);
-}
