@@ -11,7 +11,8 @@ use busway_test::conformance::StoreExt;
 use crate::receivers::{Rig, Source};
 use crate::support::*;
 
-const DEAD: u64 = 60_000;
+/// So many that even a quick machine finds it costly to step over them.
+const DEAD: u64 = 150_000;
 const ROUNDS: u64 = 60;
 /// Times of messages that were handled. In no order, so that even a quick machine finds them slow.
 const PAST: &str = "now() - random() * interval '1 hour'";
