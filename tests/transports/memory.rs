@@ -5,12 +5,13 @@ use busway::transport::{Admin, Destination, Due, Outgoing, Transport};
 use busway::{BoxError, Clock, Envelope, MemoryTransport, async_trait, header};
 use busway_test::conformance::{
     Fixture, StoreFixture, TransportFixture, flow_suite, packed_suite, patterns_suite, store_suite,
-    stored_bus_suite, transport_suite,
+    stored_bus_suite, tracking_suite, transport_suite,
 };
 
 transport_suite!(Memory { leases_run_out: true, holds_any_bytes: true });
 patterns_suite!(Memory);
 flow_suite!(Memory);
+tracking_suite!(Memory);
 packed_suite!(Memory);
 store_suite!(Memory { transactions: true });
 stored_bus_suite!(Memory);

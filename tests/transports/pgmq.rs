@@ -8,7 +8,7 @@ use busway::transport::Transport;
 use busway::{BoxError, async_trait};
 use busway_test::conformance::{
     Fixture, StoreFixture, TransportFixture, flow_suite, packed_suite, patterns_suite, store_suite,
-    stored_bus_suite, transport_suite,
+    stored_bus_suite, tracking_suite, transport_suite,
 };
 use url::Url;
 
@@ -21,6 +21,10 @@ patterns_suite! {
     Database
 }
 flow_suite! {
+    #[ignore = "needs PostgreSQL at DATABASE_URL"]
+    Database
+}
+tracking_suite! {
     #[ignore = "needs PostgreSQL at DATABASE_URL"]
     Database
 }

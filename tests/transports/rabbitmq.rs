@@ -5,7 +5,7 @@ use busway::transport::Transport;
 use busway::{BoxError, async_trait};
 use busway_test::conformance::{
     Fixture, Paired, TransportFixture, flow_suite, packed_suite, patterns_suite, stored_bus_suite,
-    transport_suite,
+    tracking_suite, transport_suite,
 };
 use lapin::{BasicProperties, Connection};
 use serde_json::{Value, json};
@@ -24,6 +24,10 @@ mod with_redis {
         Paired<Vhost, crate::redis::Prefix>
     }
     flow_suite! {
+        #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
+        Paired<Vhost, crate::redis::Prefix>
+    }
+    tracking_suite! {
         #[ignore = "needs RabbitMQ at AMQP_URL and Redis at REDIS_URL"]
         Paired<Vhost, crate::redis::Prefix>
     }

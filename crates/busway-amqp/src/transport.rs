@@ -80,6 +80,7 @@ impl AmqpTransport {
 impl Transport for AmqpTransport {
     fn capabilities(&self) -> Capabilities {
         let mut can = Capabilities::new("rabbitmq");
+        can.address = Some(self.dialer.identity());
         (can.delays_events, can.exclusive_reader, can.inboxes) = (true, true, true);
         can.max_delay = self.delays.longest();
         // Batches share one channel, so a send gains nothing by waiting for the last confirm.

@@ -81,3 +81,20 @@ impl Clock {
         }
     }
 }
+
+/// Stores a time as RFC 3339 with milliseconds, for `#[serde(with = ..)]`.
+pub(crate) mod rfc_3339 {
+    use std::time::SystemTime;
+
+    use jiff::Timestamp;
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub(crate) fn serialize<S: Serializer>(time: &SystemTime, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&format_args!("{:.3}", Timestamp::try_from(*time).unwrap_or(Timestamp::MAX)))
+    }
+
+    pub(crate) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<SystemTime, D::Error> {
+        let time = String::deserialize(from)?.parse::<Timestamp>();
+        time.map_err(de::Error::custom)?.try_into().map_err(de::Error::custom)
+    }
+}

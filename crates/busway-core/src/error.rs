@@ -103,6 +103,24 @@ pub enum Error {
         message_type: &'static str,
     },
 
+    /// A tracked job is a dead letter.
+    #[error("the job {id} failed: {error}")]
+    JobFailed {
+        /// The job's id.
+        id: String,
+        /// The failure's text.
+        error: String,
+    },
+
+    /// A tracked job ended without a result that can be given, or is not known.
+    #[error("the job {id} has no result: {why}")]
+    NoResult {
+        /// The job's id.
+        id: String,
+        /// Why not.
+        why: String,
+    },
+
     /// A `Context` was used to send or cancel after its handler had returned, or in an outer layer.
     #[error(
         "the handler has already returned, or this is an outer layer: work outside an attempt \

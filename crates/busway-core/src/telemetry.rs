@@ -3,6 +3,7 @@
 use tracing::Span;
 
 use crate::envelope::{Envelope, header};
+use crate::transport::{Capabilities, Outgoing};
 
 /// The span of one attempt, which continues the trace of the message's sender.
 pub(crate) fn process_span(
@@ -32,6 +33,38 @@ pub(crate) fn process_span(
     span
 }
 
+/// The span of one round trip that stores these messages. It belongs to the trace of the first that
+/// has one, and is linked to the others.
+#[cfg(feature = "otel")]
+pub(crate) fn send_span(broker: &Capabilities, batch: &[Outgoing]) -> Span {
+    let mut traced =
+        batch.iter().filter(|it| it.envelope.headers.get(header::TRACE_PARENT).is_some());
+    let Some(Outgoing { destination, envelope, .. }) = traced.next() else { return Span::none() };
+    let destination = destination.queue().or(envelope.message_type()).unwrap_or_default();
+    let span = tracing::info_span!(
+        parent: None,
+        "send",
+        otel.name = format!("send {destination}"),
+        otel.kind = "client",
+        otel.status_code = tracing::field::Empty,
+        "error.type" = tracing::field::Empty,
+        server.address = broker.address,
+        messaging.system = broker.system,
+        messaging.operation.name = "send",
+        "messaging.operation.type" = "send",
+        messaging.destination.name = destination,
+        messaging.batch.message_count = batch.len(),
+    );
+    otel::continue_trace(&span, &envelope.headers);
+    traced.for_each(|other| otel::link(&span, &other.envelope.headers));
+    span
+}
+
+#[cfg(not(feature = "otel"))]
+pub(crate) fn send_span(_: &Capabilities, _: &[Outgoing]) -> Span {
+    Span::none()
+}
+
 pub(crate) fn record_failure(span: &Span, reason: &str) {
     span.record("error.type", reason).record("otel.status_code", OTEL.then_some("error"));
 }
@@ -41,7 +74,9 @@ const OTEL: bool = cfg!(feature = "otel");
 
 #[cfg(feature = "otel")]
 mod otel {
+    use opentelemetry::Context;
     use opentelemetry::propagation::{Extractor, TextMapPropagator};
+    use opentelemetry::trace::TraceContextExt;
     use opentelemetry_sdk::propagation::TraceContextPropagator;
     use tracing::Span;
     use tracing_opentelemetry::OpenTelemetrySpanExt;
@@ -50,11 +85,19 @@ mod otel {
 
     pub(super) fn continue_trace(span: &Span, headers: &Headers) {
         if !span.is_disabled() {
-            let empty = opentelemetry::Context::new();
             // It fails only where no OpenTelemetry layer is listening.
-            let _ = span
-                .set_parent(TraceContextPropagator::new().extract_with_context(&empty, headers));
+            let _ = span.set_parent(context_in(headers));
         }
+    }
+
+    pub(super) fn link(span: &Span, headers: &Headers) {
+        if !span.is_disabled() {
+            span.add_link(context_in(headers).span().span_context().clone());
+        }
+    }
+
+    fn context_in(headers: &Headers) -> Context {
+        TraceContextPropagator::new().extract_with_context(&Context::new(), headers)
     }
 
     impl Extractor for Headers {

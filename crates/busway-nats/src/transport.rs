@@ -91,6 +91,7 @@ impl NatsTransport {
 impl Transport for NatsTransport {
     fn capabilities(&self) -> Capabilities {
         let mut can = Capabilities::new("nats");
+        can.address = Some(self.address.clone());
         (can.delays_events, can.exclusive_reader, can.inboxes) = (true, true, true);
         // Batches share one connection, so a send gains nothing by waiting for the one before.
         (can.send_batch, can.sends_in_flight) = (256, 16);

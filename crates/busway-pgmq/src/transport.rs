@@ -75,6 +75,7 @@ impl PgmqTransport {
 impl Transport for PgmqTransport {
     fn capabilities(&self) -> Capabilities {
         let mut can = Capabilities::new("pgmq");
+        can.address = Some(self.database.address().to_string());
         (can.exclusive_reader, can.inboxes, can.keeps_key_order) = (true, true, true);
         (can.fetches_in_flight, can.poll) = (2, self.database.poll());
         can

@@ -14,6 +14,8 @@ pages! {
     cancellation: "book/src/cancellation.md",
     idempotency: "book/src/idempotency.md",
     sagas: "book/src/sagas.md",
+    jobs: "book/src/jobs.md",
+    history: "book/src/operations/history.md",
     middleware: "book/src/middleware.md",
     requests: "book/src/patterns/requests.md",
     batches: "book/src/patterns/batches.md",

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::store::Store;
 use crate::transport::Transport;
@@ -67,6 +68,25 @@ impl Connect {
     /// See [`BusBuilder::packing`].
     pub fn packing(mut self) -> Self {
         self.settings.push(Box::new(BusBuilder::packing));
+        self
+    }
+
+    /// See [`BusBuilder::history`].
+    pub fn history(mut self, retention: Duration) -> Self {
+        self.settings.push(Box::new(move |bus| bus.history(retention)));
+        self
+    }
+
+    /// See [`BusBuilder::history_with_bodies`].
+    pub fn history_with_bodies(mut self, retention: Duration) -> Self {
+        self.settings.push(Box::new(move |bus| bus.history_with_bodies(retention)));
+        self
+    }
+
+    /// See [`BusBuilder::version`].
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        let version = version.into();
+        self.settings.push(Box::new(|bus| bus.version(version)));
         self
     }
 

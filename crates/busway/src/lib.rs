@@ -51,6 +51,7 @@ pub use busway_core::handler::{
     Batch, Context, Extensions, Extract, FailedAttempt, Handler, Ladder, Next, Saga, SagaState,
     State,
 };
+pub use busway_core::jobs::{Job, JobState, JobStatus};
 pub use busway_core::limits::Rate;
 pub use busway_core::memory::{MemoryStore, MemoryTransport};
 pub use busway_core::message::{AnyCommand, AnyEvent, AnyMessage, Command, Event, Kind, Message};
@@ -58,7 +59,8 @@ pub use busway_core::send::Outbound;
 pub use busway_core::worker::{EndpointHealth, EndpointState, Health, Worker};
 pub use busway_core::{
     Bytes, Claim, ClaimState, Debouncing, SendingUnique, StoreHandle, Uuid, admin, async_trait,
-    envelope, failure, handler, limits, message, observer, request, send, store, transport,
+    envelope, failure, fan_in, handler, history, jobs, limits, message, observer, request, roster,
+    send, store, transport,
 };
 pub use busway_macros::{Command, Event};
 #[cfg(feature = "nats")]

@@ -44,7 +44,8 @@ async fn one_trace_runs_through_send_outbox_delay_retry_and_handler() {
     let provider = SdkTracerProvider::builder().with_simple_exporter(exporter.clone()).build();
     let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("test"));
     let _default = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer));
-    let bus = busway::connect("memory:").await.unwrap();
+    // Packing makes even a send to memory a round trip, which has a span.
+    let bus = busway::connect("memory:").packing().await.unwrap();
     let desk = Endpoint::new("desk").handle(book.starts_saga(|_| 1));
     let worker = bus.start([desk, Endpoint::new("billing").handle(charge)]).await.unwrap();
 
@@ -75,6 +76,9 @@ async fn one_trace_runs_through_send_outbox_delay_retry_and_handler() {
     assert!(
         spans.iter().all(|span| span.span_context.trace_id() == calls[0].span_context.trace_id())
     );
+
+    let send = spans.iter().find(|span| span.name == "send desk").unwrap();
+    assert_eq!((&send.span_kind, &*parent(send).unwrap().name), (&SpanKind::Client, "create desk"));
 
     let [failed, succeeded] = [0, 1].map(|attempt| parent(calls[attempt]).unwrap());
     let created = parent(failed).unwrap();

@@ -13,6 +13,7 @@ mod outer_layer;
 mod packing;
 mod saga;
 mod saga_timeouts;
+mod tracked;
 mod transaction;
 
 use std::any::Any;
@@ -37,6 +38,7 @@ pub(crate) use ordered::Ordered;
 pub(crate) use packing::Packing;
 pub(crate) use saga::{Late, Sagas};
 use saga_timeouts::SagaTimeouts;
+pub(crate) use tracked::Tracked;
 pub(crate) use transaction::Transactional;
 
 type Draw = fn(&mut Dice) -> Option<Arc<dyn Feature>>;
@@ -55,6 +57,7 @@ const ALL: &[(&str, Draw)] = &[
     ("packing", draw::<Packing>),
     ("saga", draw::<Sagas>),
     ("saga timeouts", draw::<SagaTimeouts>),
+    ("tracked", draw::<Tracked>),
     ("transaction", draw::<Transactional>),
 ];
 

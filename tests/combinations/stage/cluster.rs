@@ -68,6 +68,7 @@ impl Cluster {
     pub(super) async fn audit(&self) -> Result<(), BoxError> {
         let depth = self.admin.depth(SUBJECT).await?;
         let letters = self.admin.dead_letters(SUBJECT).list().await?;
+        let statuses = self.admin.jobs(None, 1000).await?.jobs;
         let rows = self.stage.site.rows().await?;
         let unready = |process: &Arc<Process>| match process.health() {
             // A circuit stays open for as long as no message has succeeded.
@@ -78,6 +79,7 @@ impl Cluster {
         let unready = self.workers.lock().iter().filter_map(unready).collect();
         let mut record = self.stage.record();
         (record.depth, record.letters, record.unready) = (depth, letters, unready);
+        record.statuses = statuses;
         if let Some(rows) = rows {
             record.rows = rows;
         }

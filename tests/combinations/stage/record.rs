@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use busway::transport::Depth;
-use busway::{DeadLetter, Error};
+use busway::{DeadLetter, Error, JobStatus};
 use tokio::time::Instant;
 
 use super::Moment;
@@ -62,6 +62,7 @@ pub(crate) struct Record {
     /// The calls whose rows are committed.
     pub(crate) rows: Vec<usize>,
     pub(crate) letters: Vec<DeadLetter>,
+    pub(crate) statuses: Vec<JobStatus>,
     pub(crate) depth: Depth,
     /// The health of each worker that is not ready.
     pub(crate) unready: Vec<String>,

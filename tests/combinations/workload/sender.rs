@@ -7,6 +7,7 @@ use futures_util::future::{join, join_all};
 use super::messages::{Ask, Body, Did, Do};
 use super::{Job, Kind};
 use crate::case::Ticks;
+use crate::options::Tracked;
 use crate::stage::Stage;
 use crate::stage::record::{Fate, Sent};
 
@@ -47,7 +48,13 @@ async fn send(stage: &Stage, bus: &Bus, jobs: &[&Job]) {
     let bodies = jobs.iter().map(|job| Body::new(job.number));
     let result = match (first.kind, jobs.len()) {
         (Kind::Event, 1) => one(stage, first, bus.publish(Did(Body::new(first.number)))).await,
-        (_, 1) => one(stage, first, bus.send(Do(Body::new(first.number)))).await,
+        (_, 1) => {
+            let sending = one(stage, first, bus.send(Do(Body::new(first.number))));
+            match stage.case.deployments[0].has::<Tracked>() && !first.cancellable {
+                true => sending.tracked().await.map(drop),
+                false => sending.await,
+            }
+        }
         (Kind::Event, _) => with_options(stage, first, bus.publish_all(bodies.map(Did))).await,
         _ => with_options(stage, first, bus.send_all(bodies.map(Do))).await,
     };
@@ -64,7 +71,7 @@ async fn send(stage: &Stage, bus: &Bus, jobs: &[&Job]) {
     }
 }
 
-async fn one<K>(stage: &Stage, job: &Job, sending: Sending<'_, K>) -> Result<(), Error> {
+fn one<'a, K>(stage: &Stage, job: &Job, sending: Sending<'a, K>) -> Sending<'a, K> {
     let mut sending = with_options(stage, job, sending);
     if let Some(key) = job.idempotency_key {
         sending = sending.idempotency_key(key);
@@ -72,7 +79,7 @@ async fn one<K>(stage: &Stage, job: &Job, sending: Sending<'_, K>) -> Result<(),
     if job.cancellable {
         sending = sending.schedule_key(job.number);
     }
-    sending.await
+    sending
 }
 
 fn with_options<'a, K, N>(

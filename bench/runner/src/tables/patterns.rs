@@ -1,6 +1,6 @@
 //! Packing against the peers, and the patterns against Busway's plain rate.
 
-use harness::Drive::{Bulk, Drain, Flow, Latency};
+use harness::Drive::{Bulk, Drain, Flow, Latency, Send};
 use harness::figure::P99;
 
 use super::{BUSWAY, K, plain, rate};
@@ -37,5 +37,12 @@ pub fn scenarios() -> Vec<Scenario> {
             .run(BUSWAY.variant("limited-all"), keyed).compare(of_ordered),
         Scenario::new("quiet-tenant", Latency, "a quiet tenant behind 100,000 messages that take 100 ms each").needs_store()
             .run(BUSWAY.variant("quiet-tenant"), [200; 6]).compare(Comparison::of(P99, &[]).target(150.0)),
+
+        Scenario::new("tracked", Send, "64 tasks, each awaiting single tracked sends").needs_store()
+            .run(BUSWAY.variant("tracked"), [200 * K, 100 * K, 30 * K, 30 * K, 30 * K, 20 * K]).compare(plain("send").target(0.5)),
+        Scenario::new("history-send", Send, "64 tasks, each awaiting single sends, with history").needs_store()
+            .run(BUSWAY.variant("history"), [400 * K, 200 * K, 30 * K, 60 * K, 60 * K, 20 * K]).compare(plain("send").target(0.6)),
+        Scenario::new("history-drain", Drain, "a waiting backlog, with history").needs_store()
+            .run(BUSWAY.variant("history"), [400 * K, 200 * K, 60 * K, 60 * K, 60 * K, 20 * K]).compare(plain("drain").target(0.6)),
     ]
 }

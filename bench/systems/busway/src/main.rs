@@ -51,10 +51,7 @@ struct Busway {
 #[async_trait]
 impl System for Busway {
     async fn send_each(&self, ids: Range<u64>) -> Result<()> {
-        for id in ids {
-            self.bus.send(task(id)).to(&job().queue).await?;
-        }
-        Ok(())
+        self.variant.send_each(&self.bus, ids).await
     }
 
     async fn send_all(&self, ids: Range<u64>) -> Result<()> {

@@ -4,7 +4,10 @@ mod dead_letter;
 mod keys;
 mod pass;
 mod query;
+mod retire;
+mod scheduled;
 mod status;
+mod tracking;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -14,12 +17,12 @@ use bytes::Bytes;
 use crate::backend::deadline::{self, within};
 use crate::envelope::Priority;
 use crate::error::Error;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, StoreHandle};
 use crate::message::Kind;
 use crate::send::{
     Cancelling, Commands, Draft, Events, Many, Options, Routes, Sender, Sending, names,
 };
-use crate::store::{Peek, ReceiverOptions, Scheduled, Store};
+use crate::store::{ReceiverOptions, Store};
 use crate::transport::{Depth, Finding, QueueSpec, Setup, Transport};
 use crate::{adoption, priority, recurring, saga};
 
@@ -32,6 +35,7 @@ pub use pass::{Action, Pass};
 pub use query::DeadLetters;
 use query::Source;
 pub use status::EndpointStatus;
+pub use tracking::JobPage;
 
 /// A bus's queues, dead letters and scheduled messages.
 ///
@@ -61,7 +65,7 @@ impl Admin {
         store: Option<Arc<dyn Store>>,
         setup: Setup,
     ) -> Result<Self, Error> {
-        let gateway = Gateway::open(transport, store, setup, None).await?;
+        let gateway = Gateway::open(transport, store, setup, None, None).await?;
         if let (Setup::Create, Ok(store)) = (setup, gateway.store("setting up")) {
             // Some stores create a waiting list only when it is opened, so open and close it.
             let (list, options) = (store.waiting_list(), ReceiverOptions::new(deadline::CALL));
@@ -72,7 +76,7 @@ impl Admin {
             gateway,
             routes: Routes::default(),
             layers: Vec::new(),
-            observer: None,
+            observers: Vec::new(),
         })))
     }
 
@@ -87,12 +91,20 @@ impl Admin {
     /// How many messages an endpoint has.
     pub async fn depth(&self, endpoint: &str) -> Result<Depth, Error> {
         names::check_endpoint(endpoint).map_err(Error::BadName)?;
+        self.depth_with(endpoint, self.0.gateway.store.as_ref()).await
+    }
+
+    async fn depth_with(
+        &self,
+        endpoint: &str,
+        store: Option<&StoreHandle>,
+    ) -> Result<Depth, Error> {
         let (broker, mut parts) = (self.0.gateway.broker(), Vec::new());
         for queue in priority::queues_of(endpoint, &broker.paused().await?) {
             parts.push(within(deadline::CALL, broker.transport.depth(&queue)).await?);
         }
         // An endpoint with order or limits moves its messages into the store, so count those too.
-        if let Some(store) = &self.0.gateway.store {
+        if let Some(store) = store {
             parts.push(Depth { dead: 0, ..store.depth_of_lines(endpoint).await? });
         }
         Ok(parts.into_iter().reduce(Depth::plus).unwrap_or_default())
@@ -106,13 +118,6 @@ impl Admin {
     /// The messages that the broker refused when the store's relay sent them.
     pub fn parked(&self) -> DeadLetters {
         DeadLetters::new(Arc::clone(&self.0), Source::WaitingList)
-    }
-
-    /// Up to `limit` of the messages that can still be cancelled, soonest first.
-    pub async fn scheduled(&self, limit: usize) -> Result<Vec<Scheduled>, Error> {
-        let store = self.0.gateway.store("listing scheduled messages")?;
-        Ok(within(deadline::CALL, store.backend().peek(&store.waiting_list(), Peek::first(limit)))
-            .await?)
     }
 
     /// Every schedule with its next tick, soonest first: those of endpoints, and those that were made
@@ -163,6 +168,12 @@ impl Admin {
     pub async fn sagas(&self, name: Option<&str>, limit: usize) -> Result<Vec<RunningSaga>, Error> {
         let store = self.0.gateway.transactional_store("listing sagas")?;
         Ok(saga::running(store, name, limit).await?)
+    }
+
+    /// The [JSON](RunningSaga::record) of the saga of this name and key, unless it has finished or never started.
+    pub async fn saga(&self, name: &str, key: &str) -> Result<Option<String>, Error> {
+        let store = self.0.gateway.transactional_store("reading a saga")?;
+        Ok(saga::read(store, SagaId { name: name.to_owned(), key: key.to_owned() }).await?)
     }
 
     /// Creates an endpoint's queue if it is missing, and changes its subscriptions.

@@ -1,7 +1,11 @@
+use std::sync::Arc;
+
 use super::DeadLetter;
 use super::query::Selection;
 use crate::backend::deadline::{self, within};
 use crate::error::Error;
+use crate::jobs;
+use crate::send::Sender;
 use crate::transport::{DeadLetterCursor, Remedy};
 
 /// The first page is small, and later ones are sized to hold about this many bytes.
@@ -36,6 +40,7 @@ pub enum Action {
 /// ```
 #[must_use = "a pass does nothing until its pages are asked for"]
 pub struct Pass {
+    sender: Arc<Sender>,
     cursor: Box<dyn DeadLetterCursor>,
     selection: Selection,
     action: Action,
@@ -46,11 +51,12 @@ pub struct Pass {
 
 impl Pass {
     pub(super) fn new(
+        sender: Arc<Sender>,
         cursor: Box<dyn DeadLetterCursor>,
         selection: Selection,
         action: Action,
     ) -> Self {
-        Self { cursor, selection, action, page_size: FIRST_PAGE, read: 0, selected: 0 }
+        Self { sender, cursor, selection, action, page_size: FIRST_PAGE, read: 0, selected: 0 }
     }
 
     /// Reads a page, acts on the selected letters in it, and returns them. The result may be empty.
@@ -77,6 +83,10 @@ impl Pass {
         if self.action != Action::List && !receipts.is_empty() {
             let remedy =
                 if self.action == Action::Replay { Remedy::Replay } else { Remedy::Remove };
+            if remedy == Remedy::Replay {
+                let envelopes = Vec::from_iter(letters.iter().map(DeadLetter::envelope));
+                jobs::note_replayed(&self.sender.gateway, &envelopes).await?;
+            }
             within(deadline::CALL, self.cursor.settle(&receipts, remedy)).await?;
         }
         self.selected += letters.len();

@@ -1,11 +1,18 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use bytes::Bytes;
+
 use super::{Action, DeadLetter, Pass};
 use crate::backend::deadline::{self, within};
+use crate::envelope::{Envelope, header};
 use crate::error::Error;
+use crate::gateway::Parcel;
+use crate::jobs;
+use crate::message::json;
 use crate::priority::{self, InTurn};
 use crate::send::{Sender, names};
+use crate::transport::{Destination, Outgoing};
 
 /// Some of an endpoint's dead letters: all, until a method narrows them down. They come by
 /// priority, and then oldest first.
@@ -24,7 +31,7 @@ pub(super) struct Selection {
 
 type Filter = Box<dyn Fn(&DeadLetter) -> bool + Send + Sync>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Source {
     Endpoint(String),
     WaitingList,
@@ -101,6 +108,30 @@ impl DeadLetters {
         self.visit(Action::Replay, drop).await
     }
 
+    /// Replays the first of them with another body, and says whether there was one.
+    ///
+    /// The copy is stored before the dead letter is deleted, so an interruption leaves both.
+    pub async fn replay_edited(self, body: Bytes) -> Result<bool, Error> {
+        let (sender, source) = (Arc::clone(&self.sender), self.source.clone());
+        let Some(DeadLetter(letter)) = self.limit(1).list().await?.pop() else { return Ok(false) };
+        let invalid = |problem| Error::invalid(letter.message_type().unwrap_or_default(), problem);
+        json::check(&body).map_err(invalid)?;
+        let mut copy = Outgoing::from_waiting(Envelope { headers: letter.headers.clone(), body });
+        header::CLEARED_BY_REPLAY.iter().for_each(|name| copy.envelope.headers.remove(name));
+        if let Source::Endpoint(endpoint) = &source {
+            copy.destination = Destination::Queue(endpoint.as_str().into());
+        }
+        jobs::note_replayed(&sender.gateway, &[&letter]).await?;
+        sender.gateway.dispatch(Parcel::Direct(copy)).await.map_err(Error::of_send)?;
+        let is_the_original = move |it: &DeadLetter| {
+            let same = |name| it.0.headers.get(name) == letter.headers.get(name);
+            [header::ID, header::HANDLER, header::DEAD_TIME].into_iter().all(same)
+                && it.0.body == letter.body
+        };
+        Self::new(sender, source).filter(is_the_original).limit(1).purge().await?;
+        Ok(true)
+    }
+
     /// Deletes them, and says how many.
     pub async fn purge(self) -> Result<usize, Error> {
         self.visit(Action::Purge, drop).await
@@ -125,7 +156,7 @@ impl DeadLetters {
                 within(deadline::CALL, store.backend().dead_letters(&store.waiting_list())).await?
             }
         };
-        Ok(Pass::new(cursor, self.selection, action))
+        Ok(Pass::new(Arc::clone(&self.sender), cursor, self.selection, action))
     }
 
     async fn visit(

@@ -37,7 +37,7 @@ impl<M: Message> Input for M {
     }
 
     fn deliver(reply: M::Reply, ctx: &Context) -> Result<(), BoxError> {
-        if ctx.headers().get(header::REPLY_TO).is_some() {
+        if [header::REPLY_TO, header::TRACKED].iter().any(|it| ctx.headers().get(it).is_some()) {
             let unsendable = |problem| permanent(format!("the reply cannot be sent: {problem}"));
             ctx.set_reply(json::encode(&reply).map_err(unsendable)?);
         }

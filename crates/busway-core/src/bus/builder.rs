@@ -1,11 +1,14 @@
 use std::any::TypeId;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
 use super::Bus;
+use crate::envelope::MAX_DELAY;
 use crate::error::{BoxError, Error};
 use crate::gateway::Gateway;
+use crate::history::{self, Recorder};
 use crate::message::Command;
 use crate::observer::{Observer, Report};
 use crate::packing::PACKING;
@@ -23,6 +26,8 @@ pub struct BusBuilder {
     packing: bool,
     layers: Vec<SendLayer>,
     observer: Option<Observer>,
+    history: Option<history::Settings>,
+    version: Option<String>,
 }
 
 impl BusBuilder {
@@ -35,6 +40,8 @@ impl BusBuilder {
             packing: false,
             layers: Vec::new(),
             observer: None,
+            history: None,
+            version: None,
         }
     }
 
@@ -113,20 +120,44 @@ impl BusBuilder {
         self
     }
 
+    /// Keeps an entry in the store for each send and attempt of this bus, for this long. No entry
+    /// holds a body. [`Admin::trace`](crate::admin::Admin::trace) searches them.
+    pub fn history(mut self, retention: Duration) -> Self {
+        self.history =
+            Some(history::Settings { retention: retention.min(MAX_DELAY), keeps_bodies: false });
+        self
+    }
+
+    /// As [`history`](Self::history), and each send's entry holds the first 16 KiB of its body.
+    pub fn history_with_bodies(self, retention: Duration) -> Self {
+        let mut builder = self.history(retention);
+        builder.history.iter_mut().for_each(|it| it.keeps_bodies = true);
+        builder
+    }
+
+    /// Gives the application's version, which its workers show to operators.
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        self.version = Some(version.into());
+        self
+    }
+
     /// Prepares the broker and the store, and begins to help relay the store's waiting list.
     pub async fn connect(self) -> Result<Bus, Error> {
         for endpoint in self.routes.configured_endpoints() {
             names::check_endpoint(endpoint).map_err(Error::BadName)?;
         }
         let combiner = self.packing.then_some(PACKING);
-        let gateway = Gateway::open(self.transport, self.store, self.setup, combiner).await?;
-        Bus::new(Sender {
-            gateway,
-            routes: self.routes,
-            layers: self.layers,
-            observer: self.observer,
-        })
-        .await
+        let history = self.history.map(|it| Recorder::new(it, self.transport.capabilities().clock));
+        let witness = history.as_ref().map(Recorder::witness);
+        let gateway =
+            Gateway::open(self.transport, self.store, self.setup, combiner, witness).await?;
+        let mut observers = Vec::from_iter(self.observer);
+        if let Some(recorder) = history.clone() {
+            gateway.store("`.history(..)`")?;
+            observers.push(Box::new(move |report| recorder.record_attempt(report)));
+        }
+        let sender = Sender { gateway, routes: self.routes, layers: self.layers, observers };
+        Bus::new(sender, history, self.version).await
     }
 }
 

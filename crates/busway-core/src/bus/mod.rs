@@ -11,6 +11,8 @@ use crate::admin::Admin;
 use crate::endpoint::Endpoint;
 use crate::error::Error;
 use crate::gateway::StoreHandle;
+use crate::history::Recorder;
+use crate::jobs::Job;
 use crate::message::{Command, Message};
 use crate::recurring::{Schedule, stored};
 use crate::relay;
@@ -59,6 +61,11 @@ impl Bus {
     /// Sends a command, and gives what its handler returns.
     pub fn request<C: Command>(&self, command: C) -> Requesting<'_, C> {
         Requesting::new(&self.0.sender, &self.0.replies, self.send(command))
+    }
+
+    /// The [tracked](Sending::tracked) command of type `C` that has this id, whichever process sent it.
+    pub fn job<C: Command>(&self, id: impl Display) -> Job<C> {
+        Job::new(&self.0.sender, id.to_string())
     }
 
     /// Removes the message that waits under this schedule key, and says whether it did.
@@ -125,10 +132,19 @@ impl Bus {
         Admin::new(Arc::clone(&self.0.sender))
     }
 
-    async fn new(sender: Sender) -> Result<Self, Error> {
+    async fn new(
+        sender: Sender,
+        history: Option<Arc<Recorder>>,
+        version: Option<String>,
+    ) -> Result<Self, Error> {
         let (sender, stop) = (Arc::new(sender), CancellationToken::new());
         let stops_its_tasks = stop.clone().drop_guard();
-        let commons = Commons::new(&sender, relay::start(&sender, &stop).await?);
+        let mut commons = Commons::new(&sender, relay::start(&sender, &stop).await?);
+        if let Some(history) = history.clone() {
+            let (sender, stop) = (Arc::clone(&sender), stop.clone());
+            tokio::spawn(async move { history.write_until(&sender.gateway, &stop).await });
+        }
+        (commons.history, commons.version) = (history, version);
         let replies = Replies::new(&sender, &stop);
         Ok(Self(Arc::new(Shared { sender, commons, replies, _stops_its_tasks: stops_its_tasks })))
     }

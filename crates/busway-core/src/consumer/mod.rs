@@ -12,6 +12,7 @@ mod slots;
 mod standby;
 mod state;
 mod status;
+mod totals;
 mod trial;
 mod unsettled;
 mod window;
@@ -32,6 +33,7 @@ use crate::transport::{BrokerError, BrokerErrorKind, Outcome, Receiver};
 pub(crate) use state::Throttle;
 use state::{Settling, State};
 pub(crate) use status::{Activity, Status};
+pub(crate) use totals::Totals;
 
 /// The most of the shutdown timeout that is kept for handing messages back.
 const TIME_TO_HAND_BACK: Duration = Duration::from_secs(5);
@@ -44,7 +46,9 @@ pub(crate) trait Process: Send + Sync + 'static {
     fn process(&self, envelope: Envelope) -> impl Future<Output = Outcome> + Send;
 
     /// What becomes of a message that keeps killing the process.
-    fn condemn(&self, envelope: Envelope, crashes: u32) -> Outcome;
+    fn condemn(&self, _suspect: Envelope, _crashes: u32) -> impl Future<Output = Outcome> + Send {
+        async { Outcome::Release }
+    }
 
     /// The claim to hold while a suspect runs alone, which a crash leaves behind. It needs a store.
     fn trial(&self, _suspect: &Envelope, _number: u32) -> Option<Claim<'_>> {
@@ -120,6 +124,11 @@ impl<P: Process> Consumer<P> {
 
     pub(crate) fn status(&self) -> Arc<Status> {
         Arc::clone(&self.status)
+    }
+
+    /// What it has done since it started.
+    pub(crate) fn totals(&self) -> Totals {
+        self.state.lock().totals
     }
 
     pub(crate) fn set_paused(&self, paused: bool) {

@@ -21,7 +21,7 @@ use tokio::time::Instant;
 
 use super::unsettled::Unsettled;
 use super::window::Window;
-use super::{Settings, crashes};
+use super::{Settings, Totals, crashes};
 use crate::envelope::Envelope;
 use crate::transport::{Delivery, Outcome, Receipt, Settlement};
 
@@ -46,6 +46,7 @@ pub(super) struct State {
     leased_until: Instant,
     asleep: Asleep,
     effects: Effects,
+    pub(super) totals: Totals,
 }
 
 /// The tasks that run messages, one after another.
@@ -141,6 +142,7 @@ impl State {
             leased_until: now,
             asleep: Asleep::default(),
             effects: Effects::default(),
+            totals: Totals::default(),
         }
     }
 
@@ -265,6 +267,7 @@ impl State {
     pub(super) fn finish(&mut self, id: u64, outcome: Outcome, took: Duration, now: Instant) {
         if let Some(receipt) = self.slots.vacate(id) {
             self.window.count_finished(took, now);
+            self.totals.add(&outcome, took);
             self.settle(receipt, outcome);
         }
     }

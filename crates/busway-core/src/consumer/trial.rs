@@ -42,13 +42,15 @@ async fn try_accused(consumer: &Arc<Consumer<impl Process>>) {
     let enough = if claim.is_none() { CRASHES_TO_CONDEMN } else { CRASHES_TO_CONDEMN_UNPROVEN };
     // Dropping would free the claim, which must stay if this task is killed during the trial.
     let claim = claim.map(ManuallyDrop::new);
-    consumer.change(|state| match state.accused().take() {
+    let sentence = match crashes >= enough {
+        true => Some(consumer.process.condemn(accused.envelope.clone(), crashes).await),
+        false => None,
+    };
+    consumer.change(|state| match (state.accused().take(), sentence) {
         // The suspect was released meanwhile: its lease was lost, or a brake was applied.
-        None => {}
-        Some(guilty) if crashes >= enough => {
-            state.settle(guilty.receipt, consumer.process.condemn(guilty.envelope, crashes));
-        }
-        Some(accused) => {
+        (None, _) => {}
+        (Some(guilty), Some(outcome)) => state.settle(guilty.receipt, outcome),
+        (Some(accused), None) => {
             let (queue, id) = (consumer.status.name(), accused.envelope.id());
             tracing::warn!(queue, id, "running a message alone: workers died while holding it");
             slots::open(consumer, state, Some(accused));

@@ -8,11 +8,15 @@ use uuid::Uuid;
 
 use super::Endpoint;
 use super::binding::{Binder, Binding, Surroundings};
+use super::follow_up::FollowUp;
 use crate::attempt::{Context, Permits, Step};
 use crate::consumer::Process;
 use crate::envelope::{DeadReason, Envelope, Headers, MAX_HEADER_BYTES, header};
-use crate::failure::{Advice, Failure};
+use crate::error::Error;
+use crate::failure::{Advice, Failure, try_again_soon};
+use crate::fan_in::Tally;
 use crate::gateway::Claim;
+use crate::jobs::Tracker;
 use crate::limits::first_line;
 use crate::message::json;
 use crate::middleware::NextAttempt;
@@ -33,10 +37,19 @@ pub(crate) struct Dispatcher {
     /// What follows for a message that no handler takes.
     unhandled: Policy,
     permits: Arc<Permits>,
+    follow_up: FollowUp,
 }
 
 impl Dispatcher {
     pub(crate) fn new(mut endpoint: Endpoint, worker: Surroundings<'_>) -> Self {
+        let jobs = Arc::new(Tracker {
+            sender: Arc::clone(worker.sender),
+            endpoint: endpoint.name.clone(),
+            lease: endpoint.lease,
+            retention: endpoint.keep_marks,
+        });
+        endpoint = endpoint.state(Arc::clone(&jobs));
+        let follow_up = FollowUp { jobs, children: Tally::new(worker.sender) };
         let states = Arc::new(std::mem::take(&mut endpoint.states));
         // An attempt that its limits have let through must not then queue for a slot.
         let claims_first = endpoint.marks_every_message() && !endpoint.has_limits();
@@ -46,7 +59,14 @@ impl Dispatcher {
         let builder =
             Binder { endpoint: &endpoint, states, permits: &permits, outer_layers, worker };
         let (bindings, unhandled) = (builder.bindings(), builder.policy());
-        Self { queue: endpoint.queue(), sender: Arc::clone(sender), bindings, unhandled, permits }
+        Self {
+            queue: endpoint.queue(),
+            sender: Arc::clone(sender),
+            bindings,
+            unhandled,
+            permits,
+            follow_up,
+        }
     }
 
     /// Makes sure that a message has an id, or returns the outcome that dead-letters it.
@@ -91,6 +111,10 @@ impl Dispatcher {
             // A newer worker may have one.
             return Err(Failure::new(DeadReason::Unhandled, Advice::Climb, text));
         }
+        if self.sender.gateway.store.is_none() && FollowUp::concerns(envelope) {
+            let problem = Error::NeedsStore("a tracked job, or a child of a fan-in,");
+            return Err(Failure::new(DeadReason::Unhandled, Advice::Climb, problem));
+        }
         Ok(picked)
     }
 
@@ -132,11 +156,18 @@ impl Dispatcher {
         let reaction_is_gone = binding.policy.role == Role::Handler
             && envelope.headers.get(header::REACTIONS).is_some();
         let ctx = Context::new(envelope, Arc::clone(&binding.site));
-        let successor = if reaction_is_gone {
+        let mut successor = if reaction_is_gone {
             Some(binding.policy.dead(binding.policy.stamp(ctx.envelope())))
         } else {
             binding.stack.run(&ctx).await.into_successor()
         };
+        if successor.is_none()
+            && FollowUp::concerns(ctx.envelope())
+            && let Err(error) = Box::pin(self.follow_up.on_success(&ctx)).await
+        {
+            successor =
+                Some(binding.policy.after_failure(ctx.envelope(), &try_again_soon(error).into()));
+        }
         if successor.is_none()
             && let Some(reply) = reply::of_success(&ctx)
         {
@@ -155,11 +186,19 @@ impl Dispatcher {
         Outcome::Replace { original: Box::new(envelope), successors }
     }
 
-    /// Tells a caller, if there is one, that its request has had its final failure.
-    fn answer_if_dead(&self, outcome: Outcome) -> Outcome {
-        if let Outcome::Replace { original, successors } = &outcome
-            && let Some(reply) = reply::of_failure(original, successors)
+    /// Tells of a failure: to the store if the message is followed up there, and to a caller whose
+    /// request has had its last attempt.
+    async fn announce(&self, outcome: Outcome) -> Outcome {
+        let Outcome::Replace { original, successors } = &outcome else { return outcome };
+        if FollowUp::concerns(original)
+            && let Err(error) = self.follow_up.on_failure(original, successors).await
+            // A later attempt sets right what a retry leaves unrecorded. A dead letter has none.
+            && matches!(successors[..], [Successor::Dead { .. }])
         {
+            let again = self.unhandled.after_failure(original, &try_again_soon(error).into());
+            return Outcome::Replace { original: original.clone(), successors: vec![again] };
+        }
+        if let Some(reply) = reply::of_failure(original, successors) {
             drop(self.sender.gateway.reply(reply));
         }
         outcome
@@ -169,10 +208,8 @@ impl Dispatcher {
 impl Process for Arc<Dispatcher> {
     async fn process(&self, mut envelope: Envelope) -> Outcome {
         self.ensure_id(&mut envelope);
-        if is_doomed(&envelope) {
-            return bury(envelope);
-        }
         let outcome = match self.pick(&envelope) {
+            _ if is_doomed(&envelope) => return bury(envelope),
             Err(failure) => self.reject(envelope, &failure, [&self.unhandled]),
             Ok([only]) => match self.attempt(only, envelope).await {
                 None => return Outcome::Done,
@@ -183,10 +220,10 @@ impl Process for Arc<Dispatcher> {
             },
             Ok(several) => Box::pin(self.attempt_all(several, envelope)).await,
         };
-        self.answer_if_dead(outcome)
+        Box::pin(self.announce(outcome)).await
     }
 
-    fn condemn(&self, mut envelope: Envelope, crashes: u32) -> Outcome {
+    async fn condemn(&self, mut envelope: Envelope, crashes: u32) -> Outcome {
         self.ensure_id(&mut envelope);
         if is_doomed(&envelope) {
             return bury(envelope);
@@ -201,7 +238,7 @@ impl Process for Arc<Dispatcher> {
             }
             Err(_) => vec![&self.unhandled],
         };
-        self.answer_if_dead(self.reject(envelope, &failure, policies))
+        self.announce(self.reject(envelope, &failure, policies)).await
     }
 
     fn trial(&self, suspect: &Envelope, number: u32) -> Option<Claim<'_>> {

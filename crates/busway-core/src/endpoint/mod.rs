@@ -3,6 +3,7 @@
 mod binding;
 mod check;
 mod dispatch;
+mod follow_up;
 
 use std::any::{TypeId, type_name};
 use std::sync::Arc;

@@ -71,6 +71,13 @@ pub const DEBOUNCED_UNTIL: &str = "busway-debounced-until";
 pub const SCHEDULE: &str = "busway-schedule";
 /// The rule by which that schedule ticks.
 pub const SCHEDULE_RULE: &str = "busway-schedule-rule";
+/// `true` on a command whose status is kept in the store.
+pub const TRACKED: &str = "busway-tracked";
+/// The fan-in that a command is a child of: its id, the child's place, the number of children, and
+/// until when their count is kept, in seconds since 1970.
+pub const FAN_IN: &str = "busway-fan-in";
+/// On a fan-in's callback: how many children there were, a blank, and how many of them failed.
+pub const CHILDREN: &str = "busway-children";
 /// The endpoint that a command in a store's waiting list is for.
 pub const DESTINATION: &str = "busway-destination";
 

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use metrics::counter;
 use parking_lot::RwLock;
+use tracing::Instrument;
 
 use super::coalesce::Batched;
+use super::{Stage, Witness};
 use crate::backend::deadline::{self, within};
 use crate::envelope::Priority;
 use crate::memory::MemoryTransport;
+use crate::telemetry;
 use crate::transport::{
-    Accepted, BrokerError, BrokerErrorKind, Outgoing, QueueSpec, Setup, Transport,
+    Accepted, BrokerError, BrokerErrorKind, Capabilities, Outgoing, QueueSpec, Setup, Transport,
 };
 
 /// Packs several messages of a batch into one entry in the broker.
@@ -28,8 +31,10 @@ pub(crate) type Combined = (Vec<Outgoing>, Vec<Vec<usize>>);
 /// A transport, with the record of which queues are known to exist.
 pub(crate) struct Broker {
     pub(crate) transport: Arc<dyn Transport>,
+    capabilities: Capabilities,
     setup: Setup,
     combiner: Option<Combiner>,
+    pub(super) witness: Option<Witness>,
     /// The same transport if it is the in-memory one, whose sends need no batching.
     in_memory: Option<MemoryTransport>,
     declared: RwLock<HashSet<String>>,
@@ -40,13 +45,17 @@ impl Broker {
         transport: Arc<dyn Transport>,
         setup: Setup,
         combiner: Option<Combiner>,
+        witness: Option<Witness>,
     ) -> Self {
-        let in_memory = (&*transport as &dyn Any).downcast_ref().filter(|_| combiner.is_none());
+        let is_plain = combiner.is_none() && witness.is_none();
+        let in_memory = (&*transport as &dyn Any).downcast_ref().filter(|_| is_plain);
         Self {
             in_memory: in_memory.cloned(),
+            capabilities: transport.capabilities(),
             transport,
             setup,
             combiner,
+            witness,
             declared: RwLock::default(),
         }
     }
@@ -173,11 +182,19 @@ impl Batched for Broker {
     type Reply = Accepted;
 
     async fn call(&self, batch: &[Outgoing]) -> Results {
+        let span = telemetry::send_span(&self.capabilities, batch);
         let results = match self.combiner.filter(|_| batch.len() > 1) {
-            Some(combiner) => self.send_combined(combiner, batch).await,
-            None => self.send_entries(batch).await,
+            Some(combiner) => self.send_combined(combiner, batch).instrument(span.clone()).await,
+            None => self.send_entries(batch).instrument(span.clone()).await,
         };
+        if let Some(error) = results.iter().find_map(|result| result.as_ref().err()) {
+            telemetry::record_failure(&span, &format!("{:?}", error.kind()).to_lowercase());
+        }
         count(&results);
+        if let Some(witness) = &self.witness {
+            let stored = batch.iter().zip(&results).filter(|(_, result)| result.is_ok());
+            stored.for_each(|(outgoing, _)| witness.see(Stage::Sent, outgoing));
+        }
         results
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Gateway, Parcel, StoreHandle, add_to_waiting};
+use super::{Gateway, Parcel, Stage, StoreHandle, add_to_waiting};
 use crate::envelope::header;
 use crate::error::Error;
 use crate::store::{Answer, Changes, Connection, GroupedEntry, TimedChange, Transactions};
@@ -35,7 +35,15 @@ impl Gateway {
     ) -> Result<Vec<bool>, Error> {
         let store = self.transactional_store("`.in_tx(..)`")?;
         let (mut direct, mut keyed, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut records = Vec::new();
         for parcel in parcels {
+            match (&self.broker().witness, &parcel) {
+                (Some(witness), Parcel::Direct(it)) => witness.see(Stage::InTransaction, it),
+                (Some(witness), Parcel::Waiting(TimedChange::Add(entry))) => {
+                    witness.see_waiting(Stage::InTransaction, &entry.envelope)
+                }
+                _ => {}
+            }
             match parcel {
                 Parcel::Direct(outgoing) if self.broker_shares_database => {
                     direct.push(outgoing.by_priority())
@@ -49,9 +57,13 @@ impl Gateway {
                     }
                 }
                 Parcel::Waiting(change) => changes.push(change),
+                Parcel::Record(change) => records.push(change),
             }
         }
         let stored = async {
+            for batch in records.chunks(BATCH) {
+                store.apply_all(Changes::Records(batch), Some(connection)).await?;
+            }
             for batch in direct.chunks(BATCH) {
                 for queue in batch.iter().filter_map(|outgoing| outgoing.destination.queue()) {
                     self.broker().ensure(queue).await?;

@@ -30,7 +30,7 @@ impl Gateway {
                     Parcel::Direct(outgoing) => {
                         Dispatched::Sent(together.add(outgoing.by_priority()))
                     }
-                    waiting @ Parcel::Waiting(_) => self.dispatch(waiting),
+                    for_the_store => self.dispatch(for_the_store),
                 });
             }
             together.send_apart();
@@ -61,6 +61,6 @@ impl Gateway {
 fn key_of(parcel: &Parcel) -> Option<&str> {
     match parcel {
         Parcel::Direct(outgoing) => outgoing.envelope.headers.get(header::PARTITION_KEY),
-        Parcel::Waiting(_) => None,
+        Parcel::Waiting(_) | Parcel::Record(_) => None,
     }
 }

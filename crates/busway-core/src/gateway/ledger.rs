@@ -1,7 +1,8 @@
-//! Keeps each key's use of a limit in a record, which expires once it says nothing any more.
+//! Keeps accounts that many attempts change, such as a key's use of a limit. Each is a record, which
+//! expires once it says nothing any more.
 //!
-//! A worker folds all its attempts' changes to one key into one conditional write, and remembers
-//! what it wrote. So a busy key costs a round trip for each batch, and not two for each message.
+//! A worker folds all its attempts' changes to one account into one conditional write, and remembers
+//! what it wrote. So a busy account costs a round trip for each batch, and not two for each message.
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
@@ -13,13 +14,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
+use super::{Batched, Coalescer, Gateway};
 use crate::clock::Clock;
-use crate::gateway::{Batched, Coalescer};
-use crate::send::Sender;
 use crate::store::{Answer, BrokerError, Record, RecordChange, RecordKey, Version};
 
 /// A time or a duration in microseconds. Times count from 1970.
-pub(super) type Micros = u64;
+pub(crate) type Micros = u64;
 
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 /// A record outlasts every worker's memory of it. A write is also made over an absent record, and
@@ -27,16 +27,16 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 const SHORTEST_LIFE: Duration = Duration::from_secs(30);
 const BATCH: usize = 1024;
 
-pub(super) fn micros(duration: Duration) -> Micros {
+pub(crate) fn micros(duration: Duration) -> Micros {
     duration.as_micros() as Micros
 }
 
-pub(super) fn now(clock: &Clock) -> Micros {
+pub(crate) fn now(clock: &Clock) -> Micros {
     micros(clock.now().duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
-/// One key's use of one limit.
-pub(super) trait Account:
+/// What one record holds.
+pub(crate) trait Account:
     Clone + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync + 'static
 {
     /// The kind of its record.
@@ -46,10 +46,10 @@ pub(super) trait Account:
     fn kept_until(&self) -> Micros;
 }
 
-pub(super) struct Ledger<A: Account>(Coalescer<Accounts<A>>);
+pub(crate) struct Ledger<A: Account>(Coalescer<Accounts<A>>);
 
 struct Accounts<A> {
-    sender: Arc<Sender>,
+    gateway: Arc<dyn AsRef<Gateway> + Send + Sync>,
     scope: String,
     /// When it was last emptied, and the records that have been seen since.
     known: Mutex<(Instant, HashMap<String, Known<A>>)>,
@@ -63,9 +63,12 @@ type Reply = Box<dyn Any + Send>;
 type Change<A> = Box<dyn Fn(&mut A, Micros) -> Reply + Send + Sync>;
 
 impl<A: Account> Ledger<A> {
-    pub(super) fn new(sender: &Arc<Sender>, scope: &str) -> Self {
+    pub(crate) fn new(
+        gateway: &Arc<impl AsRef<Gateway> + Send + Sync + 'static>,
+        scope: &str,
+    ) -> Self {
         let accounts = Accounts {
-            sender: Arc::clone(sender),
+            gateway: Arc::clone(gateway) as _,
             scope: scope.to_owned(),
             known: Mutex::new((Instant::now(), HashMap::new())),
             round_trip: Mutex::default(),
@@ -75,7 +78,7 @@ impl<A: Account> Ledger<A> {
 
     /// Changes an account, even if the future is dropped. `change` is given the time, and is called
     /// again if another worker has changed the account first.
-    pub(super) fn update<R: Send + 'static, F: Fn(&mut A, Micros) -> R + Send + Sync + 'static>(
+    pub(crate) fn update<R: Send + 'static, F: Fn(&mut A, Micros) -> R + Send + Sync + 'static>(
         &self,
         record: &str,
         change: F,
@@ -86,11 +89,11 @@ impl<A: Account> Ledger<A> {
     }
 
     /// Whether this is so of an account as this worker last saw it.
-    pub(super) fn remembers(&self, record: &str, is_so: impl FnOnce(&A) -> bool) -> bool {
+    pub(crate) fn remembers(&self, record: &str, is_so: impl FnOnce(&A) -> bool) -> bool {
         self.0.target().known.lock().1.get(record).is_some_and(|(_, account)| is_so(account))
     }
 
-    pub(super) fn round_trip(&self) -> Duration {
+    pub(crate) fn round_trip(&self) -> Duration {
         *self.0.target().round_trip.lock()
     }
 }
@@ -99,8 +102,9 @@ impl<A: Account> Accounts<A> {
     /// Makes the changes to one account. If they come to nothing, it only checks that nobody else
     /// has changed it, which is quicker than a write.
     async fn change(&self, name: &str, changes: &[&Change<A>]) -> Result<Vec<Reply>, BrokerError> {
-        let (gateway, key) = (&self.sender.gateway, RecordKey::named(A::KIND, &self.scope, name));
-        let store = gateway.store("a limit").map_err(BrokerError::refused)?;
+        let (gateway, key) =
+            ((*self.gateway).as_ref(), RecordKey::named(A::KIND, &self.scope, name));
+        let store = gateway.store("a shared count").map_err(BrokerError::refused)?;
         let (mut version, mut before) = self.known.lock().1.get(name).cloned().unwrap_or_default();
         loop {
             let (mut after, now) = (before.clone(), now(&gateway.clock));

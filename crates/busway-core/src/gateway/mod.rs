@@ -6,19 +6,22 @@ mod coalesce;
 mod dispatched;
 mod in_transaction;
 mod key_order;
+pub(crate) mod ledger;
 mod lines;
 mod replies;
 mod response;
 mod stand_in;
 mod store;
+mod witness;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use crate::backend::deadline::{self, within};
 use crate::clock::Clock;
+use crate::envelope::{Envelope, header};
 use crate::error::Error;
-use crate::store::{Answer, Changes, Store, TimedChange, TimedEntry};
+use crate::store::{Answer, Changes, RecordChange, Store, TimedChange, TimedEntry};
 use crate::transport::{
     Accepted, BrokerError, BrokerErrorKind, Capabilities, Finding, Outgoing, QueueSpec, Setup,
     Transport,
@@ -35,17 +38,40 @@ use replies::ReplySender;
 use response::Response;
 pub(crate) use stand_in::{send_singly, stand_in};
 pub use store::StoreHandle;
+pub(crate) use witness::{Stage, Witness};
 
 /// The most batches that one `dispatch_all` may queue ahead of other senders.
 const MOST_BATCHES_PENDING: usize = 9;
 
-/// A message that is ready to leave.
+/// Something that is ready to leave.
 #[derive(Clone, Debug)]
 pub(crate) enum Parcel {
     /// For the broker.
     Direct(Outgoing),
     /// For the store's waiting list.
     Waiting(TimedChange),
+    /// A record that goes with the messages. If its condition is not met, it is left out.
+    Record(RecordChange),
+}
+
+impl Parcel {
+    /// The queue that it is for, if it is a command.
+    pub(crate) fn queue(&self) -> Option<&str> {
+        match self {
+            Self::Direct(outgoing) => outgoing.destination.queue(),
+            Self::Waiting(change) => change.entry()?.envelope.headers.get(header::DESTINATION),
+            Self::Record(_) => None,
+        }
+    }
+
+    /// The message, unless this is a cancel or a record.
+    pub(crate) fn envelope_mut(&mut self) -> Option<&mut Envelope> {
+        match self {
+            Self::Direct(outgoing) => Some(&mut outgoing.envelope),
+            Self::Waiting(TimedChange::Add(entry)) => Some(&mut entry.envelope),
+            Self::Waiting(TimedChange::Cancel(_)) | Self::Record(_) => None,
+        }
+    }
 }
 
 /// The change that adds a message to the waiting list, where `key` can cancel or replace it.
@@ -78,12 +104,15 @@ impl Gateway {
         store: Option<Arc<dyn Store>>,
         setup: Setup,
         combiner: Option<Combiner>,
+        witness: Option<Witness>,
     ) -> Result<Self, BrokerError> {
         let broker = within(deadline::SETUP, transport.prepare(setup)).await?;
         let mut capabilities = transport.capabilities();
         let store_outlives_broker = store.is_some() && capabilities.starts_empty;
         let store = match store.or_else(|| transport.store()) {
-            Some(store) => Some(StoreHandle::open(store, broker.name?, setup).await?),
+            Some(store) => {
+                Some(StoreHandle::open(store, broker.name?, setup, witness.clone()).await?)
+            }
             None => None,
         };
         let transactions = store.as_ref().and_then(|it| it.capabilities().transactions.as_ref());
@@ -93,7 +122,7 @@ impl Gateway {
         let Capabilities { send_batch, sends_in_flight, .. } = capabilities;
         let replies = ReplySender(Arc::clone(&transport));
         capabilities.send_batch *= combiner.map_or(1, |combiner| combiner.batch_factor);
-        let broker = Broker::new(transport, setup, combiner);
+        let broker = Broker::new(transport, setup, combiner, witness);
         let gateway = Self {
             clock: capabilities.clock.clone(),
             sends: Coalescer::new(broker, capabilities.send_batch, sends_in_flight),
@@ -188,7 +217,8 @@ impl Gateway {
             (Parcel::Waiting(change), Some(store)) => {
                 Dispatched::Listed(store.change_waiting(change))
             }
-            (Parcel::Waiting(_), None) => {
+            (Parcel::Record(change), Some(store)) => Dispatched::Listed(store.submit(change)),
+            (Parcel::Waiting(_) | Parcel::Record(_), None) => {
                 Dispatched::Known(Some(Err(BrokerError::refused("the bus has no store"))))
             }
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::coalesce::{Batched, Coalescer};
 use super::response::Response;
+use super::{Stage, Witness};
 use crate::backend::deadline::{self, within};
 use crate::store::{
     Answer, BrokerError, BrokerErrorKind, Capabilities, Changes, Connection, Depth, List, Receiver,
@@ -52,10 +53,7 @@ impl StoreHandle {
         &self,
         change: RecordChange,
     ) -> impl Future<Output = Result<Answer, BrokerError>> + use<> {
-        match check(&change) {
-            Ok(()) => self.records.submit(change),
-            Err(problem) => Response::ready(Err(BrokerError::refused(problem))),
-        }
+        self.submit(change)
     }
 
     /// The name under which the store keeps this bus's messages apart from those of other buses.
@@ -79,17 +77,29 @@ impl StoreHandle {
         store: Arc<dyn Store>,
         bus: String,
         setup: Setup,
+        witness: Option<Witness>,
     ) -> Result<Self, BrokerError> {
         let capabilities = within(deadline::SETUP, store.prepare(setup)).await?;
         let prepared = || Prepared { store: Arc::clone(&store), setup };
         Ok(Self {
             records: Coalescer::new(Records(prepared()), BATCH, BATCHES_IN_FLIGHT),
-            waiting: Coalescer::new(WaitingList(prepared(), bus.clone()), BATCH, BATCHES_IN_FLIGHT),
+            waiting: Coalescer::new(
+                WaitingList(prepared(), bus.clone(), witness),
+                BATCH,
+                BATCHES_IN_FLIGHT,
+            ),
             store,
             bus,
             setup,
             capabilities,
         })
+    }
+
+    pub(super) fn submit(&self, change: RecordChange) -> Response<Answer> {
+        match check(&change) {
+            Ok(()) => self.records.submit(change),
+            Err(problem) => Response::ready(Err(BrokerError::refused(problem))),
+        }
     }
 
     /// Every record of one kind that belongs to `scope`.
@@ -253,14 +263,20 @@ impl Batched for Records {
     }
 }
 
-struct WaitingList(Prepared, String);
+struct WaitingList(Prepared, String, Option<Witness>);
 
 impl Batched for WaitingList {
     type Request = TimedChange;
     type Reply = Answer;
 
     async fn call(&self, batch: &[TimedChange]) -> Answers {
-        self.0.apply(Changes::Timed(&self.1, batch)).await
+        let answers = self.0.apply(Changes::Timed(&self.1, batch)).await;
+        if let Some(witness) = &self.2 {
+            let made = batch.iter().zip(&answers).filter(|it| matches!(it.1, Ok(Answer::Made)));
+            let added = made.filter_map(|(change, _)| change.entry());
+            added.for_each(|entry| witness.see_waiting(Stage::Scheduled, &entry.envelope));
+        }
+        answers
     }
 
     fn size(change: &TimedChange) -> usize {

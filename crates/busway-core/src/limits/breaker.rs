@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Limiter;
-use super::ledger::{Account, Micros, micros};
 use super::reserve::KEPT_FOR;
 use super::rules::Limit;
 use super::waiting::{Appointments, Asked, Asker, Decision};
@@ -14,6 +13,7 @@ use crate::backend::fingerprint;
 use crate::breaker::CircuitBreaker;
 use crate::envelope::header;
 use crate::failure::{Advice, Failure};
+use crate::gateway::ledger::{Account, Micros, micros};
 
 /// How long a circuit remembers trouble, which is longer than most ladders.
 const REMEMBERED_FOR: Micros = 24 * 60 * 60 * 1_000_000;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Limiter;
-use super::ledger::{Account, Micros, micros};
 use super::reserve::KEPT_FOR;
 use super::rules::Limit;
 use super::waiting::{Appointments, Asked, Asker, Decision};
+use crate::gateway::ledger::{Account, Micros, micros};
 use crate::store::GroupChange;
 
 /// How many lines are woken by name as permits come back. Any others get appointments.

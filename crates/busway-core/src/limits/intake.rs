@@ -67,10 +67,6 @@ where
         false
     }
 
-    fn condemn(&self, _: Envelope, _: u32) -> Outcome {
-        Outcome::Release
-    }
-
     async fn redeclare(&self) -> Result<(), BrokerError> {
         self.appends.target().0.gateway.declare_again(&self.queue).await
     }

@@ -3,7 +3,7 @@
 //!
 //! An endpoint with limits moves its messages from the broker into lines in the store (`intake`).
 //! Only the first message of a line can be fetched, so lines take turns. Before a handler runs, the
-//! `gate` asks each limit, whose use is kept in a record (`ledger`). A message that may run leaves
+//! `gate` asks each limit, whose use is kept in a record. A message that may run leaves
 //! its line, which lets the next one up (`turns`). One that may not goes on being the first of a line
 //! for exactly its keys, and sleeps there, so those behind it cost nothing.
 //!
@@ -15,7 +15,6 @@ mod concurrency;
 mod gate;
 mod intake;
 pub(crate) mod keys;
-mod ledger;
 mod line;
 mod pass;
 mod paused;
@@ -31,7 +30,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::clock::Clock;
-use crate::gateway::Coalescer;
+use crate::gateway::{Coalescer, ledger};
 use crate::send::Sender;
 
 pub(crate) use gate::Gate;

@@ -7,7 +7,6 @@ use futures_util::future::join_all;
 
 use super::breaker::Through;
 use super::concurrency::{Permit, Permits};
-use super::ledger::{Micros, micros};
 use super::rate::Start;
 use super::rules::Limit;
 use super::waiting::{Asked, Asker};
@@ -15,6 +14,7 @@ use super::{Limiter, Rate, Rule};
 use crate::attempt::Context;
 use crate::breaker::{CircuitBreaker, may_be_an_outage};
 use crate::failure::Failure;
+use crate::gateway::ledger::{Micros, micros};
 
 /// Dropping it gives back whatever it has, as for an attempt that never ran.
 pub(super) struct Pass<'a> {

@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Limiter;
-use super::ledger::{Account, Micros, micros};
 use super::reserve::KEPT_FOR;
 use super::rules::Limit;
 use super::waiting::{Appointments, Asked, Asker, Decision};
+use crate::gateway::ledger::{Account, Micros, micros};
 
 /// Starts that are close together are counted together, in about this many runs for each period.
 const RUNS: u64 = 64;

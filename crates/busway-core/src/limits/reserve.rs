@@ -12,8 +12,8 @@ use futures_util::future::join_all;
 
 use super::Limiter;
 use super::concurrency::Permit;
-use super::ledger::Micros;
 use super::rate::Block;
+use crate::gateway::ledger::Micros;
 
 /// The longest time for which a worker goes by one answer of the store.
 pub(super) const KEPT_FOR: Duration = Duration::from_secs(1);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ledger::Micros;
+use crate::gateway::ledger::Micros;
 use crate::store::BrokerError;
 
 /// A limit's answer to a message.

@@ -19,6 +19,7 @@ use crate::attempt::{Context, Next, Site, Step};
 use crate::breaker::{Breaker, Circuit};
 use crate::failure::Failure;
 use crate::idempotency::{Idempotency, Marking};
+use crate::jobs::Track;
 use crate::limits::{Gate, Limiter, Rules};
 use crate::retry::{Policy, Retry, Role};
 use crate::transaction::Commit;
@@ -69,11 +70,11 @@ impl Steps {
 
     fn effects<S: Step>(&self, site: &Site, next: S) -> Effects<S> {
         if site.transactional {
-            return Effects::Together(Commit { next });
+            return Effects::Together(Commit { next: Track { next } });
         }
         Effects::Apart(Idempotency::new(
             self.marking,
-            SendPending { patience: self.timeout, for_batch: false, next },
+            Track { next: SendPending { patience: self.timeout, for_batch: false, next } },
         ))
     }
 }
@@ -81,9 +82,9 @@ impl Steps {
 /// How a successful attempt's sends and its mark are stored.
 pub(crate) enum Effects<S> {
     /// Send, and then mark.
-    Apart(Idempotency<SendPending<S>>),
+    Apart(Idempotency<Track<SendPending<S>>>),
     /// In the attempt's transaction.
-    Together(Commit<S>),
+    Together(Commit<Track<S>>),
 }
 
 impl<S: Step> Step for Effects<S> {

@@ -29,10 +29,14 @@ impl<S: Step> Step for SendPending<S> {
             return Ok(());
         }
         let _aside = (!self.for_batch).then(|| ctx.site().permits.after_handler());
-        // Scheduled messages go first, since the handler of a direct one may cancel them.
+        // The handler of a message may read the records, and that of a direct one may cancel those
+        // that are scheduled.
+        let (records, parcels): (_, Vec<_>) =
+            parcels.into_iter().partition(|parcel| matches!(parcel, Parcel::Record(_)));
         let (waiting, direct) =
             parcels.into_iter().partition(|parcel| matches!(parcel, Parcel::Waiting(_)));
         Box::pin(async {
+            send(ctx.site(), records, self.patience).await?;
             send(ctx.site(), waiting, self.patience).await?;
             send(ctx.site(), direct, self.patience).await
         })

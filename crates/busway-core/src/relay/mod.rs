@@ -151,10 +151,6 @@ impl Process for Relay {
         matches!(self.source, Source::LinesOf(_))
     }
 
-    fn condemn(&self, _: Envelope, _: u32) -> Outcome {
-        Outcome::Release
-    }
-
     async fn redeclare(&self) -> Result<(), BrokerError> {
         match self.sender.gateway.store("the relay") {
             Ok(store) => store.prepare_again().await,

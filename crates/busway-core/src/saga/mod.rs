@@ -18,8 +18,8 @@ use crate::error::{BoxError, Error};
 use crate::message::{AsCommand, json};
 
 pub(crate) use step::{KeyOf, Late, SagaStep};
-pub(crate) use stored::running;
 pub use stored::{RunningSaga, SagaId};
+pub(crate) use stored::{read, running};
 pub(crate) use turns::SagaTurns;
 
 /// The state of a saga. A new instance begins as the default.

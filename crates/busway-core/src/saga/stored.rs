@@ -93,3 +93,10 @@ pub(crate) async fn running(
     };
     Ok(page.records.into_iter().map(saga).collect())
 }
+
+/// One saga, if it is running.
+pub(crate) async fn read(store: &StoreHandle, id: SagaId) -> Result<Option<String>, BrokerError> {
+    let found =
+        store.change(RecordChange::read(RecordKey::named(KIND, id.name, id.key))).await?.found();
+    Ok(found.map(|record| record.value).filter(|json| !json.is_empty()))
+}

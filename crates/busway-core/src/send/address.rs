@@ -22,7 +22,7 @@ pub(crate) struct Draft {
     /// The headers that its type gives it.
     defaults: Option<Box<Headers>>,
     /// Its own options, as one of the messages of a `send_all`.
-    pub(super) options: Option<Box<Options>>,
+    pub(crate) options: Option<Box<Options>>,
 }
 
 impl Draft {

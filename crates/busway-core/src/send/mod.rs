@@ -38,14 +38,18 @@ pub(crate) struct Sender {
     pub(crate) gateway: Gateway,
     pub(crate) routes: Routes,
     pub(crate) layers: Vec<SendLayer>,
-    pub(crate) observer: Option<Observer>,
+    pub(crate) observers: Vec<Observer>,
 }
 
 impl Sender {
     pub(crate) fn observe(&self, report: Report<'_>) {
-        if let Some(observer) = &self.observer {
-            observer(report);
-        }
+        self.observers.iter().for_each(|observer| observer(report));
+    }
+}
+
+impl AsRef<Gateway> for Sender {
+    fn as_ref(&self) -> &Gateway {
+        &self.gateway
     }
 }
 

@@ -2,6 +2,7 @@ use std::any::Any;
 use std::fmt::Display;
 use std::marker::PhantomData;
 use std::ops::DerefMut;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
@@ -36,7 +37,7 @@ use crate::gateway::Parcel;
 /// ```
 #[must_use = "nothing is sent until this is awaited"]
 pub struct Sending<'a, Kind, Count = One> {
-    pub(crate) sender: &'a Sender,
+    pub(crate) sender: &'a Arc<Sender>,
     pub(crate) cause: Option<Cause<'a>>,
     pub(crate) drafts: Result<Count, Error>,
     pub(crate) options: Options,
@@ -84,7 +85,7 @@ impl From<One> for Many {
 }
 
 impl Many {
-    fn address(
+    pub(crate) fn address(
         self,
         sender: &Sender,
         options: &Options,
@@ -107,7 +108,7 @@ impl Many {
 
 impl<'a, Kind, Count> Sending<'a, Kind, Count> {
     pub(crate) fn new(
-        sender: &'a Sender,
+        sender: &'a Arc<Sender>,
         cause: Option<Cause<'a>>,
         drafts: Result<Count, Error>,
     ) -> Self {
@@ -157,6 +158,12 @@ impl<'a, Kind, Count> Sending<'a, Kind, Count> {
     /// Sets the key that groups related messages, which handlers find in their headers.
     pub fn partition_key(self, key: impl Display) -> Self {
         self.header(header::PARTITION_KEY, key)
+    }
+
+    /// Makes the message part of the conversation that has this correlation id, as if one of its
+    /// handlers had sent it.
+    pub fn correlation_id(self, id: impl Display) -> Self {
+        self.header(header::CORRELATION_ID, id)
     }
 
     /// Sets a header. The names `type`, `body` and `busway-..` are refused.
@@ -223,12 +230,18 @@ impl<'a, Kind> IntoFuture for Sending<'a, Kind, Many> {
             if let Some(cause) = cause {
                 return cause.pending.hold(parcels);
             }
-            let total = parcels.len();
-            sender.gateway.dispatch_all(parcels).await.map_err(|undelivered| Error::PartlySent {
-                total,
-                failed: undelivered.positions,
-                cause: Box::new(Error::of_send(undelivered.cause)),
-            })
+            sender.send_all(parcels).await
+        })
+    }
+}
+
+impl Sender {
+    pub(crate) async fn send_all(&self, parcels: Vec<Parcel>) -> Result<(), Error> {
+        let total = parcels.len();
+        self.gateway.dispatch_all(parcels).await.map_err(|undelivered| Error::PartlySent {
+            total,
+            failed: undelivered.positions,
+            cause: Box::new(Error::of_send(undelivered.cause)),
         })
     }
 }

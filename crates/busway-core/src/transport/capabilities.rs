@@ -13,6 +13,8 @@ use crate::envelope::MAX_DELAY;
 pub struct Capabilities {
     /// The broker's kind, for errors and for the `messaging.system` attribute of spans.
     pub system: &'static str,
+    /// Where the broker is, with no login, for the `server.address` attribute of spans.
+    pub address: Option<String>,
     /// The longest delay that the broker keeps to. A send with a longer one waits in the store.
     pub max_delay: Duration,
     /// Whether the broker can hold back an event and fan it out when it falls due. If not, a
@@ -50,6 +52,7 @@ impl Capabilities {
     pub fn new(system: &'static str) -> Self {
         Self {
             system,
+            address: None,
             max_delay: MAX_DELAY,
             delays_events: false,
             exclusive_reader: false,

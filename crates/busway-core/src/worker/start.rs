@@ -12,12 +12,14 @@ use crate::breaker::{Circuit, CircuitState};
 use crate::consumer::{Consumer, Isolation, Process, Settings, Status, Throttle};
 use crate::endpoint::{self, Dispatcher, Endpoint, Surroundings};
 use crate::error::Error;
+use crate::history::Recorder;
 use crate::limits::{Intake, Limited, Limiter};
 use crate::message::{Clash, Kind};
 use crate::order::{Ingester, Ordered};
 use crate::packing::Unpacking;
 use crate::priority::Prioritized;
 use crate::relay::left_in_lines;
+use crate::roster::{self, Served, Serving};
 use crate::saga::SagaTurns;
 use crate::send::Sender;
 use crate::transaction::Shares;
@@ -28,12 +30,20 @@ pub(crate) struct Commons {
     isolation: Isolation,
     transactions: Shares,
     relays: Vec<Arc<Status>>,
+    pub(crate) version: Option<String>,
+    pub(crate) history: Option<Arc<Recorder>>,
 }
 
 impl Commons {
     pub(crate) fn new(sender: &Sender, relays: Vec<Arc<Status>>) -> Self {
         let capacity = sender.gateway.transactions().map_or(0, |of_store| of_store.capacity);
-        Self { isolation: Isolation::default(), transactions: Shares::new(capacity), relays }
+        Self {
+            isolation: Isolation::default(),
+            transactions: Shares::new(capacity),
+            relays,
+            version: None,
+            history: None,
+        }
     }
 }
 
@@ -48,6 +58,7 @@ struct Starting<'a> {
     paused: watch::Sender<Vec<String>>,
     /// The statuses of the consumers that only move messages, as the bus's relays do.
     movers: Vec<Arc<Status>>,
+    served: Vec<Served>,
 }
 
 /// Where an endpoint's messages come from.
@@ -81,6 +92,7 @@ impl Worker {
             consumers: JoinSet::new(),
             paused: watch::Sender::default(),
             movers: commons.relays.clone(),
+            served: Vec::new(),
         };
         let mut opened = Vec::new();
         for endpoint in &mut endpoints {
@@ -104,11 +116,20 @@ impl Worker {
             }
         });
 
-        let Starting { stop, helpers, consumers, .. } = starting;
+        let Starting { stop, mut helpers, consumers, served, .. } = starting;
+        let (sender, history) = (Arc::clone(sender), commons.history.clone());
+        helpers.spawn(roster::announce(
+            Arc::clone(&sender),
+            (commons.version.clone(), served),
+            stop.clone(),
+        ));
         let task = tokio::spawn(async move {
             let _relaying = bus;
             let results = consumers.join_all().await;
             helpers.join_all().await;
+            if let Some(history) = history {
+                history.flush(&sender.gateway).await;
+            }
             results.into_iter().collect()
         });
         Ok(Self { task, health, stop, was_ended: false })
@@ -205,6 +226,13 @@ impl Starting<'_> {
         if endpoint.has_transactions() {
             self.spawn(self.commons.transactions.set_one_aside());
         }
+        let types = endpoint.handlers.iter().flat_map(|handler| &handler.wire_names);
+        let serving = Serving {
+            name: endpoint.name.clone(),
+            types: types.map(ToString::to_string).collect(),
+            concurrency: endpoint.slots(),
+            ..Serving::default()
+        };
         let saga_turns = SagaTurns::new(endpoint.slots());
         let endpoint = endpoint.state(saga_turns).state(self.commons.transactions.share());
         let surroundings = Surroundings {
@@ -249,6 +277,8 @@ impl Starting<'_> {
                 });
             }));
         }
+        let counted = Arc::clone(&consumer);
+        self.served.push((serving, Box::new(move || counted.totals())));
         self.run(consumer);
         status
     }

@@ -24,7 +24,7 @@ mod slow {
     mod cluster;
     mod competing;
 
-    use busway_test::conformance::{flow_suite, packed_suite, stored_bus_suite};
+    use busway_test::conformance::{flow_suite, packed_suite, stored_bus_suite, tracking_suite};
 
     use super::WithStore;
 
@@ -33,6 +33,10 @@ mod slow {
         WithStore
     );
     flow_suite!(
+        #[ignore = "needs NATS at NATS_URL"]
+        WithStore
+    );
+    tracking_suite!(
         #[ignore = "needs NATS at NATS_URL"]
         WithStore
     );

@@ -63,6 +63,7 @@ impl RedisTransport {
 impl Transport for RedisTransport {
     fn capabilities(&self) -> Capabilities {
         let mut can = Capabilities::new("redis");
+        can.address = Some(self.server.to_string());
         (can.exclusive_reader, can.inboxes, can.keeps_key_order) = (true, true, true);
         // The server builds one reply while the client parses another and handles a third.
         can.fetches_in_flight = 3;

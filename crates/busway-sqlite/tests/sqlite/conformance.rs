@@ -7,7 +7,7 @@ use busway_sqlite::sqlx::{self, Connection, SqliteConnection};
 use busway_sqlite::{SqliteStore, SqliteTransport};
 use busway_test::conformance::{
     Fixture, StoreFixture, TransportFixture, flow_suite, packed_suite, patterns_suite, store_suite,
-    stored_bus_suite, transport_suite,
+    stored_bus_suite, tracking_suite, transport_suite,
 };
 use tempfile::TempDir;
 
@@ -16,6 +16,7 @@ store_suite!(File { transactions: true });
 stored_bus_suite!(File);
 patterns_suite!(File);
 flow_suite!(File);
+tracking_suite!(File);
 
 mod slow {
     use super::*;

@@ -10,6 +10,7 @@
 //! | [`stored_bus_suite!`] | [`TransportFixture`] with a store | Idempotency, cancelling, schedules |
 //! | [`patterns_suite!`] | The same, declining nothing | Requests, batches, order by key, pausing |
 //! | [`flow_suite!`] | The same | Limits by key, priorities, debouncing |
+//! | [`tracking_suite!`] | The same | Tracked jobs, fan-in, history |
 //! | [`packed_suite!`] | The same | The bus again, with packing on |
 //!
 //! ```
@@ -84,7 +85,8 @@ pub use shorthand::StoreExt;
 pub use {
     crate::__flow_suite as flow_suite, crate::__packed_suite as packed_suite,
     crate::__patterns_suite as patterns_suite, crate::__store_suite as store_suite,
-    crate::__stored_bus_suite as stored_bus_suite, crate::__transport_suite as transport_suite,
+    crate::__stored_bus_suite as stored_bus_suite, crate::__tracking_suite as tracking_suite,
+    crate::__transport_suite as transport_suite,
 };
 
 use support::prelude;

@@ -73,6 +73,18 @@ macro_rules! __flow_suite {
     };
 }
 
+/// Expands to the tests of tracked jobs, fan-in, history and the list of workers, in the module
+/// `tracking`.
+///
+/// It takes what [`stored_bus_suite!`](crate::conformance::stored_bus_suite) takes.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __tracking_suite {
+    ($(#[$attribute:meta])* $fixture:ty) => {
+        $crate::__tracking_tests!(true [$(#[$attribute])* $fixture]);
+    };
+}
+
 /// Expands to the `bus` and `stored_bus` tests again, in the module `packed`, with senders that pack.
 #[doc(hidden)]
 #[macro_export]

@@ -32,5 +32,6 @@ mod shutdown;
 mod start;
 mod support;
 mod suspects;
+mod tracking;
 mod wire_format;
 mod wire_names;

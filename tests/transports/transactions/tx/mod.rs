@@ -5,6 +5,7 @@ mod a_batch_commits_once;
 mod a_failed_handler_leaves_no_write_send_or_mark;
 mod a_handler_that_ignores_a_failed_statement_fails;
 mod a_handlers_cancel_stands_only_if_it_commits;
+mod a_jobs_status_commits_with_its_transaction;
 mod a_layer_commits_its_own_sends_and_nothing_of_a_failed_call;
 mod a_send_inside_a_savepoint_rolls_back_with_it;
 mod a_timeout_during_a_query_rolls_back_and_the_retry_commits;
@@ -22,6 +23,7 @@ tests! {
         a_batch_commits_once,
         a_failed_handler_leaves_no_write_send_or_mark,
         a_handlers_cancel_stands_only_if_it_commits,
+        a_jobs_status_commits_with_its_transaction,
         a_layer_commits_its_own_sends_and_nothing_of_a_failed_call,
         a_send_inside_a_savepoint_rolls_back_with_it,
         handlers_that_hold_the_whole_pool_hold_up_nothing_else,

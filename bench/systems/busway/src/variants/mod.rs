@@ -16,6 +16,7 @@ mod quiet_tenant;
 mod request;
 mod retry;
 mod saga;
+mod tracking;
 mod tx;
 
 use std::ops::Range;
@@ -33,6 +34,7 @@ pub fn named(name: &str) -> Result<Box<dyn Variant>> {
         "endpoints" => Box::new(endpoints::Endpoints),
         "fan-out" => Box::new(fan_out::FanOut),
         "forward" => Box::new(forward::Forward),
+        "history" => Box::new(tracking::History),
         "idempotent" => Box::new(idempotent::Idempotent),
         "limited-all" => Box::new(limited::Limited::All),
         "limited-at-once" => Box::new(limited::Limited::Concurrency),
@@ -50,6 +52,7 @@ pub fn named(name: &str) -> Result<Box<dyn Variant>> {
         "request" => Box::new(request::Requests),
         "retry" => Box::new(retry::Retry),
         "saga" => Box::new(saga::Sagas),
+        "tracked" => Box::new(tracking::Tracked),
         "tx" => Box::new(tx::InTransaction { batched: false }),
         "tx-batch" => Box::new(tx::InTransaction { batched: true }),
         _ => anyhow::bail!("Busway has no variant called '{name}'"),
@@ -75,6 +78,13 @@ pub trait Variant: Send + Sync {
     /// The endpoint of each queue.
     fn endpoint(&self, index: u64) -> Endpoint {
         endpoint(index).handle(handle)
+    }
+
+    async fn send_each(&self, bus: &Bus, ids: Range<u64>) -> Result<()> {
+        for id in ids {
+            bus.send(task(id)).to(&job().queue).await?;
+        }
+        Ok(())
     }
 
     async fn send_all(&self, bus: &Bus, ids: Range<u64>) -> Result<()> {

@@ -33,5 +33,6 @@ pub mod leases;
 pub mod patterns;
 pub mod store;
 pub mod stored_bus;
+pub mod tracking;
 pub mod transactions;
 pub mod transport;

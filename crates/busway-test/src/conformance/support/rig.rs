@@ -73,6 +73,10 @@ impl Rig {
         Ok(self.builder(self.fixture.connect().await?).await?.packing().await?)
     }
 
+    pub(crate) async fn bus_with_history(&self) -> Result<Bus, BoxError> {
+        Ok(self.builder(self.fixture.connect().await?).await?.history(super::time::AN_HOUR).await?)
+    }
+
     async fn builder(&self, transport: Arc<dyn Transport>) -> Result<BusBuilder, BoxError> {
         let builder = Bus::builder(transport);
         let builder = if self.fixture.packs() { builder.packing() } else { builder };
