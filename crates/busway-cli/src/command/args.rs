@@ -56,6 +56,9 @@ pub(super) enum Command {
         endpoint: String,
         #[command(flatten)]
         messages: Messages,
+        /// Send even if the endpoint's workers have no handler for the type
+        #[arg(long)]
+        force: bool,
     },
     /// Publish events to their subscribers
     Publish {
@@ -65,7 +68,26 @@ pub(super) enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// List and cancel the messages that wait under a schedule key
+    /// Show what happened in the conversations that have an id or a key
+    Trace {
+        /// A message's id, a correlation id, a partition key or an idempotency key
+        #[arg(value_parser = not_empty)]
+        term: String,
+    },
+    /// List, show and cancel tracked jobs
+    #[command(subcommand)]
+    Jobs(super::jobs::Jobs),
+    /// List the workers that are running
+    Workers,
+    /// End the subscriptions of an endpoint that is gone, and delete its messages, after asking
+    Retire {
+        /// The endpoint's name
+        endpoint: String,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// List, cancel or run the messages that wait under a schedule key
     #[command(subcommand)]
     Scheduled(Scheduled),
     /// List and remove recurring messages
@@ -107,6 +129,8 @@ pub(super) enum Command {
     Sagas {
         /// Only the sagas of this name
         name: Option<String>,
+        /// Show the whole state of the one with this key
+        key: Option<String>,
         /// How many to list
         #[arg(long, short = 'n', default_value = "50", value_parser = count)]
         limit: usize,
@@ -148,6 +172,16 @@ pub(super) enum Dead {
     Show(Letters),
     /// Move dead letters back to their queue; safe to interrupt
     Replay(Letters),
+    /// Replay one dead letter with another body
+    Edit {
+        /// The endpoint's name
+        endpoint: String,
+        /// The dead letter's id
+        id: String,
+        /// Its new body
+        #[arg(value_name = "JSON")]
+        body: String,
+    },
     /// Delete dead letters for good, after asking
     Purge {
         #[command(flatten)]
@@ -215,6 +249,9 @@ pub(super) struct Messages {
     /// Give every message this key, which also stores a file's lines in order
     #[arg(long, value_name = "KEY", value_parser = not_empty)]
     pub(super) partition_key: Option<String>,
+    /// Make every message part of this conversation
+    #[arg(long, value_name = "ID", value_parser = not_empty)]
+    pub(super) correlation_id: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -227,6 +264,11 @@ pub(super) enum Scheduled {
     },
     /// Remove the message that waits under a key
     Cancel {
+        /// The schedule key
+        key: String,
+    },
+    /// Make the message that waits under a key due now
+    Run {
         /// The schedule key
         key: String,
     },
@@ -252,7 +294,7 @@ pub(super) struct Ui {
     /// Also answer to this host name; needs a token, and may be repeated
     #[arg(long, value_name = "NAME", requires = "token")]
     pub(super) allow_host: Vec<String>,
-    /// Refuse to replay, purge, cancel, pause and resume
+    /// Refuse every change
     #[arg(long)]
     pub(super) read_only: bool,
 }

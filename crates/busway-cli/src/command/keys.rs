@@ -1,8 +1,7 @@
 //! The keys under which an endpoint's messages wait for their limits or their order.
 
-use busway_core::admin::{Admin, WaitingKey};
+use busway_core::admin::Admin;
 use clap::{Args, Subcommand};
-use serde::Serialize;
 use serde_json::json;
 
 use super::args::count;
@@ -11,7 +10,7 @@ use super::output::Output;
 use super::{confirm, stored, text};
 use crate::names;
 use crate::problem::Problem;
-use crate::view::Message;
+use crate::view::{HeldKey, Message};
 
 #[derive(Subcommand)]
 pub(super) enum Keys {
@@ -53,21 +52,7 @@ pub(super) struct Key {
     key: String,
 }
 
-#[derive(Serialize)]
-struct Row {
-    key: String,
-    waiting: u64,
-    paused: bool,
-    reason: String,
-}
-
-impl From<WaitingKey> for Row {
-    fn from(WaitingKey { key, waiting, paused, reason, .. }: WaitingKey) -> Self {
-        Self { key, waiting, paused, reason }
-    }
-}
-
-const KEYS: &[Column<Row>] = &[
+const KEYS: &[Column<HeldKey>] = &[
     Left("KEY", |it| it.key.clone()),
     Right("WAITING", |it| it.waiting.to_string()),
     Left("WHY", |it| it.reason.clone()),

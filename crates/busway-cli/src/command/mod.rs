@@ -8,6 +8,7 @@ mod dead;
 mod doctor;
 mod endpoints;
 mod interrupt;
+mod jobs;
 mod keys;
 mod output;
 mod schedules;
@@ -15,7 +16,9 @@ mod send;
 mod status;
 mod stored;
 mod text;
+mod trace;
 mod ui;
+mod workers;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -77,6 +80,9 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
             | Command::Scheduled(_)
             | Command::Schedules(_)
             | Command::Keys(_)
+            | Command::Jobs(_)
+            | Command::Trace { .. }
+            | Command::Workers
             | Command::Sagas { .. }
     );
     if reads_the_store && servers.url().is_some() && servers.store().is_none() {
@@ -87,8 +93,8 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
     match command {
         Command::Status { endpoint } => status::run(&look().await?, out, endpoint).await,
         Command::Dead(dead) => dead::run(&look().await?, out, dead).await,
-        Command::Send { endpoint, messages } => {
-            send::run(&servers, out, Target::Endpoint(endpoint), messages).await
+        Command::Send { endpoint, messages, force } => {
+            send::run(&servers, out, Target::Endpoint { name: endpoint, force }, messages).await
         }
         Command::Publish { messages, force } => {
             send::run(&servers, out, Target::Subscribers { force }, messages).await
@@ -99,13 +105,23 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
         Command::Scheduled(Scheduled::Cancel { key }) => {
             stored::cancel(&look().await?, out, &key).await
         }
+        Command::Scheduled(Scheduled::Run { key }) => {
+            stored::run_now(&look().await?, out, &key).await
+        }
+        Command::Trace { term } => trace::run(&look().await?, out, &term).await,
+        Command::Jobs(command) => jobs::run(&look().await?, out, command).await,
+        Command::Workers => workers::list(&look().await?, out).await,
+        Command::Retire { endpoint, yes } => workers::retire(&servers, out, &endpoint, yes).await,
         Command::Schedules(command) => schedules::run(&look().await?, out, command).await,
         Command::Keys(command) => keys::run(&look().await?, out, command).await,
         Command::Adopt { from: None, .. } => adopt::list(&servers, out).await,
         Command::Adopt { from: Some(from), into } => {
             adopt::run(&servers, out, &from, into.as_deref()).await
         }
-        Command::Sagas { name, limit } => stored::sagas(&look().await?, out, name, limit).await,
+        Command::Sagas { name: Some(name), key: Some(key), .. } => {
+            stored::saga(&look().await?, out, &name, &key).await
+        }
+        Command::Sagas { name, limit, .. } => stored::sagas(&look().await?, out, name, limit).await,
         Command::Subscribe { subscriptions, force } => {
             endpoints::subscribe(&servers, out, subscriptions, force).await
         }

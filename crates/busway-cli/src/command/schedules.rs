@@ -1,8 +1,7 @@
 //! Recurring messages.
 
-use busway_core::admin::{Admin, RecurringMessage};
+use busway_core::admin::Admin;
 use clap::Subcommand;
-use serde::Serialize;
 use serde_json::json;
 
 use super::args::count;
@@ -10,7 +9,7 @@ use super::output::Column::{self, Left};
 use super::output::Output;
 use super::{stored, text};
 use crate::problem::{Kind, Problem};
-use crate::view::Time;
+use crate::view::Recurring;
 
 #[derive(Subcommand)]
 pub(super) enum Schedules {
@@ -27,24 +26,7 @@ pub(super) enum Schedules {
     },
 }
 
-#[derive(Serialize)]
-struct Row {
-    name: String,
-    rule: String,
-    next_tick: Option<Time>,
-    #[serde(rename = "type")]
-    message_type: Option<String>,
-}
-
-impl From<RecurringMessage> for Row {
-    fn from(
-        RecurringMessage { name, rule, next_tick, message_type, .. }: RecurringMessage,
-    ) -> Self {
-        Self { name, rule, next_tick: next_tick.map(Time::from), message_type }
-    }
-}
-
-const COLUMNS: &[Column<Row>] = &[
+const COLUMNS: &[Column<Recurring>] = &[
     Left("NAME", |it| it.name.clone()),
     Left("RULE", |it| it.rule.clone()),
     Left("NEXT TICK", |it| {

@@ -28,6 +28,10 @@ const COLUMNS: &[Column<Endpoint>] = &[
         (_, Some(age)) => text::duration(Duration::from_secs_f64(age)),
         (_, None) => UNKNOWN.into(),
     }),
+    Right("WORKERS", |it| figure(it.workers.map(|count| count as u64))),
+    Right("PER SECOND", |it| {
+        it.done_per_second.map_or(UNKNOWN.into(), |rate| format!("{rate:.1}"))
+    }),
     Left("SUBSCRIPTIONS", |it| match &it.subscriptions[..] {
         [] => "-".into(),
         events => events.join(", "),
@@ -47,6 +51,21 @@ pub(super) async fn run(admin: &Admin, out: Output, only: Option<String>) -> Res
     out.rows(&endpoints, COLUMNS)?;
     if endpoints.is_empty() {
         out.remark("There are no endpoints. A worker's start or `busway setup` creates them.");
+    }
+    for Endpoint { name, .. } in endpoints.iter().filter(|it| it.unattended) {
+        output::note(format_args!("`{name}` has messages and no worker."));
+    }
+    if let Some(error) = endpoints.iter().find_map(|it| it.store_error.as_ref()) {
+        return Err(Kind::PartlyDone
+            .because(format_args!("what waits in the store was not counted: {error}")));
+    }
+    if let Some(waiting) =
+        admin.scheduled_depth().await.ok().and_then(|it| it.delayed).filter(|it| *it > 0)
+    {
+        out.remark(format_args!(
+            "The store holds {} for later.",
+            text::counted(waiting as usize, "message")
+        ));
     }
     if let Some(parked) = parked_warning(admin).await? {
         output::note(parked);

@@ -52,6 +52,11 @@ pub(super) fn without_logins(text: String) -> String {
     })
 }
 
+/// The word for a value in JSON.
+pub(super) fn word(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
 pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

@@ -1,7 +1,6 @@
-//! The JSON that the page asks for.
+//! The JSON that the page asks for, and the changes that it can make.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
@@ -9,31 +8,26 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use busway_core::admin::{Action, Admin};
-use busway_core::error::Error;
-use serde::{Deserialize, Serialize};
+use busway_core::store::Scheduled;
+use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::Mutex;
-use tokio::time::Instant;
 
-use super::groups::{Sample, abridge, abridge_body};
+use super::counts::{Counter, Point};
+use super::groups::Sample;
+use super::lists;
 use super::passes::{Passes, Progress, Selection};
+use crate::names;
 use crate::problem::{Kind, Problem};
-use crate::{names, view};
 
-/// How long one count of the queues serves every open page.
-const FRESH_FOR: Duration = Duration::from_secs(1);
-const MOST_ROWS: usize = 200;
-
-struct Api {
-    admin: Admin,
+pub(super) struct Api {
+    pub(super) admin: Admin,
     passes: Arc<Passes>,
+    counter: Arc<Counter>,
     read_only: bool,
-    counted: Mutex<Option<(Instant, Counts)>>,
 }
 
-type Counts = Result<Vec<view::Endpoint>, Problem>;
-type Shared = State<Arc<Api>>;
-type Answer<T> = Result<Json<T>, Problem>;
+pub(super) type Shared = State<Arc<Api>>;
+pub(super) type Answer<T> = Result<Json<T>, Problem>;
 
 pub(super) fn routes(admin: Admin, passes: Arc<Passes>, read_only: bool) -> Router {
     let change = |route| match read_only {
@@ -41,54 +35,55 @@ pub(super) fn routes(admin: Admin, passes: Arc<Passes>, read_only: bool) -> Rout
         false => route,
     };
     let pass = |action| change(post(move |api, selection| change_letters(api, selection, action)));
+    let counter = Counter::new(admin.clone(), Arc::clone(&passes));
     Router::new()
         .route("/api/overview", get(overview))
+        .route("/api/series", get(series))
         .route("/api/dead", get(dead_letters))
-        .route("/api/scheduled", get(scheduled))
-        .route("/api/sagas", get(sagas))
+        .route("/api/jobs", get(lists::jobs))
+        .route("/api/keys", get(lists::keys))
+        .route("/api/saga", get(lists::saga))
+        .route("/api/sagas", get(lists::sagas))
+        .route("/api/scheduled", get(lists::scheduled))
+        .route("/api/schedules", get(lists::schedules))
+        .route("/api/trace", get(lists::trace))
+        .route("/api/under-key", get(lists::under_key))
+        .route("/api/workers", get(lists::workers))
         .route("/api/replay", pass(Action::Replay))
         .route("/api/purge", pass(Action::Purge))
+        .route("/api/edit", change(post(edit)))
         .route("/api/stop", change(post(stop)))
         .route("/api/pause", change(post(pause)))
         .route("/api/cancel", change(post(cancel)))
-        .with_state(Arc::new(Api { admin, passes, read_only, counted: Mutex::default() }))
-}
-
-impl Api {
-    async fn counts(&self) -> Counts {
-        let mut counted = self.counted.lock().await;
-        if let Some((_, counts)) = counted.as_ref().filter(|(at, _)| at.elapsed() < FRESH_FOR) {
-            return counts.clone();
-        }
-        let pass = self.passes.current();
-        let status = self.admin.status().await.map_err(Problem::from);
-        let mut counts: Counts = status.map(|all| all.into_iter().map(Into::into).collect());
-        // RabbitMQ does not count the letters that a pass holds.
-        if let (Ok(endpoints), Some(pass)) = (&mut counts, self.passes.current().or(pass)) {
-            let is_read = |it: &&mut view::Endpoint| pass.endpoint.as_ref() == Some(&it.name);
-            endpoints.iter_mut().filter(is_read).for_each(|it| it.dead = pass.left());
-        }
-        *counted = Some((Instant::now(), counts.clone()));
-        counts
-    }
-
-    async fn forget_counts(&self) {
-        *self.counted.lock().await = None;
-    }
+        .route("/api/run-now", change(post(run_now)))
+        .route("/api/cancel-job", change(post(cancel_job)))
+        .route("/api/unschedule", change(post(unschedule)))
+        .with_state(Arc::new(Api { admin, passes, counter, read_only }))
 }
 
 async fn overview(State(api): Shared) -> Answer<Value> {
-    let (endpoints, pass) = (api.counts().await?, api.passes.current());
-    Ok(Json(json!({"endpoints": endpoints, "pass": pass, "read_only": api.read_only})))
+    let mut overview = json!(api.counter.counts().await?);
+    overview["pass"] = json!(api.passes.current());
+    overview["read_only"] = api.read_only.into();
+    Ok(Json(overview))
+}
+
+async fn series(State(api): Shared) -> Json<Vec<Point>> {
+    Json(api.counter.series())
 }
 
 #[derive(Deserialize)]
 struct Source {
     endpoint: Option<String>,
+    #[serde(default)]
+    search: String,
+    #[serde(default)]
+    skip: usize,
 }
 
 async fn dead_letters(State(api): Shared, Query(source): Query<Source>) -> Answer<Sample> {
-    Ok(Json(Arc::clone(&api.passes).sample(api.admin.clone(), source.endpoint).await?))
+    let selection = Selection::page(source.endpoint, source.search, source.skip);
+    Ok(Json(Arc::clone(&api.passes).sample(api.admin.clone(), selection).await?))
 }
 
 async fn change_letters(
@@ -97,8 +92,26 @@ async fn change_letters(
     action: Action,
 ) -> Answer<Progress> {
     let done = Arc::clone(&api.passes).change(api.admin.clone(), selection, action).await;
-    api.forget_counts().await;
+    api.counter.forget().await;
     done.map(Json)
+}
+
+#[derive(Deserialize)]
+struct Edit {
+    endpoint: Option<String>,
+    id: String,
+    handler: Option<String>,
+    body: String,
+}
+
+async fn edit(State(api): Shared, Json(edit): Json<Edit>) -> Answer<bool> {
+    let Edit { endpoint, id, handler, body } = edit;
+    let letters = endpoint.map_or_else(|| api.admin.parked(), |it| api.admin.dead_letters(it));
+    let letter = letters.id(id).filter(move |letter| letter.handler() == handler.as_deref());
+    let _turn = api.passes.take_turn().await?;
+    let was_there = letter.replay_edited(body.into()).await?;
+    api.counter.forget().await;
+    Ok(Json(was_there))
 }
 
 async fn stop(State(api): Shared) -> Json<()> {
@@ -106,55 +119,67 @@ async fn stop(State(api): Shared) -> Json<()> {
     Json(())
 }
 
-#[derive(Serialize)]
-struct Rows<T> {
-    rows: Vec<T>,
-    more: bool,
-    /// Whether the bus has a store that keeps such things.
-    available: bool,
-}
-
-impl<T> Rows<T> {
-    fn of<S: Into<T>>(found: Result<Vec<S>, Error>, fit: impl FnMut(&mut T)) -> Answer<Self> {
-        let available = !matches!(found, Err(Error::NeedsStore(_) | Error::NeedsTransactions(_)));
-        let found = if available { found? } else { Vec::new() };
-        let more = found.len() > MOST_ROWS;
-        let mut rows: Vec<_> = found.into_iter().take(MOST_ROWS).map(Into::into).collect();
-        rows.iter_mut().for_each(fit);
-        Ok(Json(Self { rows, more, available }))
-    }
-}
-
-async fn scheduled(State(api): Shared) -> Answer<Rows<view::Waiting>> {
-    let fit = |waiting: &mut view::Waiting| abridge_body(&mut waiting.message.body);
-    Rows::of(api.admin.scheduled(MOST_ROWS + 1).await, fit)
-}
-
-async fn sagas(State(api): Shared) -> Answer<Rows<view::Saga>> {
-    let fit = |saga: &mut view::Saga| abridge(&mut saga.record);
-    Rows::of(api.admin.sagas(None, MOST_ROWS + 1).await, fit)
-}
-
 #[derive(Deserialize)]
 struct Pause {
     endpoint: String,
+    /// One of its keys, in place of the whole endpoint.
+    key: Option<String>,
     paused: bool,
 }
 
-async fn pause(State(api): Shared, Json(Pause { endpoint, paused }): Json<Pause>) -> Answer<()> {
+async fn pause(State(api): Shared, Json(pause): Json<Pause>) -> Answer<()> {
+    let Pause { endpoint, key, paused } = pause;
     names::find_endpoint(&api.admin, &endpoint).await?;
-    api.admin.set_paused(&endpoint, paused).await?;
-    api.forget_counts().await;
+    match key {
+        Some(key) => api.admin.set_key_paused(&endpoint, &key, paused).await?,
+        None => api.admin.set_paused(&endpoint, paused).await?,
+    }
+    api.counter.forget().await;
     Ok(Json(()))
 }
 
+/// A scheduled message, as the operator was shown it.
 #[derive(Deserialize)]
-struct Cancel {
+struct Shown {
     key: String,
+    id: Option<String>,
 }
 
-async fn cancel(State(api): Shared, Json(Cancel { key }): Json<Cancel>) -> Answer<bool> {
-    Ok(Json(api.admin.cancel(key).await?))
+impl Shown {
+    /// The message, unless it has left. One that has taken its key since is not to be touched.
+    async fn find(&self, admin: &Admin) -> Result<Option<Scheduled>, Problem> {
+        let waiting = admin.scheduled_under(&self.key).await?;
+        if waiting.as_ref().is_some_and(|it| it.envelope.id() != self.id.as_deref()) {
+            let key = &self.key;
+            return Err(Kind::BadInput.because(format_args!(
+                "A newer message now waits under {key}, so nothing was changed."
+            )));
+        }
+        Ok(waiting)
+    }
+}
+
+async fn cancel(State(api): Shared, Json(shown): Json<Shown>) -> Answer<bool> {
+    Ok(Json(shown.find(&api.admin).await?.is_some() && api.admin.cancel(shown.key).await?))
+}
+
+async fn run_now(State(api): Shared, Json(shown): Json<Shown>) -> Answer<bool> {
+    let Some(message) = shown.find(&api.admin).await? else { return Ok(Json(false)) };
+    api.admin.run_now(message).await?;
+    Ok(Json(true))
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+async fn cancel_job(State(api): Shared, Json(Named { name }): Json<Named>) -> Answer<bool> {
+    Ok(Json(api.admin.job(name).cancel().await?))
+}
+
+async fn unschedule(State(api): Shared, Json(Named { name }): Json<Named>) -> Answer<bool> {
+    Ok(Json(api.admin.unschedule(name).await?))
 }
 
 impl IntoResponse for Problem {

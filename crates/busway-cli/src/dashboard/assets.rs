@@ -16,7 +16,8 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "theme.css", "views.css";
     "text/javascript; charset=utf-8": "api.js", "app.js", "chart.js", "dead.js", "diagram.js",
-        "dialogs.js", "dom.js", "format.js", "overview.js", "stored.js";
+        "dialogs.js", "dom.js", "format.js", "history.js", "listing.js", "overview.js", "running.js",
+        "series.js", "stored.js";
 };
 
 pub(super) fn routes() -> Router {

@@ -11,7 +11,7 @@ pub(super) struct Cause {
     message_type: Option<String>,
     handler: Option<String>,
     reason: String,
-    /// The error's text around its gaps. A gap stands for any one word that holds a digit.
+    /// The error's text around its gaps. A gap stands for an email address, or a word with a digit.
     parts: Vec<String>,
 }
 
@@ -52,26 +52,44 @@ fn is_in_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '-' | '_')
 }
 
-fn has_digit(word: &str) -> bool {
-    word.contains(|c: char| c.is_ascii_digit())
+/// Splits off the word or the email address that `text` starts with, which may be empty.
+fn first_word(text: &str) -> (&str, &str) {
+    const LONGEST_ADDRESS: usize = 254;
+    let near = &text[..text.floor_char_boundary(LONGEST_ADDRESS)];
+    let is_in_address = |c: char| c.is_alphanumeric() || "-_.+@".contains(c);
+    let address =
+        near.split(|c| !is_in_address(c)).next().unwrap_or_default().trim_end_matches('.');
+    match address.split_once('@') {
+        Some((name, domain)) if name.starts_with(char::is_alphanumeric) && domain.contains('.') => {
+            text.split_at(address.len())
+        }
+        _ => text.split_at(text.find(|c| !is_in_word(c)).unwrap_or(text.len())),
+    }
 }
 
-/// Takes out of an error each word that holds a digit, as ids, amounts and addresses do. A word
-/// that is labelled as a code stays, since "HTTP 503" calls for a replay where "HTTP 402" does not.
-fn cut(error: &str) -> (Vec<String>, Vec<String>) {
+/// Whether a word is of the kind that differs from one message to the next.
+fn varies(word: &str) -> bool {
+    word.contains(|c: char| c.is_ascii_digit() || c == '@')
+}
+
+/// Takes out of an error each email address, and each word that holds a digit, as ids and amounts do.
+/// A word that is labelled as a code stays, since "HTTP 503" calls for a replay and "HTTP 402" does not.
+fn cut(mut error: &str) -> (Vec<String>, Vec<String>) {
     let (mut parts, mut words, mut part, mut is_code) = (vec![], vec![], String::new(), false);
-    for piece in error.split_inclusive(|c| !is_in_word(c)) {
-        let word = piece.trim_end_matches(|c| !is_in_word(c));
-        if has_digit(word) && !is_code {
+    while !error.is_empty() {
+        let (word, rest) = first_word(error);
+        if varies(word) && !is_code {
             parts.push(std::mem::take(&mut part));
             words.push(word.to_owned());
         } else {
             part.push_str(word);
         }
-        part.push_str(&piece[word.len()..]);
         if !word.is_empty() {
             is_code = BEFORE_A_CODE.iter().any(|label| word.eq_ignore_ascii_case(label));
         }
+        let mut rest = rest.chars();
+        part.extend(rest.next());
+        error = rest.as_str();
     }
     parts.push(part);
     (parts, words)
@@ -80,9 +98,8 @@ fn cut(error: &str) -> (Vec<String>, Vec<String>) {
 fn fits(parts: &[String], error: &str) -> bool {
     let Some((first, others)) = parts.split_first() else { return false };
     let rest = others.iter().fold(error.strip_prefix(first.as_str()), |rest, part| {
-        let rest = rest?;
-        let (word, rest) = rest.split_at(rest.find(|c| !is_in_word(c)).unwrap_or(rest.len()));
-        rest.strip_prefix(part.as_str()).filter(|_| has_digit(word))
+        let (word, rest) = first_word(rest?);
+        rest.strip_prefix(part.as_str()).filter(|_| varies(word))
     });
     rest == Some("")
 }
@@ -97,6 +114,16 @@ mod tests {
         assert_eq!(cut(error).0.join("#"), "order # (#) for zoë: no answer from #.#.#.#:# in #");
         assert!(fits(&cut(error).0, error));
         assert_eq!(cut("order 7: status: 503").0, ["order ", ": status: 503"]);
+    }
+
+    #[test]
+    fn an_email_address_is_one_gap() {
+        let (parts, words) = cut("no mailbox for zoë.k+7@example.com. Sorry");
+        assert_eq!(
+            (parts.join("#"), &*words[0]),
+            ("no mailbox for #. Sorry".into(), "zoë.k+7@example.com")
+        );
+        assert!(fits(&parts, "no mailbox for al@example.org. Sorry"));
     }
 
     #[test]

@@ -9,10 +9,9 @@ use serde::Serialize;
 
 use super::cause::Cause;
 use super::passes::Reader;
-use crate::view::{Body, Letter, indent};
+use crate::view::{Body, Letter, Time, indent};
 
 const SAMPLE_BYTES: usize = 32 << 20;
-const SHOWN_OF_A_GROUP: usize = 20;
 const SHOWN_TEXT_BYTES: usize = 16 << 10;
 const SHOWN_OF_A_GAP: usize = 4;
 
@@ -22,10 +21,14 @@ const LETTERS_PER_CODE: usize = 3;
 
 #[derive(Default, Serialize)]
 pub(super) struct Sample {
-    /// `None` if there are more than were read, and the store does not count them.
-    total: Option<u64>,
+    /// How many dead letters the queue has, whether they match or not.
+    total: u64,
+    /// How many are in the groups.
     read: usize,
-    seen_at: Timestamp,
+    /// Whether more may match after these.
+    more: bool,
+    /// The latest death, if these are all that match.
+    seen_at: Option<Timestamp>,
     groups: Vec<Group>,
     #[serde(skip)]
     bytes: usize,
@@ -80,7 +83,7 @@ fn sort(widest: &Cause, members: Vec<Member>, groups: &mut Vec<Group>) {
         cause,
         count: members.len(),
         gaps: tallies.into_iter().filter(|words| words.len() > 1).map(gap).collect(),
-        letters: members.into_iter().take(SHOWN_OF_A_GROUP).map(|it| it.letter).collect(),
+        letters: members.into_iter().map(|it| it.letter).collect(),
     });
 }
 
@@ -96,10 +99,11 @@ fn tally(members: &[Member], gap: usize) -> Vec<(String, usize)> {
 impl Sample {
     pub(super) const LETTERS: usize = 1000;
 
-    pub(super) fn finish(&mut self, total: Option<u64>) {
-        let read = self.read as u64;
-        self.seen_at = Timestamp::now();
-        self.total = if self.wants_more() { Some(read) } else { total.map(|all| all.max(read)) };
+    /// `counted` is the queue's depth, and `passed` how many letters the pass went through.
+    pub(super) fn finish(&mut self, counted: Option<u64>, passed: usize, is_from_the_start: bool) {
+        self.more = !self.wants_more();
+        self.total = counted.filter(|_| self.more).unwrap_or(0).max(passed as u64);
+        self.seen_at = self.seen_at.filter(|_| is_from_the_start && !self.more);
         for (widest, members) in std::mem::take(&mut self.alike) {
             sort(&widest, members, &mut self.groups);
         }
@@ -108,6 +112,7 @@ impl Sample {
 
     fn add(&mut self, letter: &DeadLetter) {
         self.read += 1;
+        self.seen_at = self.seen_at.max(letter.dead_at().map(|death| Time::from(death).0));
         self.bytes += letter.envelope().size();
         let (cause, words) = Cause::of(letter);
         let mut member = Member { words, letter: Letter::from(letter) };

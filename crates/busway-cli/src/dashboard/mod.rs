@@ -3,8 +3,10 @@
 mod api;
 mod assets;
 mod cause;
+mod counts;
 mod groups;
 mod guard;
+mod lists;
 mod passes;
 
 use std::fmt;
@@ -79,7 +81,7 @@ impl Dashboard {
         self
     }
 
-    /// Refuses to replay, purge, cancel, pause and resume.
+    /// Refuses every change.
     pub fn read_only(mut self) -> Self {
         self.read_only = true;
         self

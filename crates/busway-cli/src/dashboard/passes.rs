@@ -1,19 +1,20 @@
 //! Runs one pass over dead letters at a time, since on RabbitMQ a pass holds what it has read.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use busway_core::admin::{Action, Admin, DeadLetter, Pass};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedMutexGuard, oneshot};
 
 use super::cause::Cause;
 use super::groups::Sample;
 use crate::names;
 use crate::problem::{Kind, Problem};
-use crate::view::Time;
+use crate::view::{Letter, Search, Time};
 
 /// How long a request waits for the pass before it.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -30,12 +31,26 @@ pub(crate) struct Passes {
 pub(super) struct Selection {
     /// `None` for the store's parked messages.
     endpoint: Option<String>,
-    /// How many the operator was shown to be there, and when. Later deaths are left alone.
+    /// How many the operator was shown to be there. Later deaths are left alone.
     among_first: usize,
+    /// The latest death that the operator was shown, if that was all of them. It is by the workers'
+    /// clocks, as the letters' own times are.
     seen_at: Option<Timestamp>,
+    #[serde(default)]
+    search: String,
+    /// How many of those that match to pass over.
+    #[serde(skip)]
+    skip: usize,
     cause: Option<Cause>,
     id: Option<String>,
     limit: Option<usize>,
+}
+
+impl Selection {
+    pub(super) fn page(endpoint: Option<String>, search: String, skip: usize) -> Self {
+        let (among_first, limit) = (usize::MAX, Some(Sample::LETTERS));
+        Self { endpoint, among_first, search, skip, limit, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -72,12 +87,12 @@ impl Passes {
     pub(super) async fn sample(
         self: Arc<Self>,
         admin: Admin,
-        endpoint: Option<String>,
+        selection: Selection,
     ) -> Result<Sample, Problem> {
-        let selection = Selection { endpoint, among_first: Sample::LETTERS, ..Default::default() };
+        let is_from_the_start = selection.skip == 0;
         let (mut sample, progress) =
             self.run(admin, selection, Action::List, Sample::default()).await?;
-        sample.finish(progress.total);
+        sample.finish(progress.total, progress.read, is_from_the_start);
         Ok(sample)
     }
 
@@ -90,6 +105,13 @@ impl Passes {
         Ok(self.run(admin, selection, action, ()).await?.1)
     }
 
+    pub(super) async fn take_turn(&self) -> Result<OwnedMutexGuard<()>, Problem> {
+        let turn = tokio::time::timeout(PATIENCE, Arc::clone(&self.turn).lock_owned()).await;
+        turn.map_err(|_| {
+            Kind::Broker.because("another replay or purge is running: try again when it is done")
+        })
+    }
+
     /// The pass is a task of its own, so that a closed tab does not cut it off in mid-page.
     async fn run<R: Reader>(
         self: Arc<Self>,
@@ -98,10 +120,7 @@ impl Passes {
         action: Action,
         mut reader: R,
     ) -> Result<(R, Progress), Problem> {
-        let turn = tokio::time::timeout(PATIENCE, Arc::clone(&self.turn).lock_owned()).await;
-        let turn = turn.map_err(|_| {
-            Kind::Broker.because("another replay or purge is running: try again when it is done")
-        })?;
+        let turn = self.take_turn().await?;
         let (answer, answered) = oneshot::channel();
         tokio::spawn(async move {
             match self.begin(&admin, selection, action).await {
@@ -126,13 +145,14 @@ impl Passes {
         selection: Selection,
         action: Action,
     ) -> Result<Pass, Problem> {
-        let Selection { endpoint, among_first, seen_at, cause, id, limit } = selection;
+        let Selection { endpoint, among_first, seen_at, search, skip, cause, id, limit } =
+            selection;
         let (letters, total) = match &endpoint {
             Some(name) => {
                 names::find_endpoint(admin, name).await?;
                 (admin.dead_letters(name), Some(admin.depth(name).await?.dead))
             }
-            None => (admin.parked(), None),
+            None => (admin.parked(), Some(admin.scheduled_depth().await?.dead)),
         };
         let mut letters = letters.among_first(among_first).limit(limit.unwrap_or(usize::MAX));
         if let Some(seen) = seen_at {
@@ -144,6 +164,22 @@ impl Passes {
         }
         if let Some(cause) = cause {
             letters = letters.filter(move |letter| cause.describes(letter));
+        }
+        let (search, skipped) = (Search::new(&search), AtomicUsize::new(0));
+        if !search.is_empty() {
+            letters = letters.filter(move |letter| search.finds(&Letter::from(letter)));
+        }
+        if skip > 0 {
+            letters = letters.filter(move |_| skipped.fetch_add(1, Relaxed) >= skip);
+        }
+        // Someone else has removed some, so the first so many would reach into later deaths.
+        if action != Action::List
+            && seen_at.is_none()
+            && total.is_some_and(|total| total < among_first as u64)
+        {
+            let changed =
+                "The dead letters have changed since they were shown, so nothing was done.";
+            return Err(Kind::BadInput.because(changed));
         }
         let changes = action != Action::List;
         *self.current.lock() = Some(Progress { endpoint, changes, total, ..Progress::default() });

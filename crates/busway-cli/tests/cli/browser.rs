@@ -2,12 +2,13 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Router;
-use busway::Bus;
+use busway::prelude::*;
 use busway_cli::Dashboard;
 use serde_json::json;
 use tokio::net::TcpListener;
 
 use crate::support::chromium::Page;
+use crate::support::gate::Gate;
 use crate::support::shop::{self, HOSTILE, charge, counts};
 
 async fn serve(app: Router) -> String {
@@ -38,6 +39,8 @@ async fn the_overview_follows_the_bus_in_light_and_dark() {
     page.click("td button", "Pause").await;
     page.click("dialog button", "Pause").await;
     page.shows("th .tag", "paused").await;
+    page.shows("td button:focus", "Resume").await;
+    page.shows("th .tag", "no worker").await;
     assert_eq!(bus.admin().paused().await.unwrap(), ["billing"]);
 
     for (scheme, colour) in [("light", "rgb(245, 246, 249)"), ("dark", "rgb(14, 16, 22)")] {
@@ -62,10 +65,10 @@ async fn dead_letters_are_shown_as_text_and_mended_by_group() {
     page.shows("dt", "busway-attempts").await;
     assert_eq!(page.eval("document.querySelectorAll('main img').length").await, 0);
 
-    page.click(".group:last-child > .tools button", "Purge").await;
+    page.click(".group:last-of-type > .tools button", "Purge").await;
     page.shows("dialog .varies", "Here # is 1, 22.").await;
     page.click("dialog button", "Back").await;
-    page.click(".group:last-child > .tools button", "Replay").await;
+    page.click(".group:last-of-type > .tools button", "Replay").await;
     page.click("dialog button", "Replay").await;
     page.shows("#toast", "Replayed 2 dead letters").await;
     assert_eq!(counts(&bus).await, (2, 3));
@@ -97,9 +100,77 @@ async fn under_a_prefix_it_asks_for_its_token_and_shows_the_store() {
 
     page.call("Page.navigate", json!({"url": format!("{address}/ops/bus/#scheduled")})).await;
     page.shows("tbody tr", "remind-7").await;
+    bus.send(charge("newer"))
+        .after(Duration::from_secs(3600))
+        .schedule_key("remind-7")
+        .await
+        .unwrap();
+    page.click("td button", "Cancel").await;
+    page.click("dialog button", "Cancel it").await;
+    page.shows("#toast", "A newer message now waits").await;
+    page.shows("tbody tr", "newer").await;
     page.click("td button", "Cancel").await;
     page.click("dialog button", "Cancel it").await;
     page.shows(".empty", "No message waits").await;
     assert!(!bus.cancel("remind-7").await.unwrap());
+    page.close().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn behind_a_stalled_relay_nothing_passes_for_current_and_the_view_recovers() {
+    let bus = busway::connect("memory:").await.unwrap();
+    shop::fail(&bus, ["declined"]).await;
+    let address = serve(Dashboard::new(bus.admin()).read_only().router()).await;
+    let gate = Gate::new(&address.parse().unwrap(), usize::MAX).await;
+    let mut page = Page::open(&format!("{}#dead", gate.url)).await;
+    page.shows("summary p", "declined").await;
+    page.shows("header .tag", "Read-only").await;
+
+    gate.stall();
+    page.shows(".stale #outage", "out of date").await;
+    shop::fail(&bus, ["declined"]).await;
+    gate.open();
+
+    page.shows("#live", "Live").await;
+    page.shows(".news", "now 2 dead letters").await;
+    page.close().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium"]
+async fn a_job_leads_to_its_history_and_its_dead_letter_can_be_edited() {
+    let bus = busway::connect("memory:").history(Duration::from_hours(1)).await.unwrap();
+    let pay = async |charge: shop::Charge| match &*charge.error {
+        "" => Ok(()),
+        error => Err(busway::permanent(error.to_owned())),
+    };
+    let _worker = bus.start(Endpoint::new("billing").handle(pay)).await.unwrap();
+    for _ in 0..120 {
+        bus.send(charge("")).tracked().await.unwrap();
+    }
+    let job = bus.send(charge(HOSTILE)).tracked().await.unwrap();
+    job.result::<()>().await.unwrap_err();
+
+    let mut page = open(&bus, "jobs").await;
+    page.click(".pages button", "Next").await;
+    page.shows(".pages button", "Previous").await;
+    page.enter(".search input", "FAILED").await;
+    page.click("td a", job.id()).await;
+    page.shows(".causes", "dead at billing").await;
+    assert_eq!(page.eval("document.querySelectorAll('main img').length").await, 0);
+
+    page.click("nav a", "Dead letters").await;
+    page.click("button", "Edit and replay").await;
+    page.click("nav a", "Workers").await;
+    page.shows("tbody tr", "billing").await;
+    assert_eq!(page.eval("document.querySelectorAll('dialog[open]').length").await, 0);
+
+    page.click("nav a", "Dead letters").await;
+    page.click("button", "Edit and replay").await;
+    page.eval(r#"document.querySelector("dialog textarea").value = '{"error":""}'"#).await;
+    page.click("dialog button", "Replay").await;
+    page.shows("#toast", "new body").await;
+    job.result::<()>().await.unwrap();
     page.close().await;
 }

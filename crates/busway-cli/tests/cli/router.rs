@@ -119,7 +119,17 @@ async fn a_read_only_dashboard_behind_a_login_shows_and_changes_nothing() {
     let router = Dashboard::new(bus.admin()).behind_login().read_only().router();
     let overview = json(&router, from_afar(request("/api/overview", None))).await;
     assert_eq!(overview["endpoints"][0]["dead"], 1);
-    for change in ["replay", "purge", "stop", "pause", "cancel"] {
+    for change in [
+        "replay",
+        "purge",
+        "edit",
+        "stop",
+        "pause",
+        "cancel",
+        "run-now",
+        "cancel-job",
+        "unschedule",
+    ] {
         let response = answer(&router, request(&format!("/api/{change}"), Some(json!({})))).await;
         assert_eq!(response.status(), StatusCode::FORBIDDEN);
     }
@@ -133,7 +143,9 @@ async fn the_sample_is_bounded_and_a_group_reaches_past_it_but_not_to_later_deat
     let sample = json(&router, request("/api/dead?endpoint=billing", None)).await;
     let group = &sample["groups"][0];
     assert_eq!([&sample["total"], &sample["read"], &group["count"]], [1500, 1000, 1000]);
-    assert_eq!(group["letters"].as_array().unwrap().len(), 20);
+    let rest = json(&router, request("/api/dead?endpoint=billing&skip=1000", None)).await;
+    let found = json(&router, request("/api/dead?endpoint=billing&search=ORDER+1499", None)).await;
+    assert_eq!([&rest["read"], &found["read"], &found["total"]], [500, 1, 1500]);
 
     shop::fail(&bus, ["order 1500 is late"]).await;
     let selection = json!({"endpoint": "billing", "among_first": 1500, "cause": group["cause"]});
@@ -143,6 +155,18 @@ async fn the_sample_is_bounded_and_a_group_reaches_past_it_but_not_to_later_deat
     let stale =
         json!({"endpoint": "billing", "among_first": 1500, "seen_at": "2020-01-01T00:00:00Z"});
     assert_eq!(json(&router, request("/api/purge", Some(stale))).await["selected"], 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn all_are_replayed_although_the_workers_clock_is_ahead() {
+    let bus = busway::connect("memory:").await.unwrap();
+    // The bus follows tokio's clock, which this takes a day past the system's.
+    tokio::time::advance(std::time::Duration::from_hours(24)).await;
+    shop::fail(&bus, ["declined"; 3]).await;
+    let router = Dashboard::new(bus.admin()).router();
+    let sample = json(&router, request("/api/dead?endpoint=billing", None)).await;
+    let all = json!({"endpoint": "billing", "among_first": 3, "seen_at": sample["seen_at"]});
+    assert_eq!(json(&router, request("/api/replay", Some(all))).await["selected"], 3);
 }
 
 /// Purges the group with this title, and says how many letters that deleted.

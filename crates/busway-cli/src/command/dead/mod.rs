@@ -9,6 +9,7 @@ use serde_json::json;
 use super::args::{Dead, Letters};
 use super::output::{self, Output};
 use super::text;
+use crate::names;
 use crate::problem::{Kind, Problem};
 use crate::view::Letter;
 use walk::Walk;
@@ -29,6 +30,15 @@ pub(super) async fn run(admin: &Admin, out: Output, command: Dead) -> Result<(),
             }
         }
         Dead::Replay(letters) => change(admin, out, &letters, Action::Replay).await,
+        Dead::Edit { endpoint, id, body } => {
+            names::find_endpoint(admin, &endpoint).await?;
+            if !admin.dead_letters(&endpoint).id(&id).replay_edited(body.into()).await? {
+                return Err(
+                    Kind::NotFound.because(format_args!("`{endpoint}` has no dead letter `{id}`"))
+                );
+            }
+            out.result(format_args!("Replayed {id} with its new body."), json!({"replayed": 1}))
+        }
         Dead::Purge { mut letters, yes } => {
             if !yes {
                 // Letters come oldest first, so this spares those that die while the question waits.

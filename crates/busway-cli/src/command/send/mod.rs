@@ -3,6 +3,8 @@
 mod input;
 mod receipt;
 
+use std::collections::BTreeSet;
+
 use busway_core::admin::Admin;
 use busway_core::error::Error;
 use busway_core::send::{Many, Sending};
@@ -11,7 +13,7 @@ use busway_core::transport::Setup;
 use super::args::{Messages, Servers};
 use super::interrupt::Deferred;
 use super::output::{self, Output};
-use super::{endpoints, text};
+use super::{endpoints, text, workers};
 use crate::names;
 use crate::problem::{Kind, Problem};
 use input::Line;
@@ -22,7 +24,7 @@ const BATCH: usize = 2048;
 const MOST_BAD_LINES_NAMED: usize = 10;
 
 pub(super) enum Target {
-    Endpoint(String),
+    Endpoint { name: String, force: bool },
     Subscribers { force: bool },
 }
 
@@ -66,7 +68,10 @@ impl Job {
     async fn check_target(&self) -> Result<(), Problem> {
         let event = &self.messages.message_type;
         match &self.target {
-            Target::Endpoint(name) => names::find_endpoint(&self.admin, name).await.map(drop),
+            Target::Endpoint { name, force } => {
+                names::find_endpoint(&self.admin, name).await?;
+                if *force { Ok(()) } else { self.check_handler(name).await }
+            }
             Target::Subscribers { force: true } => Ok(()),
             Target::Subscribers { force: false } => {
                 let known = endpoints::subscribed_events(&self.admin).await?;
@@ -79,6 +84,21 @@ impl Job {
                 })
             }
         }
+    }
+
+    /// An endpoint with no worker may have any handler.
+    async fn check_handler(&self, endpoint: &str) -> Result<(), Problem> {
+        let (workers, command) =
+            (workers::serving(&self.admin, endpoint).await?, &self.messages.message_type);
+        let known =
+            Vec::from_iter(BTreeSet::from_iter(workers.into_iter().flat_map(|it| it.types)));
+        if known.is_empty() || known.contains(command) {
+            return Ok(());
+        }
+        Err(Kind::NotFound.because(format_args!(
+            "no worker of `{endpoint}` handles `{command}`; {}\nAdd --force to send it all the same.",
+            names::hint(command, &known)
+        )))
     }
 
     fn check_bodies(&self, lines: &[Line]) -> Result<(), Problem> {
@@ -137,13 +157,18 @@ impl Job {
         let (admin, name) = (&self.admin, &self.messages.message_type);
         let bodies = batch.iter().map(|line| line.body.clone());
         match &self.target {
-            Target::Endpoint(to) => self.with_options(admin.send_json(name, bodies).to(to)).await,
+            Target::Endpoint { name: to, .. } => {
+                self.with_options(admin.send_json(name, bodies).to(to)).await
+            }
             Target::Subscribers { .. } => self.with_options(admin.publish_json(name, bodies)).await,
         }
     }
 
     fn with_options<'a, K>(&self, sending: Sending<'a, K, Many>) -> Sending<'a, K, Many> {
-        let sending = sending.after(self.messages.after.unwrap_or_default());
+        let mut sending = sending.after(self.messages.after.unwrap_or_default());
+        if let Some(id) = &self.messages.correlation_id {
+            sending = sending.correlation_id(id);
+        }
         match &self.messages.partition_key {
             Some(key) => sending.partition_key(key),
             None => sending,
@@ -152,7 +177,9 @@ impl Job {
 
     fn sentence(&self, sent: usize) -> String {
         let done = match &self.target {
-            Target::Endpoint(to) => format!("Sent {} to {to}", text::counted(sent, "command")),
+            Target::Endpoint { name: to, .. } => {
+                format!("Sent {} to {to}", text::counted(sent, "command"))
+            }
             Target::Subscribers { .. } => format!("Published {}", text::counted(sent, "event")),
         };
         match self.messages.after.filter(|_| sent > 0) {

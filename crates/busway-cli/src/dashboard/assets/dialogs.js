@@ -1,6 +1,7 @@
-import { fill, html } from "./dom.js";
+import { fill, focusOn, html } from "./dom.js";
 
 let toastTimer;
+let buttons = 0;
 
 export function toast(text, tone = "") {
   const element = fill(document.querySelector("#toast"), text);
@@ -23,6 +24,18 @@ function ask(title, ...content) {
   });
 }
 
+/** A question about a view does not outlast it. */
+export function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close("");
+}
+
+/** Resolves to the edited text, or to null. */
+export async function edited(title, detail, text, verb) {
+  const area = html("textarea", { rows: 14, spellcheck: "false", "aria-label": title }, text);
+  const choices = [html("button", {}, "Back"), html("button", { value: "yes", class: "solid" }, verb)];
+  return (await ask(title, html("p", {}, detail), area, html("footer", {}, choices))) === "yes" ? area.value : null;
+}
+
 export async function confirmed(title, detail, verb, tone = "danger") {
   const back = html("button", { autofocus: "" }, "Back");
   const go = html("button", { value: "yes", class: `solid ${tone}` }, verb);
@@ -38,13 +51,17 @@ export async function askForToken(wasWrong) {
   return input.value.trim();
 }
 
-/** A button that changes something. It is off while `work` runs, and reports its failure. */
-export function action(label, work, tone = "") {
+/**
+ * A button that changes something. It is off while `work` runs, and reports its failure. The focus
+ * then returns to the button of that `name`, which may have been drawn again.
+ */
+export function action(label, work, tone = "", name = `button ${++buttons}`) {
   const click = async () => {
     button.disabled = true;
     await work().catch((error) => toast(error.message, "bad"));
     button.disabled = false;
+    focusOn(name);
   };
-  const button = html("button", { class: `changes ${tone}`, click }, label);
+  const button = html("button", { class: `changes ${tone}`, "data-name": name, click }, label);
   return button;
 }

@@ -26,5 +26,20 @@ export function fromNow(time) {
   return html("time", { datetime: time, title: time }, text);
 }
 
+export const rate = (perSecond) =>
+  perSecond == null ? unknown() : perSecond.toLocaleString("en", { maximumSignificantDigits: 3 });
+
+export function latency(seconds) {
+  if (seconds == null) return "–";
+  return seconds < 1 ? `${rate(seconds * 1000)} ms` : `${rate(seconds)} s`;
+}
+
+export const clock = (time = new Date()) => time.toLocaleTimeString("en-GB");
+
+/** A message's id, which leads to its history. */
+export const traced = (id) => html("a", { href: `#history/${encodeURIComponent(id)}` }, html("code", {}, id));
+
+export const preview = (text) => html("code", {}, (text ?? "").replace(/\s+/g, " ").slice(0, 200));
+
 export const body = (message) =>
   html("pre", {}, message.body ?? `Not UTF-8. In base64:\n${message.body_base64}`);

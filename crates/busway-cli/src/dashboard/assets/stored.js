@@ -1,36 +1,22 @@
-// What the store holds: scheduled messages and sagas.
+// What waits in the store: scheduled messages, schedules and sagas.
 
 import { get, post } from "./api.js";
 import { action, confirmed, toast } from "./dialogs.js";
-import { empty, heading, html, table } from "./dom.js";
-import { body, fromNow } from "./format.js";
+import { code, disclosure, fill, html, tag } from "./dom.js";
+import { body, fromNow, preview, traced } from "./format.js";
+import { listing } from "./listing.js";
 
-const folded = (label, content) => html("details", {}, html("summary", {}, label), content);
-
-const code = (text) => html("code", {}, text);
-
-function listing({ path, title, detail, none, unavailable, titles, cells }) {
-  return ({ load }) =>
-    load(async (reload) => {
-      const { rows, more, available } = await get(path);
-      if (!available) return empty(...unavailable);
-      const row = (it) => html("tr", {}, cells(it, reload).map((cell) => html("td", {}, cell)));
-      const bound = more ? ` Only the first ${rows.length} are shown.` : "";
-      return [
-        heading(title, detail + bound, html("button", { click: reload }, "Refresh")),
-        rows.length > 0 ? table(titles, rows.map(row)) : empty(none),
-      ];
-    });
-}
-
-function cancelButton(key, reload) {
-  const cancel = async () => {
-    const detail = `The message under ${key} will never be delivered.`;
-    if (!(await confirmed("Cancel this message?", detail, "Cancel it"))) return;
-    toast((await post("cancel", { key })) ? `Cancelled ${key}.` : `Too late: ${key} no longer waits.`);
-    reload();
+function scheduledActions({ key, id, saga_timeout: isTimeout }, reload) {
+  const act = (path, question, detail, verb, tone, done) => async () => {
+    if (!(await confirmed(question, detail, verb, tone))) return;
+    toast((await post(path, { key, id }).finally(reload)) ? done : `Too late: ${key} no longer waits.`);
   };
-  return action("Cancel", cancel, "danger");
+  const [runs, cancels] = isTimeout
+    ? ["Its saga will time out at once.", "A saga is waiting for this timeout. Without it, that saga may never finish."]
+    : [`The message under ${key} is delivered at once.`, `The message under ${key} will never be delivered.`];
+  const run = act("run-now", "Run this message now?", runs, "Run it", "", `${key} is due now.`);
+  const cancel = act("cancel", "Cancel this message?", cancels, "Cancel it", "danger", `Cancelled ${key}.`);
+  return html("div", { class: "tools" }, action("Run now", run), action("Cancel", cancel, "danger"));
 }
 
 export const scheduled = listing({
@@ -38,16 +24,47 @@ export const scheduled = listing({
   title: "Scheduled messages",
   detail: "Those that have a schedule key, soonest first.",
   none: "No message waits under a key",
-  unavailable: ["This bus has no store", "Scheduled messages wait in Redis, PostgreSQL or SQLite."],
   titles: ["Key", "Due", "To", "Message", ""],
   cells: (it, reload) => [
-    code(it.key),
+    it.saga_timeout ? tag("a saga's timeout", "warn") : code(it.key),
     fromNow(it.due),
     it.endpoint ?? "its subscribers",
-    folded(code(it.type), body(it)),
-    cancelButton(it.key, reload),
+    disclosure([code(it.type), " ", preview(it.body)], () => [it.id && traced(it.id), body(it)]),
+    scheduledActions(it, reload),
   ],
 });
+
+function removeButton(name, reload) {
+  const remove = async () => {
+    if (!(await confirmed(`Remove ${name}?`, "It will send nothing more.", "Remove"))) return;
+    const refusal = `${name} is gone already, or is declared in an endpoint's code.`;
+    toast((await post("unschedule", { name }).finally(reload)) ? `Removed ${name}.` : refusal);
+  };
+  return action("Remove", remove, "danger");
+}
+
+export const schedules = listing({
+  path: "schedules",
+  title: "Schedules",
+  detail: "Recurring messages, soonest tick first.",
+  none: "There is no schedule",
+  titles: ["Name", "Rule", "Next tick", "Type", ""],
+  cells: (it, reload) => [
+    code(it.name),
+    it.rule,
+    it.next_tick ? fromNow(it.next_tick) : "never",
+    code(it.type),
+    it.type && removeButton(it.name, reload),
+  ],
+});
+
+function wholeState({ name, key }) {
+  const shown = html("pre", {}, "Reading…");
+  get("saga", { name, key })
+    .catch((error) => error.message)
+    .then((record) => fill(shown, record ?? "It has finished."));
+  return shown;
+}
 
 export const sagas = listing({
   path: "sagas",
@@ -56,10 +73,5 @@ export const sagas = listing({
   none: "No saga is running",
   unavailable: ["This bus keeps no sagas", "They need PostgreSQL or SQLite as the store."],
   titles: ["Saga", "Key", "Last step", "State and timeouts"],
-  cells: (it) => [
-    it.name,
-    code(it.key),
-    fromNow(it.updated),
-    folded(code(it.record.replace(/\s+/g, " ").slice(0, 200)), html("pre", {}, it.record)),
-  ],
+  cells: (it) => [it.name, code(it.key), fromNow(it.updated), disclosure(preview(it.record), () => wholeState(it))],
 });

@@ -4,8 +4,8 @@ use std::io::Write;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
-use super::gate::Gate;
 use super::sandbox::Sandbox;
+use crate::support::gate::Gate;
 use crate::support::process::{Ran, busway, finish, run};
 use crate::support::shop::{self, HOSTILE, counts};
 

@@ -4,10 +4,10 @@ mod adopt;
 mod dashboard;
 mod dead;
 mod flow;
-mod gate;
 mod operate;
 mod sandbox;
 mod send;
+mod tracking;
 
 macro_rules! scenarios {
     (everywhere: [$($any:ident::$anywhere:ident,)+] on_servers: [$($on:ident::$served:ident,)+]) => {
@@ -41,6 +41,7 @@ scenarios! {
         operate::scheduled_messages_are_listed_and_cancelled,
         dead::dead_letters_are_listed_shown_replayed_and_purged,
         dashboard::the_dashboard_counts_and_replays_dead_letters,
+        tracking::an_endpoint_is_retired_and_a_dead_letter_is_edited,
         send::a_file_is_checked_whole_before_it_is_sent,
     ]
     on_servers: [

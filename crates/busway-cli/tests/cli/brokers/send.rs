@@ -4,9 +4,9 @@ use std::time::Duration;
 use busway::transport::ReceiverOptions;
 use serde_json::Value;
 
-use super::gate::Gate;
 use super::sandbox::Sandbox;
 use crate::support::eventually;
+use crate::support::gate::Gate;
 use crate::support::process::{busway, finish};
 
 /// The `n` of each message that waits for `billing`.

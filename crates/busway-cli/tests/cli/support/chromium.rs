@@ -74,7 +74,7 @@ impl Page {
             let mut reply: Value = serde_json::from_slice(&bytes).unwrap();
             let entry = &reply["params"]["entry"];
             if reply["method"] == "Runtime.exceptionThrown"
-                || entry["level"] == "error" && !entry["text"].to_string().contains("401")
+                || entry["level"] == "error" && !is_refusal(&entry["text"].to_string())
             {
                 self.errors.push(reply);
             } else if reply["id"] == 1 {
@@ -124,4 +124,9 @@ impl Page {
         self.browser.wait().await.unwrap();
         assert_eq!(self.errors, [] as [Value; 0]);
     }
+}
+
+/// The browser logs each request that the dashboard refuses, or that a test has held up.
+fn is_refusal(text: &str) -> bool {
+    ["400", "401", "503", "ERR_"].iter().any(|cause| text.contains(cause))
 }

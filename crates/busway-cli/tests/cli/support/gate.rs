@@ -7,14 +7,14 @@ use tokio::task::{JoinHandle, JoinSet};
 use url::Url;
 
 /// A proxy to a broker that holds all traffic once so many bytes have passed.
-pub(super) struct Gate {
-    pub(super) url: Url,
+pub(crate) struct Gate {
+    pub(crate) url: Url,
     bytes_left: Arc<watch::Sender<usize>>,
     connections: JoinHandle<()>,
 }
 
 impl Gate {
-    pub(super) async fn new(broker: &Url, bytes: usize) -> Self {
+    pub(crate) async fn new(broker: &Url, bytes: usize) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = broker.socket_addrs(|| None).unwrap()[0];
         let mut url = broker.clone();
@@ -36,18 +36,22 @@ impl Gate {
         Self { url, bytes_left, connections }
     }
 
-    pub(super) async fn shut(&self) {
+    pub(crate) async fn shut(&self) {
         let mut left = self.bytes_left.subscribe();
         let shut = left.wait_for(|left| *left == 0);
         tokio::time::timeout(std::time::Duration::from_secs(60), shut).await.unwrap().unwrap();
     }
 
-    pub(super) fn open(&self) {
+    pub(crate) fn stall(&self) {
+        self.bytes_left.send_replace(0);
+    }
+
+    pub(crate) fn open(&self) {
         self.bytes_left.send_replace(usize::MAX);
     }
 
     /// Ends every connection, and takes no more.
-    pub(super) fn cut(self) {
+    pub(crate) fn cut(self) {
         self.connections.abort();
     }
 }

@@ -1,4 +1,5 @@
 pub(crate) mod chromium;
+pub(crate) mod gate;
 pub(crate) mod process;
 pub(crate) mod shop;
 
