@@ -29,7 +29,9 @@ impl Feature for Tracked {
             let has_succeeded = calls.any(|call| call.succeeded && call.source != Source::Reaction);
             let is_dead = run.record.letters.iter().any(|letter| letter.id() == status.id);
             let is_true = match status.state {
-                JobState::Done => has_succeeded,
+                JobState::Done => {
+                    has_succeeded || run.record.swallowed.iter().any(|it| it.1.job == job)
+                }
                 JobState::Failed => is_dead,
                 JobState::Skipped => true,
                 JobState::Waiting => {

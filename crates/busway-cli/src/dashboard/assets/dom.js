@@ -69,5 +69,7 @@ export const heading = (title, detail, ...tools) =>
 export function table(titles, ...rows) {
   const cell = (title) => html("th", { scope: "col" }, title);
   const head = html("thead", {}, html("tr", {}, titles.map(cell)));
+  // A narrow screen stacks each row's cells, and names them by this.
+  for (const row of rows.flat()) [...row.cells].forEach((it, index) => (it.dataset.title = titles[index]));
   return html("div", { class: "card scrolls" }, html("table", {}, head, html("tbody", {}, rows)));
 }

@@ -28,7 +28,7 @@ export function conversations({ argument: term, load }) {
 function conversation([id, entries]) {
   const messages = Map.groupBy(entries, (it) => it.id);
   const began = new Date(entries[0].time);
-  const detail = [code(id), ` ${counted(messages.size, "message")}, from ${began.toDateString()} ${clock(began)}.`];
+  const detail = [code(id), ` has ${counted(messages.size, "message")}, from ${began.toDateString()} ${clock(began)}.`];
   const row = (it) => {
     const [text, offset] = [it.error ?? it.body, (new Date(it.time) - began) / 1000];
     const cells = [

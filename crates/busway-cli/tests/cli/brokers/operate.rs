@@ -51,7 +51,9 @@ pub(super) async fn subscriptions_decide_who_gets_an_event(sandbox: &Sandbox) {
     assert_eq!(audit["subscriptions"], json!(["paid"]));
     let is_counted = sandbox.broker != Broker::RabbitMq;
     assert_eq!(mail["delayed"], if is_counted { json!(1) } else { Value::Null });
-    assert_eq!(sandbox.run("status").await.out.contains("unknown"), !is_counted);
+    // With no store, the workers are unknown too.
+    let has_a_store = !matches!(sandbox.broker, Broker::RabbitMq | Broker::Nats);
+    assert_eq!(sandbox.run("status").await.out.contains("unknown"), !has_a_store);
 }
 
 pub(super) async fn an_endpoint_is_paused_and_the_doctor_says_so(sandbox: &Sandbox) {
