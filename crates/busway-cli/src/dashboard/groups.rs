@@ -65,7 +65,8 @@ fn sort(widest: &Cause, members: Vec<Member>, groups: &mut Vec<Group>) {
     let gaps = members.first().map_or(0, |member| member.words.len());
     let tallies: Vec<_> = (0..gaps).map(|gap| tally(&members, gap)).collect();
     let codes = 2..=MOST_CODES.min(members.len() / LETTERS_PER_CODE);
-    let holds_codes = |words: &[(String, _)]| codes.contains(&words.len()) && !words[0].0.contains('@');
+    let holds_codes =
+        |words: &[(String, _)]| codes.contains(&words.len()) && !words[0].0.contains('@');
     let with_codes = (0..gaps).filter(|&gap| holds_codes(&tallies[gap]));
     if let Some(gap) = with_codes.min_by_key(|&gap| tallies[gap].len()) {
         let mut by_code = BTreeMap::<_, Vec<_>>::new();
