@@ -218,3 +218,18 @@ pub(crate) async fn page(
     let jobs = page.records.iter().filter_map(|it| serde_json::from_str(&it.record.value).ok());
     Ok((jobs.map(|status: JobStatus| status.seen_at(now)).collect(), page.next))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_whose_worker_is_silent_past_its_lease_no_longer_runs() {
+        let due = SystemTime::UNIX_EPOCH + Duration::from_secs(30);
+        let running = JobStatus { state: JobState::Running, ..JobStatus::waiting(&Envelope::default(), "jobs", due) };
+        let later = due + Duration::from_millis(1);
+        assert_eq!(running.clone().seen_at(due).state, JobState::Running);
+        assert_eq!(running.cancelled().seen_at(later).state, JobState::Cancelled);
+        assert_eq!(running.seen_at(later).state, JobState::Waiting);
+    }
+}

@@ -25,6 +25,9 @@ use crate::send::Sender;
 use crate::transaction::Shares;
 use crate::transport::{QueueSpec, Receiver, ReceiverOptions};
 
+/// How long a worker that has stopped waits for the store to take the last of its history.
+const LAST_HISTORY: Duration = Duration::from_secs(2);
+
 /// What the workers of one bus have in common.
 pub(crate) struct Commons {
     isolation: Isolation,
@@ -128,7 +131,7 @@ impl Worker {
             let results = consumers.join_all().await;
             helpers.join_all().await;
             if let Some(history) = history {
-                history.flush(&sender.gateway).await;
+                let _ = tokio::time::timeout(LAST_HISTORY, history.flush(&sender.gateway)).await;
             }
             results.into_iter().collect()
         });
