@@ -6,8 +6,8 @@ use busway_core::async_trait;
 use busway_core::envelope::Envelope;
 use busway_core::transport::{
     Accepted, Access, Admin, BrokerError, Capabilities, Connection, DeadLetterCursor, Depth,
-    Destination, Finding, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup,
-    Transport,
+    Destination, Finding, Identity, Outgoing, Peek, QueueSpec, Receiver, ReceiverOptions,
+    Scheduled, Setup, Transport,
 };
 use futures_util::FutureExt;
 
@@ -167,6 +167,12 @@ impl Admin<str, QueueSpec> for AmqpTransport {
         let ready = self.topology.ready(queue).await?;
         let dead = self.topology.ready(&names::dead_letters(queue)).await?;
         Ok(Depth::new(ready, dead))
+    }
+
+    async fn peek(&self, _: &str, _: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+        Err(BrokerError::refused(
+            "RabbitMQ cannot show a message that waits without counting that as a delivery",
+        ))
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {

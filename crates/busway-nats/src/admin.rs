@@ -1,10 +1,11 @@
 //! What an operator sees and changes.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use busway_core::async_trait;
 use busway_core::transport::{
-    Admin, BrokerError, BrokerErrorKind, DEFAULT_POLL, DeadLetterCursor, Depth, Finding, QueueSpec,
+    Admin, BrokerError, BrokerErrorKind, DEFAULT_POLL, DeadLetterCursor, Depth, Finding, Peek,
+    QueueSpec, Scheduled,
 };
 use futures_util::StreamExt;
 use futures_util::future::join_all;
@@ -31,8 +32,10 @@ impl NatsTransport {
 #[async_trait]
 impl Admin<str, QueueSpec> for NatsTransport {
     async fn queues(&self) -> Result<Vec<QueueSpec>, BrokerError> {
-        let queues = self.registry_or_empty().await?.queues.into_iter();
-        Ok(queues.map(|(name, events)| QueueSpec::new(name).subscribing(events)).collect())
+        let Registry { queues, store, .. } = self.registry_or_empty().await?;
+        let spec =
+            |(name, events)| QueueSpec::new(name).subscribing(events).with_store(store.clone());
+        Ok(queues.into_iter().map(spec).collect())
     }
 
     async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
@@ -46,12 +49,27 @@ impl Admin<str, QueueSpec> for NatsTransport {
 
         let consumer = consumer.unwrap_or_default();
         let in_flight = number(&consumer["num_ack_pending"]);
-        let next = number(&consumer["delivered"]["stream_seq"]) + 1;
+        let next = first_undelivered(&consumer);
         let oldest = server.first_from(stream, &names.queue(queue), next).await?;
         let ready = if oldest.is_some() { stored.saturating_sub(in_flight) } else { 0 };
         let oldest = oldest.filter(|_| ready > 0).and_then(|message| message.time);
         let age = oldest.map(|time| time.elapsed().unwrap_or_default());
         Ok(Depth::new(ready, dead).with_details(in_flight, delayed, age))
+    }
+
+    async fn peek(&self, queue: &str, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+        names::check(queue)?;
+        let (server, stream) = (&self.server, Stream::Queue(queue));
+        let consumer = Consumer::new(server, stream, Duration::ZERO).info().await?;
+        let (mut next, mut ready) = (first_undelivered(&consumer.unwrap_or_default()), Vec::new());
+        while ready.len() < which.max
+            && let Some(stored) =
+                server.first_from(stream, &server.names.queue(queue), next).await?
+        {
+            next = stored.sequence + 1;
+            ready.push(Scheduled::ready(stored.time.unwrap_or(UNIX_EPOCH), stored.envelope));
+        }
+        Ok(ready)
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {
@@ -113,6 +131,10 @@ impl Admin<str, QueueSpec> for NatsTransport {
         }
         Ok(findings)
     }
+}
+
+fn first_undelivered(consumer: &Value) -> u64 {
+    number(&consumer["delivered"]["stream_seq"]) + 1
 }
 
 /// The settings of a stream that can lose messages.

@@ -19,6 +19,8 @@ pub(crate) struct Registry {
     /// Each queue, with the events that it subscribes to.
     pub(crate) queues: BTreeMap<String, BTreeSet<String>>,
     pub(crate) paused: BTreeSet<String>,
+    /// Where the workers' store is.
+    pub(crate) store: Option<String>,
     /// What a newer Busway has added, which an older one must write back.
     #[serde(flatten)]
     rest: Map<String, Value>,

@@ -131,6 +131,7 @@ impl Transport for NatsTransport {
             let events = registry.queues.entry(name.clone()).or_default();
             events.extend(queue.subscribe.iter().cloned());
             events.retain(|event| !queue.unsubscribe.contains(event));
+            registry.store = queue.store.clone().or(registry.store.take());
         };
         self.server.change_registry(subscribe).await.map(drop)
     }

@@ -5,7 +5,8 @@ use busway_core::envelope::Envelope;
 use busway_core::store::Store;
 use busway_core::transport::{
     Accepted, Access, Admin, BrokerError, Capabilities, Connection, DeadLetterCursor, Depth,
-    Finding, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup, Transport,
+    Finding, Identity, Outgoing, Peek, QueueSpec, Receiver, ReceiverOptions, Scheduled, Setup,
+    Transport,
 };
 use busway_postgres::PostgresStore;
 use busway_postgres::database::{Database, Lane};
@@ -142,6 +143,10 @@ impl Admin<str, QueueSpec> for PgmqTransport {
 
     async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
         self.counter.depth(&self.table(queue)).await
+    }
+
+    async fn peek(&self, queue: &str, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+        self.table(queue).ready(which.max).await
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {

@@ -7,8 +7,8 @@ use busway_core::async_trait;
 use busway_core::store::Store;
 use busway_core::transport::{
     Accepted, Access, Admin, BrokerError, BrokerErrorKind, Capabilities, Connection,
-    DeadLetterCursor, Depth, Finding, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions,
-    Setup, Transport,
+    DeadLetterCursor, Depth, Finding, Identity, Outgoing, Peek, QueueSpec, Receiver,
+    ReceiverOptions, Scheduled, Setup, Transport,
 };
 
 use crate::database::{Awaited, Database, Terms, Work, array};
@@ -171,6 +171,10 @@ impl Admin<str, QueueSpec> for SqliteTransport {
             self.declared(queue).await?;
         }
         Ok(depth)
+    }
+
+    async fn peek(&self, queue: &str, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+        admin::ready(self.database(), queue, which.max).await
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {

@@ -107,6 +107,9 @@ impl IntoFuture for Connect {
             // The broker's own store shares its connections.
             if let Some(store) = self.store.filter(|store| store.trim() != self.url.trim()) {
                 bus = bus.store(open_store(&store).await?);
+                if let Some(url) = without_passwords(store.trim()) {
+                    bus = bus.store_is_at(url);
+                }
             }
             self.settings.into_iter().fold(bus, |bus, setting| setting(bus)).await
         })
@@ -169,6 +172,27 @@ pub async fn open_store(url: &str) -> Result<Arc<dyn Store>, Error> {
     }
 }
 
+/// A URL that a store has accepted, fit to be shown. `memory:` has nothing to show.
+fn without_passwords(url: &str) -> Option<String> {
+    let (scheme, rest) = url.split_once("://").filter(|it| !it.0.eq_ignore_ascii_case("memory"))?;
+    let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+    // An `@` in the query could also be one that ends a login with an unescaped `?` in it.
+    if query.contains('@') {
+        return None;
+    }
+    let place = match place.rsplit_once('@').filter(|_| !place.starts_with('/')) {
+        Some((login, hosts)) => format!("{}@{hosts}", login.split(':').next().unwrap_or_default()),
+        None => place.to_owned(),
+    };
+    let is_safe = |pair: &&str| {
+        let name = pair.split('=').next().unwrap_or_default().to_lowercase();
+        !name.is_empty() && !name.contains("pass") && !name.contains('%')
+    };
+    let query = Vec::from_iter(query.split('&').filter(is_safe)).join("&");
+    let shown = format!("{scheme}://{}?{query}", place.trim_start_matches('@'));
+    Some(shown.trim_end_matches('?').to_owned())
+}
+
 /// What follows `memory:`, or else the name of the running program.
 fn memory_name(url: &str) -> String {
     match url.trim_start_matches("memory:").trim_start_matches('/') {
@@ -229,4 +253,26 @@ fn needs_feature(feature: &str) -> Error {
     Error::Url(format!(
         "this URL needs a crate feature: run `cargo add busway --features {feature}`"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_passwords;
+
+    #[test]
+    fn no_password_is_left_in_a_stores_url() {
+        for (url, shown) in [
+            ("postgres://shop:s@cret@db:5432/shop", Some("postgres://shop@db:5432/shop")),
+            (
+                "postgres://db/shop?password=x&sslmode=require",
+                Some("postgres://db/shop?sslmode=require"),
+            ),
+            ("redis+sentinel://:x@a,b/main?sentinel_password=y", Some("redis+sentinel://a,b/main")),
+            ("sqlite:///data/me@home/bus.db", Some("sqlite:///data/me@home/bus.db")),
+            ("postgres://shop:s?cret@db/shop", None),
+            ("memory:", None),
+        ] {
+            assert_eq!(without_passwords(url).as_deref(), shown);
+        }
+    }
 }

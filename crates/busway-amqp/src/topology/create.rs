@@ -58,7 +58,9 @@ impl Topology {
             (channel.queue_unbind(queue, events, key, FieldTable::default()).await)
                 .could_not(format_args!("unsubscribe '{name}' from '{event}'"))?;
         }
-        if registry.lacks(queue).is_some() {
+        if registry.lacks(queue).is_some()
+            || (queue.store.is_some() && queue.store != registry.store)
+        {
             self.change_registry(|registry| registry.record(queue)).await?;
         }
         if let Some(created) = self.created.get() {

@@ -123,9 +123,12 @@ impl Topology {
         if !self.exists(names::REGISTRY).await? {
             return Ok(queues);
         }
-        for (name, events) in self.registry().await?.queues {
+        let registry = self.registry().await?;
+        for (name, events) in registry.queues {
             if self.exists(&name).await? {
-                queues.push(QueueSpec::new(name).subscribing(events));
+                queues.push(
+                    QueueSpec::new(name).subscribing(events).with_store(registry.store.clone()),
+                );
             }
         }
         Ok(queues)

@@ -36,6 +36,9 @@ pub(super) struct Registry {
     pub(super) queues: BTreeMap<String, BTreeSet<String>>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) paused: BTreeSet<String>,
+    /// Where the workers' store is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) store: Option<String>,
 }
 
 /// The registry as this process last saw it, from which a lost one is restored.
@@ -48,7 +51,7 @@ pub(super) struct Memory {
 
 impl Memory {
     fn restore(&self, found: &mut Registry) {
-        let Registry { revision, identity, queues, paused } = &self.latest;
+        let Registry { revision, identity, queues, paused, store } = &self.latest;
         if found.revision.0 >= revision.0 {
             return;
         }
@@ -58,6 +61,7 @@ impl Memory {
         );
         found.revision = *revision;
         found.identity = identity.clone().or(found.identity.take());
+        found.store = found.store.take().or(store.clone());
         for (queue, events) in queues {
             found.queues.entry(queue.clone()).or_default().extend(events.iter().cloned());
         }
@@ -136,6 +140,7 @@ impl Registry {
         let events = self.queues.entry(queue.name.clone()).or_default();
         events.extend(queue.subscribe.iter().cloned());
         events.retain(|event| !queue.unsubscribe.contains(event));
+        self.store = queue.store.clone().or(self.store.take());
     }
 
     /// The first thing that `queue` asks for and that is not on record.

@@ -47,6 +47,14 @@ pub(super) enum Command {
         /// Only this endpoint
         endpoint: Option<String>,
     },
+    /// Show the first messages that are ready for an endpoint
+    Peek {
+        /// The endpoint's name
+        endpoint: String,
+        /// How many to show
+        #[arg(long, short = 'n', default_value = "10", value_parser = count)]
+        limit: usize,
+    },
     /// Look at, replay and purge dead letters
     #[command(subcommand)]
     Dead(Dead),

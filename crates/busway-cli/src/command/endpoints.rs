@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::args::{Servers, Subscriptions};
 use super::output::Output;
+use super::{keys, stored};
 use crate::names;
 use crate::problem::{Kind, Problem};
 
@@ -96,6 +97,18 @@ async fn report(admin: &Admin, out: Output, endpoint: &str) -> Result<(), Proble
     let listed = if events.is_empty() { "no events".to_owned() } else { events.join(", ") };
     let json = json!({"name": endpoint, "subscriptions": events});
     out.result(format_args!("{endpoint} subscribes to {listed}."), json)
+}
+
+pub(super) async fn peek(
+    admin: &Admin,
+    out: Output,
+    endpoint: &str,
+    limit: usize,
+) -> Result<(), Problem> {
+    names::find_endpoint(admin, endpoint).await?;
+    let waiting = admin.waiting(endpoint, limit + 1).await?;
+    let messages = Vec::from_iter(waiting.iter().map(|it| &it.envelope));
+    stored::list(out, messages, limit, keys::MESSAGES, "messages ready in its queue")
 }
 
 pub(super) async fn pause(

@@ -58,7 +58,7 @@ const KEYS: &[Column<HeldKey>] = &[
     Left("WHY", |it| it.reason.clone()),
 ];
 
-const MESSAGES: &[Column<Message>] = &[
+pub(super) const MESSAGES: &[Column<Message>] = &[
     Left("ID", |it| it.id.clone().unwrap_or_default()),
     Left("TYPE", |it| it.message_type.clone().unwrap_or_default()),
     Left("BODY", |it| text::cut(&json!(it)["body"].to_string(), 100)),

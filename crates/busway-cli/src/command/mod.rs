@@ -13,6 +13,7 @@ mod keys;
 mod output;
 mod schedules;
 mod send;
+mod servers;
 mod status;
 mod stored;
 mod text;
@@ -21,15 +22,13 @@ mod ui;
 mod workers;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use busway_core::admin::Admin;
-use busway_core::store::Store;
-use busway_core::transport::{Setup, Transport};
+use busway_core::transport::Setup;
 use clap::{CommandFactory, Parser};
 
 use crate::problem::{Kind, Problem};
-use args::{Cli, Command, Scheduled, Servers};
+use args::{Cli, Command, Scheduled};
 use output::Output;
 use send::Target;
 
@@ -72,7 +71,7 @@ fn exit_code(kind: Kind) -> u8 {
 }
 
 async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
-    let (out, look) = (Output { json }, || servers.connect(Setup::Verify));
+    let out = Output { json };
     interrupt::listen().map_err(|error| Kind::Other.because(error))?;
     let reads_the_store = matches!(
         command,
@@ -85,11 +84,15 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
             | Command::Workers
             | Command::Sagas { .. }
     );
-    if reads_the_store && servers.url().is_some() && servers.store().is_none() {
-        out.remark(
-            "Without --store, this sees nothing that waits in a store apart from the broker.",
-        );
-    }
+    let look = async || {
+        let (transport, store) = servers.open().await?;
+        if reads_the_store && store.is_none() && servers.store().is_none() {
+            out.remark(
+                "Without --store, this sees nothing that waits in a store apart from the broker.",
+            );
+        }
+        Ok::<_, Problem>(Admin::connect(transport, store, Setup::Verify).await?)
+    };
     match command {
         Command::Status { endpoint } => status::run(&look().await?, out, endpoint).await,
         Command::Dead(dead) => dead::run(&look().await?, out, dead).await,
@@ -107,6 +110,9 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
         }
         Command::Scheduled(Scheduled::Run { key }) => {
             stored::run_now(&look().await?, out, &key).await
+        }
+        Command::Peek { endpoint, limit } => {
+            endpoints::peek(&look().await?, out, &endpoint, limit).await
         }
         Command::Trace { term } => trace::run(&look().await?, out, &term).await,
         Command::Jobs(command) => jobs::run(&look().await?, out, command).await,
@@ -145,36 +151,3 @@ async fn dispatch(Cli { command, servers, json }: Cli) -> Result<(), Problem> {
         }
     }
 }
-
-/// An empty variable counts as unset.
-fn given(url: &Option<String>) -> Option<&str> {
-    url.as_deref().map(str::trim).filter(|url| !url.is_empty())
-}
-
-impl Servers {
-    fn url(&self) -> Option<&str> {
-        given(&self.url)
-    }
-
-    fn store(&self) -> Option<&str> {
-        given(&self.store)
-    }
-
-    async fn connect(&self, setup: Setup) -> Result<Admin, Problem> {
-        let (transport, store) = self.open().await?;
-        Ok(Admin::connect(transport, store, setup).await?)
-    }
-
-    async fn open(&self) -> Result<Opened, Problem> {
-        let (url, store) = (self.url(), self.store());
-        let url = url.ok_or(Kind::BadInput.because("name the broker with --url or BUSWAY_URL"))?;
-        let transport = busway::open_transport(url).await?;
-        let store = match store.filter(|store| *store != url || transport.store().is_none()) {
-            Some(store) => Some(busway::open_store(store).await?),
-            None => None,
-        };
-        Ok((transport, store))
-    }
-}
-
-type Opened = (Arc<dyn Transport>, Option<Arc<dyn Store>>);

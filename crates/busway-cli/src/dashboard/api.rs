@@ -48,6 +48,7 @@ pub(super) fn routes(admin: Admin, passes: Arc<Passes>, read_only: bool) -> Rout
         .route("/api/schedules", get(lists::schedules))
         .route("/api/trace", get(lists::trace))
         .route("/api/under-key", get(lists::under_key))
+        .route("/api/waiting", get(lists::waiting))
         .route("/api/workers", get(lists::workers))
         .route("/api/replay", pass(Action::Replay))
         .route("/api/purge", pass(Action::Purge))

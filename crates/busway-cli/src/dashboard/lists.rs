@@ -8,6 +8,7 @@ use busway_core::error::Error;
 use busway_core::history::Trace;
 use busway_core::jobs::JobStatus;
 use busway_core::roster::RunningWorker;
+use busway_core::store::Scheduled;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -17,7 +18,7 @@ use crate::view::{self, Search, indent};
 
 const PAGE: usize = 100;
 /// How far one request searches. The page that it gives says where to go on.
-const SEARCHED_ROWS: usize = 20_000;
+const SEARCHED_ROWS: usize = 10_000;
 const SEARCH_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize)]
@@ -60,6 +61,15 @@ impl Wanted {
         }
         Ok(Json(Page { rows, next, available: true }))
     }
+
+    fn page_of_messages(
+        &self,
+        front: Result<Vec<Scheduled>, Error>,
+    ) -> Answer<Page<view::Waiting>> {
+        let mut page = self.page::<view::Waiting>(front)?;
+        page.rows.iter_mut().for_each(|waiting| abridge_body(&mut waiting.message.body));
+        Ok(page)
+    }
 }
 
 impl<T> Page<T> {
@@ -83,9 +93,14 @@ pub(super) async fn scheduled(
         Ok(Some(exact)) => Ok(vec![exact]),
         _ => api.admin.scheduled(wanted.reach()).await,
     };
-    let mut page: Json<Page<view::Waiting>> = wanted.page(found)?;
-    page.rows.iter_mut().for_each(|waiting| abridge_body(&mut waiting.message.body));
-    Ok(page)
+    wanted.page_of_messages(found)
+}
+
+pub(super) async fn waiting(
+    State(api): Shared,
+    Query(wanted): Query<Wanted>,
+) -> Answer<Page<view::Waiting>> {
+    wanted.page_of_messages(api.admin.waiting(&wanted.endpoint, wanted.reach()).await)
 }
 
 pub(super) async fn sagas(

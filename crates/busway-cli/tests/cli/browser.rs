@@ -43,6 +43,10 @@ async fn the_overview_follows_the_bus_in_light_and_dark() {
     page.shows("th .tag", "no worker").await;
     assert_eq!(bus.admin().paused().await.unwrap(), ["billing"]);
 
+    page.click("a.count", "1,234").await;
+    page.enter(".search input", "1233").await;
+    page.shows(".view-waiting td summary", r#""error": "1233""#).await;
+
     for (scheme, colour) in [("light", "rgb(245, 246, 249)"), ("dark", "rgb(14, 16, 22)")] {
         let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
         page.call("Emulation.setEmulatedMedia", media).await;

@@ -22,7 +22,7 @@ use crate::message::Kind;
 use crate::send::{
     Cancelling, Commands, Draft, Events, Many, Options, Routes, Sender, Sending, names,
 };
-use crate::store::{ReceiverOptions, Store};
+use crate::store::{Peek, ReceiverOptions, Scheduled, Store};
 use crate::transport::{Depth, Finding, QueueSpec, Setup, Transport};
 use crate::{adoption, priority, recurring, saga};
 
@@ -108,6 +108,23 @@ impl Admin {
             parts.push(Depth { dead: 0, ..store.depth_of_lines(endpoint).await? });
         }
         Ok(parts.into_iter().reduce(Depth::plus).unwrap_or_default())
+    }
+
+    /// Up to `limit` of the messages that are ready in an endpoint's queue, oldest first. They stay
+    /// there. RabbitMQ refuses, since it counts a look as a delivery.
+    pub async fn waiting(&self, endpoint: &str, limit: usize) -> Result<Vec<Scheduled>, Error> {
+        names::check_endpoint(endpoint).map_err(Error::BadName)?;
+        let (broker, mut waiting) = (self.0.gateway.broker(), Vec::new());
+        for queue in priority::queues_of(endpoint, &broker.paused().await?) {
+            let entries = within(deadline::CALL, broker.transport.peek(&queue, Peek::first(limit)));
+            for Scheduled { due, envelope, .. } in entries.await? {
+                let messages = envelope.unpack().unwrap_or_else(|| vec![envelope]);
+                waiting.extend(messages.into_iter().map(|message| Scheduled::ready(due, message)));
+            }
+        }
+        waiting.sort_by_key(|message| message.due);
+        waiting.truncate(limit);
+        Ok(waiting)
     }
 
     /// An endpoint's dead letters, to narrow down and then list, replay or purge.

@@ -22,7 +22,8 @@ pub trait Admin<Queue: ?Sized + Sync, Listed>: Send + Sync {
     /// Opens a queue's dead letters. A grouped list has none, and is never asked.
     async fn dead_letters(&self, queue: &Queue) -> Result<Box<dyn DeadLetterCursor>, BrokerError>;
 
-    /// Shows what waits in a store's list. It takes nothing, and waits for no transaction.
+    /// Shows what waits in a store's list, or the [first](Peek::first) ready messages of a queue, which
+    /// have no key. It takes nothing, and waits for no transaction.
     async fn peek(&self, _queue: &Queue, _which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
         Err(BrokerError::refused("this backend cannot show the messages that wait in it"))
     }
@@ -152,7 +153,8 @@ pub struct Peek<'a> {
 }
 
 impl<'a> Peek<'a> {
-    /// Of a timed list's messages that still have their key, the `max` that are due soonest.
+    /// The `max` that are due soonest: of a queue's ready messages, or of a timed list's that still
+    /// have their key.
     pub fn first(max: usize) -> Self {
         Self { key: None, counts_groups: false, max }
     }
@@ -191,6 +193,11 @@ impl Scheduled {
     /// A message that waits under `key` until `due`.
     pub fn new(key: String, due: SystemTime, envelope: Envelope) -> Self {
         Self { key, due, envelope, count: 1 }
+    }
+
+    /// A message that has been ready in a queue since `due`.
+    pub fn ready(due: SystemTime, envelope: Envelope) -> Self {
+        Self::new(String::new(), due, envelope)
     }
 
     /// A group of `count` messages, with no time and an empty envelope.

@@ -15,6 +15,7 @@ use crate::packing::PACKING;
 use crate::send::{Outbound, Routes, SendLayer, Sender, names};
 use crate::store::Store;
 use crate::transport::{Setup, Transport};
+use crate::worker::Extras;
 
 /// A bus's settings. Await it, or call [`connect`](Self::connect).
 #[must_use = "a builder does nothing until it is awaited"]
@@ -28,6 +29,7 @@ pub struct BusBuilder {
     observer: Option<Observer>,
     history: Option<history::Settings>,
     version: Option<String>,
+    store_url: Option<String>,
 }
 
 impl BusBuilder {
@@ -42,12 +44,20 @@ impl BusBuilder {
             observer: None,
             history: None,
             version: None,
+            store_url: None,
         }
     }
 
     /// Uses this store, in place of the broker's own if it has one.
     pub fn store(mut self, store: impl IntoStore) -> Self {
         self.store = Some(store.into_store());
+        self
+    }
+
+    /// Has workers leave the store's URL in the broker, where the `busway` command finds it. It must
+    /// hold no password. `busway::connect` does this by itself.
+    pub fn store_is_at(mut self, url: impl Into<String>) -> Self {
+        self.store_url = Some(url.into());
         self
     }
 
@@ -157,7 +167,7 @@ impl BusBuilder {
             observers.push(Box::new(move |report| recorder.record_attempt(report)));
         }
         let sender = Sender { gateway, routes: self.routes, layers: self.layers, observers };
-        Bus::new(sender, history, self.version).await
+        Bus::new(sender, Extras { history, version: self.version, store_url: self.store_url }).await
     }
 }
 

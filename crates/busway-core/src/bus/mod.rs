@@ -11,14 +11,13 @@ use crate::admin::Admin;
 use crate::endpoint::Endpoint;
 use crate::error::Error;
 use crate::gateway::StoreHandle;
-use crate::history::Recorder;
 use crate::jobs::Job;
 use crate::message::{Command, Message};
 use crate::recurring::{Schedule, stored};
 use crate::relay;
 use crate::request::{Replies, Requesting};
 use crate::send::{Cancelling, Draft, Sender, Sending, sending_methods};
-use crate::worker::{Commons, Worker};
+use crate::worker::{Commons, Extras, Worker};
 
 pub use builder::{BusBuilder, IntoStore, IntoTransport};
 
@@ -132,19 +131,14 @@ impl Bus {
         Admin::new(Arc::clone(&self.0.sender))
     }
 
-    async fn new(
-        sender: Sender,
-        history: Option<Arc<Recorder>>,
-        version: Option<String>,
-    ) -> Result<Self, Error> {
+    async fn new(sender: Sender, extras: Extras) -> Result<Self, Error> {
         let (sender, stop) = (Arc::new(sender), CancellationToken::new());
         let stops_its_tasks = stop.clone().drop_guard();
-        let mut commons = Commons::new(&sender, relay::start(&sender, &stop).await?);
-        if let Some(history) = history.clone() {
+        if let Some(history) = extras.history.clone() {
             let (sender, stop) = (Arc::clone(&sender), stop.clone());
             tokio::spawn(async move { history.write_until(&sender.gateway, &stop).await });
         }
-        (commons.history, commons.version) = (history, version);
+        let commons = Commons::new(&sender, relay::start(&sender, &stop).await?, extras);
         let replies = Replies::new(&sender, &stop);
         Ok(Self(Arc::new(Shared { sender, commons, replies, _stops_its_tasks: stops_its_tasks })))
     }

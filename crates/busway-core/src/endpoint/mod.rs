@@ -288,7 +288,7 @@ impl Endpoint {
         subscribe.sort();
         subscribe.dedup();
         let unsubscribe = self.unsubscribe.iter().map(|&event| event.to_owned()).collect();
-        QueueSpec { name: self.name.clone(), subscribe, unsubscribe }
+        QueueSpec { name: self.name.clone(), subscribe, unsubscribe, store: None }
     }
 }
 

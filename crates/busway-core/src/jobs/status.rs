@@ -226,7 +226,10 @@ mod tests {
     #[test]
     fn a_job_whose_worker_is_silent_past_its_lease_no_longer_runs() {
         let due = SystemTime::UNIX_EPOCH + Duration::from_secs(30);
-        let running = JobStatus { state: JobState::Running, ..JobStatus::waiting(&Envelope::default(), "jobs", due) };
+        let running = JobStatus {
+            state: JobState::Running,
+            ..JobStatus::waiting(&Envelope::default(), "jobs", due)
+        };
         let later = due + Duration::from_millis(1);
         assert_eq!(running.clone().seen_at(due).state, JobState::Running);
         assert_eq!(running.cancelled().seen_at(later).state, JobState::Cancelled);

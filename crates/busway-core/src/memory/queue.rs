@@ -200,6 +200,12 @@ impl State {
         }
     }
 
+    /// Each message that is ready, with when it fell due.
+    pub(super) fn ready(&mut self, now: Instant) -> impl Iterator<Item = (Instant, &Envelope)> {
+        self.make_ready(now);
+        self.ready.iter().map(|entry| (entry.due, &entry.envelope))
+    }
+
     pub(super) fn depth(&mut self, now: Instant) -> Depth {
         self.make_ready(now);
         Depth {

@@ -13,10 +13,12 @@ use super::queue::{Queue, State};
 use super::receiver::MemoryReceiver;
 use super::{MemoryStore, POLL};
 use crate::clock::Clock;
+use crate::envelope::Envelope;
 use crate::store::Store;
 use crate::transport::{
     Accepted, Access, Admin, BrokerError, Capabilities, Connection, DeadLetterCursor, Depth,
-    Destination, Due, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup, Transport,
+    Destination, Due, Identity, Outgoing, Peek, QueueSpec, Receiver, ReceiverOptions, Scheduled,
+    Setup, Transport,
 };
 
 /// A broker in the process, which is its own store. Clones are the same broker.
@@ -206,6 +208,14 @@ impl Admin<str, QueueSpec> for MemoryTransport {
 
     async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
         Ok(self.queue(queue)?.change(|state| state.depth(Instant::now())))
+    }
+
+    async fn peek(&self, queue: &str, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+        let (queue, instant, time) = (self.queue(queue)?, Instant::now(), self.0.clock.now());
+        let shown = |(due, envelope): (Instant, &Envelope)| {
+            Scheduled::ready(time - (instant - due), envelope.clone())
+        };
+        Ok(queue.change(|state| state.ready(instant).take(which.max).map(shown).collect()))
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {

@@ -12,6 +12,9 @@ pub struct QueueSpec {
     pub subscribe: Vec<String>,
     /// The wire names of the events to stop copying into it.
     pub unsubscribe: Vec<String>,
+    /// The URL of the store that its workers use, without a password. A broker that is no store
+    /// itself may keep the latest that it is given, and list it with each queue, for tools to find.
+    pub store: Option<String>,
 }
 
 impl QueueSpec {
@@ -24,6 +27,11 @@ impl QueueSpec {
     pub fn subscribing(mut self, events: impl IntoIterator<Item: Into<String>>) -> Self {
         self.subscribe.extend(events.into_iter().map(Into::into));
         self
+    }
+
+    /// Says where its workers' [store](Self::store) is.
+    pub fn with_store(self, store: Option<String>) -> Self {
+        Self { store, ..self }
     }
 
     /// Stops copying the events with these wire names into the queue.

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::Error;
 
 pub use health::{EndpointHealth, EndpointState, Health};
-pub(crate) use start::Commons;
+pub(crate) use start::{Commons, Extras};
 
 /// Endpoints that are consuming. Dropping it stops them in the background.
 #[must_use = "dropping a worker stops it: keep it as `let worker = ..`, or await `.run_until_signal()`"]

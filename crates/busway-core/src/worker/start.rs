@@ -33,19 +33,24 @@ pub(crate) struct Commons {
     isolation: Isolation,
     transactions: Shares,
     relays: Vec<Arc<Status>>,
-    pub(crate) version: Option<String>,
+    extras: Extras,
+}
+
+/// What a bus's settings have its workers tell operators.
+pub(crate) struct Extras {
     pub(crate) history: Option<Arc<Recorder>>,
+    pub(crate) version: Option<String>,
+    pub(crate) store_url: Option<String>,
 }
 
 impl Commons {
-    pub(crate) fn new(sender: &Sender, relays: Vec<Arc<Status>>) -> Self {
+    pub(crate) fn new(sender: &Sender, relays: Vec<Arc<Status>>, extras: Extras) -> Self {
         let capacity = sender.gateway.transactions().map_or(0, |of_store| of_store.capacity);
         Self {
             isolation: Isolation::default(),
             transactions: Shares::new(capacity),
             relays,
-            version: None,
-            history: None,
+            extras,
         }
     }
 }
@@ -120,10 +125,10 @@ impl Worker {
         });
 
         let Starting { stop, mut helpers, consumers, served, .. } = starting;
-        let (sender, history) = (Arc::clone(sender), commons.history.clone());
+        let (sender, history) = (Arc::clone(sender), commons.extras.history.clone());
         helpers.spawn(roster::announce(
             Arc::clone(&sender),
-            (commons.version.clone(), served),
+            (commons.extras.version.clone(), served),
             stop.clone(),
         ));
         let task = tokio::spawn(async move {
@@ -142,7 +147,8 @@ impl Worker {
 impl Starting<'_> {
     async fn open(&mut self, endpoint: &mut Endpoint) -> Result<Opened, Error> {
         let (sender, queue) = (self.sender, endpoint.name.clone());
-        sender.gateway.broker().declare(&endpoint.queue()).await?;
+        let store = self.commons.extras.store_url.clone();
+        sender.gateway.broker().declare(&endpoint.queue().with_store(store)).await?;
         for command in endpoint.handlers.iter().filter(|handler| handler.kind != Kind::Event) {
             let id = command.message_type.0;
             command.wire_names.iter().for_each(|name| sender.routes.note_handler(name, id, &queue));

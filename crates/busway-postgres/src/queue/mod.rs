@@ -18,10 +18,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use busway_core::transport::{BrokerError, DeadLetterCursor, Receiver};
-use sqlx::{AssertSqlSafe, SqlSafeStr, SqlStr};
+use busway_core::transport::{BrokerError, DeadLetterCursor, Receiver, Scheduled};
+use sqlx::postgres::PgRow;
+use sqlx::{AssertSqlSafe, Row, SqlSafeStr, SqlStr};
 
-use crate::database::{Database, Lane};
+use crate::database::{Database, Lane, Timestamp, limit};
 
 pub use counter::Counter;
 pub(crate) use lines::LinesReceiver;
@@ -69,6 +70,23 @@ impl QueueTable {
     /// Opens the table for its only reader, which takes rows in order.
     pub async fn sole_receiver(self, lease: Duration) -> Result<Box<dyn Receiver>, BrokerError> {
         Ok(Box::new(sole::SoleReceiver::open(self, lease).await?))
+    }
+
+    /// Shows up to `max` of the messages that are ready, oldest first.
+    pub async fn ready(&self, max: usize) -> Result<Vec<Scheduled>, BrokerError> {
+        let sql = "SELECT vt, message, {headers} FROM {table} q \
+                   WHERE {ours} AND vt <= statement_timestamp() ORDER BY vt, msg_id LIMIT $2";
+        let query = sqlx::query(self.statement(sql)).bind(self.bus()).bind(limit(max));
+        let task = self.task("look into");
+        let shown = |row: &PgRow| {
+            let due: Timestamp = row.try_get_unchecked(0)?;
+            Ok(Scheduled::ready(due.system_time(), row::envelope(row, 1)?))
+        };
+        let rows = self.database.run(Lane::Admin, task, query).await?;
+        rows.iter()
+            .map(shown)
+            .collect::<sqlx::Result<_>>()
+            .map_err(|cause| self.database.error(task, &cause))
     }
 
     /// Opens its dead letters.

@@ -9,7 +9,7 @@ use super::entry::{self, EntryId};
 use super::{Calls, Queue, script};
 use crate::server::Lane;
 
-const PAGE: &str = script!("no-writes", "weigh.lua", "dead_page.lua");
+const PAGE: &str = script!("no-writes", "weigh.lua", "page.lua", "dead_page.lua");
 const REPLAY: &str = script!("allow-oom", "append.lua", "replay.lua");
 
 pub(crate) struct DeadLetters {

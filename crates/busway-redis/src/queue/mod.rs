@@ -4,6 +4,7 @@ pub(crate) mod catalog;
 mod dead_letters;
 mod delay;
 pub(crate) mod entry;
+mod ready;
 mod script;
 
 use std::sync::Arc;

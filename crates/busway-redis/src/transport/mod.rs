@@ -9,7 +9,8 @@ use busway_core::async_trait;
 use busway_core::store::Store;
 use busway_core::transport::{
     Accepted, Access, Admin, BrokerError, Capabilities, Connection, DEFAULT_POLL, DeadLetterCursor,
-    Depth, Finding, Identity, Outgoing, QueueSpec, Receiver, ReceiverOptions, Setup, Transport,
+    Depth, Finding, Identity, Outgoing, Peek, QueueSpec, Receiver, ReceiverOptions, Scheduled,
+    Setup, Transport,
 };
 use tokio::time::timeout;
 
@@ -121,6 +122,10 @@ impl Admin<str, QueueSpec> for RedisTransport {
 
     async fn depth(&self, queue: &str) -> Result<Depth, BrokerError> {
         self.queue(queue).depth().await
+    }
+
+    async fn peek(&self, queue: &str, which: Peek<'_>) -> Result<Vec<Scheduled>, BrokerError> {
+        self.queue(queue).ready(which.max).await
     }
 
     async fn dead_letters(&self, queue: &str) -> Result<Box<dyn DeadLetterCursor>, BrokerError> {

@@ -19,17 +19,31 @@ pub(crate) async fn depth(database: &Database, queue: &str) -> Result<Depth, Bro
     Ok(Depth::new(ready, dead).with_details(held, delayed, oldest.map(|at| span(now() - at))))
 }
 
+struct Keyed(Scheduled);
+impl FromRow<'_, SqliteRow> for Keyed {
+    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
+        Ok(Self(Scheduled::new(row.try_get(2)?, time(row.try_get(3)?), envelope(row)?)))
+    }
+}
+
+pub(crate) async fn ready(
+    database: &Database,
+    queue: &str,
+    max: usize,
+) -> Result<Vec<Scheduled>, BrokerError> {
+    let query = sqlx::query(
+        "SELECT headers, body, '', at FROM busway_messages INDEXED BY busway_by_state
+         WHERE queue = ? AND state IN (0, 2) AND at <= ? ORDER BY state, at, id LIMIT ? + 0",
+    );
+    let rows = database.rows(query.bind(queue).bind(now()).bind(limit(max))).await?;
+    Ok(rows.into_iter().map(|Keyed(scheduled)| scheduled).collect())
+}
+
 pub(crate) async fn peek(
     database: &Database,
     queue: &str,
     which: Peek<'_>,
 ) -> Result<Vec<Scheduled>, BrokerError> {
-    struct Keyed(Scheduled);
-    impl FromRow<'_, SqliteRow> for Keyed {
-        fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
-            Ok(Self(Scheduled::new(row.try_get(2)?, time(row.try_get(3)?), envelope(row)?)))
-        }
-    }
     if which.counts_groups {
         let largest = sqlx::query(
             "SELECT grp, count(*) FROM busway_messages INDEXED BY busway_by_group

@@ -7,13 +7,13 @@ import { empty, fill, html, refill } from "./dom.js";
 import { number } from "./format.js";
 import { conversations } from "./history.js";
 import { overview } from "./overview.js";
-import { jobs, keys, workers } from "./running.js";
+import { jobs, keys, waiting, workers } from "./running.js";
 import { remember } from "./series.js";
 import { sagas, scheduled, schedules } from "./stored.js";
 
 const POLL_MS = 2000;
 const PATIENCE_SECONDS = 6;
-const all = { overview, dead: deadLetters, history: conversations, jobs, workers, keys, scheduled, schedules, sagas };
+const all = { overview, waiting, dead: deadLetters, history: conversations, jobs, workers, keys, scheduled, schedules, sagas };
 const views = new Map(Object.entries(all));
 const find = (selector) => document.querySelector(selector);
 

@@ -8,6 +8,8 @@ import { series, timeToDrain } from "./series.js";
 
 const FIGURES = { ready: "Ready", in_flight: "In flight", delayed: "Delayed", dead: "Dead", done_per_second: "Per second" };
 const TITLES = ["Endpoint", "Ready", "In flight", "Delayed", "Dead", "Per second", "Latency", "Oldest", "Drains in", ""];
+/** The figures that lead to the messages behind them. */
+const VIEWS = { ready: "waiting", dead: "dead" };
 const CHARTED_IN_ROWS = ["ready", "done_per_second"];
 
 /** Unknown if any part of it is. */
@@ -60,7 +62,7 @@ function row({ name, paused, pausing, unattended, error }, refresh) {
     await refresh();
   };
   const counts = Object.keys(FIGURES).map((state) =>
-    state === "dead" ? html("a", { class: "count", href: `#dead/${name}` }) : html("div", { class: "count" }),
+    html(state in VIEWS ? "a" : "div", { class: "count", href: state in VIEWS && `#${VIEWS[state]}/${name}` }),
   );
   const times = [html("td"), html("td"), html("td")];
   const label = [

@@ -1,4 +1,4 @@
-// Work that is under way: tracked jobs, workers, and the keys under which messages wait.
+// Work that is under way: tracked jobs, workers, and the messages that wait in a queue or under a key.
 
 import { get, post } from "./api.js";
 import { action, confirmed, toast } from "./dialogs.js";
@@ -55,6 +55,20 @@ export const workers = listing({
   titles: ["Process", "Version", "Started", "Endpoints and their types"],
   cells: (it) => [code(it.process), it.version ?? "–", fromNow(it.started), it.endpoints.map(serving)],
 });
+
+export function waiting(view) {
+  const toKeys = html("a", { href: `#keys/${view.argument}` }, tag("Those that wait for a limit or their order are under Keys"));
+  return listing({
+    path: "waiting",
+    query: { endpoint: view.argument },
+    above: html("p", { class: "tools" }, toKeys),
+    title: `Ready for ${view.argument}`,
+    detail: "Oldest first.",
+    none: "No message is ready in its queue",
+    titles: ["Id", "Ready since", "Message"],
+    cells: (it) => [it.id && traced(it.id), fromNow(it.due), disclosure([code(it.type), " ", preview(it.body)], () => body(it))],
+  })(view);
+}
 
 function underKey(endpoint, key) {
   const shown = html("div", {}, "Reading…");

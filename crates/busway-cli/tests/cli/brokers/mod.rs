@@ -42,6 +42,7 @@ scenarios! {
         dead::dead_letters_are_listed_shown_replayed_and_purged,
         dashboard::the_dashboard_counts_and_replays_dead_letters,
         tracking::an_endpoint_is_retired_and_a_dead_letter_is_edited,
+        tracking::waiting_messages_are_shown_and_stay,
         send::a_file_is_checked_whole_before_it_is_sent,
     ]
     on_servers: [

@@ -3,7 +3,8 @@ use std::time::Duration;
 use busway::prelude::*;
 use serde_json::json;
 
-use super::sandbox::Sandbox;
+use super::sandbox::{Broker, Sandbox};
+use crate::support::process::run;
 use crate::support::{eventually, shop};
 
 pub(super) async fn an_endpoint_is_retired_and_a_dead_letter_is_edited(sandbox: &Sandbox) {
@@ -18,6 +19,44 @@ pub(super) async fn an_endpoint_is_retired_and_a_dead_letter_is_edited(sandbox: 
     assert_eq!(sandbox.json("retire billing --yes").await[0]["deleted"], 2);
     eventually("it is empty", async || shop::counts(&bus).await == (0, 0)).await;
     assert_eq!(sandbox.json("status").await[0]["subscriptions"], json!([]));
+}
+
+pub(super) async fn waiting_messages_are_shown_and_stay(sandbox: &Sandbox) {
+    let bus = busway::connect(&sandbox.url).packing().await.unwrap();
+    bus.send(shop::charge("later")).after(Duration::from_hours(1)).await.unwrap();
+    bus.send_all(["a", "b"].map(shop::charge)).await.unwrap();
+    bus.send(shop::charge("c")).await.unwrap();
+    if sandbox.broker == Broker::RabbitMq {
+        sandbox.run("peek billing").await.fails(4, "counting that as a delivery");
+        return;
+    }
+    for (arguments, errors) in
+        [("peek billing -n 1", &["a"][..]), ("peek billing", &["a", "b", "c"])]
+    {
+        let body =
+            |row: &serde_json::Value| serde_json::from_str(row["body"].as_str().unwrap()).unwrap();
+        let shown: Vec<shop::Charge> = sandbox.json(arguments).await.iter().map(body).collect();
+        assert_eq!(Vec::from_iter(shown.iter().map(|it| &it.error)), errors);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ, NATS and Redis"]
+async fn the_store_that_the_workers_use_is_found_through_the_broker() {
+    for broker in [Sandbox::rabbitmq().await, Sandbox::nats().await] {
+        let store = Sandbox::redis().await;
+        let bus = busway::connect(&broker.url).store(&store.url).await.unwrap();
+        let billing = Endpoint::new("billing").handle(async |_: shop::Charge| ());
+        let worker = bus.start(billing).await.unwrap();
+        eventually("it is listed", async || broker.json("workers").await.len() == 1).await;
+
+        let refused = run(broker.command("workers").env("PGPASSWORD", "secret")).await;
+        refused.fails(2, "so name it with --store");
+        worker.shutdown().await.unwrap();
+        drop(bus);
+        broker.remove().await;
+        store.remove().await;
+    }
 }
 
 #[tokio::test]
