@@ -41,10 +41,10 @@ pub(super) async fn waiting_messages_are_shown_and_stay(sandbox: &Sandbox) {
 }
 
 #[tokio::test]
-#[ignore = "needs RabbitMQ, NATS and Redis"]
+#[ignore = "needs RabbitMQ and NATS"]
 async fn the_store_that_the_workers_use_is_found_through_the_broker() {
     for broker in [Sandbox::rabbitmq().await, Sandbox::nats().await] {
-        let store = Sandbox::redis().await;
+        let store = Sandbox::sqlite().await;
         let bus = busway::connect(&broker.url).store(&store.url).await.unwrap();
         let billing = Endpoint::new("billing").handle(async |_: shop::Charge| ());
         let worker = bus.start(billing).await.unwrap();
