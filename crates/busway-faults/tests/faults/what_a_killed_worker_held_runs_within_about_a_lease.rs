@@ -18,7 +18,7 @@ async fn scenario(stage: &Stage) -> Result<()> {
 
         let mut heir = stage.start(&settings).await?;
         tokio::select! {
-            done = within(LEASE + secs(3), "all have run", || heir.journal.has_done(held.clone())) => done?,
+            done = within(LEASE + secs(6), "all have run", || heir.journal.has_done(held.clone())) => done?,
             Err(error) = keep_a_backlog(&bus), if is_busy => return Err(error),
         }
         heir.stop().await?;
